@@ -2,33 +2,14 @@
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
-use std::ptr;
 
 use anystride_core::{ErrorKind, Result, error, fail};
-use cudarc::driver::sys::CUdevice_attribute::{self, *};
-use cudarc::driver::sys::{CUctx_st, CUstreamCaptureMode};
 
 use crate::gpu::Gpu;
-use crate::load::driver::{self, Driver, call};
+use crate::load::driver::{self, CUcontext, Driver, call};
 use crate::load::fork;
 
 const OLDEST_CAPABILITY: u32 = 80;
-
-/// A handle to an object of the driver or of cuBLASLt.
-pub struct Handle<T>(pub *mut T);
-
-// SAFETY: the libraries' objects may be used from any thread, and we never look inside them.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Handle<T> {}
-
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Handle<T> {}
 
 /// What the driver says of a GPU, without a context.
 pub struct Hardware {
@@ -63,23 +44,23 @@ impl Hardware {
             call!(driver, cuDeviceTotalMem_v2(&mut memory, device))?;
             call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
         }
-        let get = |attribute: CUdevice_attribute| -> Result<usize> {
+        let get = |attribute| -> Result<usize> {
             let mut value = 0;
             // SAFETY: it writes one integer.
             unsafe { call!(driver, cuDeviceGetAttribute(&mut value, attribute, device)) }?;
             Ok(value as usize)
         };
-        let major = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let kilohertz = get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
+        let major = get(driver::COMPUTE_CAPABILITY_MAJOR)?;
+        let kilohertz = get(driver::MEMORY_CLOCK_RATE)?;
         let gpu = Gpu {
-            capability: (10 * major + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as u32,
-            processors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            shared: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            bandwidth: (2 * kilohertz * get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8_000_000).max(1),
+            capability: (10 * major + get(driver::COMPUTE_CAPABILITY_MINOR)?) as u32,
+            processors: get(driver::MULTIPROCESSOR_COUNT)?,
+            shared: get(driver::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            bandwidth: (2 * kilohertz * get(driver::GLOBAL_MEMORY_BUS_WIDTH)? / 8_000_000).max(1),
             vendor: true,
         };
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { device, name, memory, gpu, has_pools: get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 })
+        Ok(Self { device, name, memory, gpu, has_pools: get(driver::MEMORY_POOLS_SUPPORTED)? != 0 })
     }
 
     /// Why we cannot run on it, if we cannot.
@@ -104,7 +85,7 @@ pub struct Context {
     pub driver: &'static Driver,
     pub index: usize,
     pub hardware: Hardware,
-    raw: Handle<CUctx_st>,
+    raw: CUcontext,
 }
 
 impl Context {
@@ -116,33 +97,33 @@ impl Context {
             fail!(Unavailable, "cuda:{index} ({hardware}) is not supported: {why}");
         }
         let rest = ready()?;
-        let mut raw = ptr::null_mut();
+        let mut raw = CUcontext::default();
         // SAFETY: it writes one handle.
         unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, hardware.device)) }
             .map_err(|cause| error(ErrorKind::Unavailable, format!("cuda:{index} cannot be opened: {cause}")))?;
-        Ok((Self { driver, index, hardware, raw: Handle(raw) }, rest))
+        Ok((Self { driver, index, hardware, raw }, rest))
     }
 
     /// Makes the context current until the guard is dropped. Every way into the driver passes through here.
     #[inline]
     pub fn enter(&self) -> Result<Current> {
         fork::check()?;
-        let mut current = ptr::null_mut();
+        let mut current = CUcontext::default();
         // SAFETY: the first writes one handle, and the second takes a context that is retained for good.
         unsafe {
             call!(self.driver, cuCtxGetCurrent(&mut current))?;
-            if current != self.raw.0 {
-                call!(self.driver, cuCtxPushCurrent_v2(self.raw.0))?;
+            if current != self.raw {
+                call!(self.driver, cuCtxPushCurrent_v2(self.raw))?;
             }
         }
-        Ok(Current { driver: self.driver, pushed: current != self.raw.0, mode: None, _thread: PhantomData })
+        Ok(Current { driver: self.driver, pushed: current != self.raw, mode: None, _thread: PhantomData })
     }
 
     /// The same, for calls that allocate, load or wait. Unless this thread says that it knows what it is doing, the
     /// driver refuses those while any stream is being captured, and ruins the capture.
     pub fn enter_relaxed(&self) -> Result<Current> {
         let mut current = self.enter()?;
-        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as u32;
+        let mut mode = driver::CAPTURE_MODE_RELAXED;
         // SAFETY: it swaps one integer.
         unsafe { call!(self.driver, cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
         current.mode = Some(mode);
@@ -168,7 +149,7 @@ impl Drop for Current {
                 (self.driver.cuThreadExchangeStreamCaptureMode)(mode);
             }
             if self.pushed {
-                (self.driver.cuCtxPopCurrent_v2)(&mut ptr::null_mut());
+                (self.driver.cuCtxPopCurrent_v2)(&mut CUcontext::default());
             }
         }
     }

@@ -9,7 +9,7 @@ use anystride_core::{DType, ErrorKind, Operands, Problem, Result, Usage};
 
 use crate::execute::{self, Request, Shape};
 use crate::kernel::{Kernel, source};
-use crate::load::fork;
+use crate::load::{driver::CUstream, fork};
 use crate::memory::{Allocation, Scratch};
 use crate::order::{Access, Capture, Event, Stream};
 use crate::place::Place;
@@ -57,13 +57,13 @@ impl Queue {
             return Ok(self.clone());
         }
         // SAFETY: the caller's promise.
-        Ok(Self { place: self.place, stream: Arc::new(unsafe { Stream::lent(self.place.context, raw.cast()) }) })
+        Ok(Self { place: self.place, stream: Arc::new(unsafe { Stream::lent(self.place.context, CUstream(raw)) }) })
     }
 
     /// The stream's handle.
     #[inline]
     pub fn stream(&self) -> *mut c_void {
-        self.stream.raw().cast()
+        self.stream.raw().0
     }
 
     /// The GPU's number.

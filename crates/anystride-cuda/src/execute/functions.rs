@@ -2,23 +2,19 @@
 
 use std::ffi::CString;
 use std::sync::Arc;
-use std::{ptr, thread};
+use std::thread;
 
 use anystride_core::{Result, within};
-use cudarc::driver::sys::CUfunc_st;
-use cudarc::driver::sys::CUfunction_attribute::{
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::compile::{Target, image};
-use crate::context::{Context, Handle};
+use crate::context::Context;
 use crate::kernel::Kernel;
-use crate::load::driver::call;
+use crate::load::driver::{self, CUfunction, call};
 
 /// A loaded kernel.
-pub type Function = Handle<CUfunc_st>;
+pub type Function = CUfunction;
 
 /// Its lock is held while the kernel compiles, so only threads that want that same kernel wait.
 type Slot = Arc<Mutex<Option<Function>>>;
@@ -66,17 +62,17 @@ impl Functions {
         let entry = CString::new(kernel.entry()).unwrap_or_default();
         let driver = self.context.driver;
         let _current = self.context.enter_relaxed()?;
-        let (mut module, mut function, mut fixed) = (ptr::null_mut(), ptr::null_mut(), 0);
+        let (mut module, mut function, mut fixed) = (Default::default(), Default::default(), 0);
         // SAFETY: the image is whole, as NVRTC made it, and each call writes one value.
         let mut load = || unsafe {
             call!(driver, cuModuleLoadData(&mut module, image.as_ptr()))?;
             call!(driver, cuModuleGetFunction(&mut function, module, entry.as_ptr()))?;
             // Launches of one kernel may ask for different amounts, so it is allowed all that there is.
-            call!(driver, cuFuncGetAttribute(&mut fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function))?;
+            call!(driver, cuFuncGetAttribute(&mut fixed, driver::FUNC_SHARED_SIZE_BYTES, function))?;
             let dynamic = self.context.hardware.gpu.shared as i32 - fixed;
-            call!(driver, cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))
+            call!(driver, cuFuncSetAttribute(function, driver::FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))
         };
         load().map_err(|cause| within(&format!("loading {}", kernel.source.name), cause))?;
-        Ok(Handle(function))
+        Ok(function)
     }
 }

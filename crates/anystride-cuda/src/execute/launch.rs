@@ -1,18 +1,14 @@
 //! Launching one of our kernels, without allocating.
 
 use std::ffi::c_void;
-use std::{mem, ptr};
+use std::ptr;
 
 use anystride_core::{Result, within};
-use cudarc::driver::sys::{
-    CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, CUtensorMapDataType, CUtensorMapL2promotion,
-    CUtensorMapSwizzle,
-};
 use smallvec::SmallVec;
 
 use super::Values;
 use super::functions::Function;
-use crate::load::driver::{Driver, call};
+use crate::load::driver::{self, Driver, LaunchAttribute, LaunchConfig, call};
 use crate::order::Stream;
 use crate::program::{Argument, Launch, TensorMap};
 
@@ -80,41 +76,34 @@ pub struct Shape {
 /// There must be one pointer for each of the function's parameters, to a value that is sound for it.
 #[inline]
 pub unsafe fn queue(stream: &Stream, function: Function, shape: Shape, parameters: &mut [*mut c_void]) -> Result<()> {
-    // SAFETY: all zeros is the attribute that is ignored.
-    let mut attribute: CUlaunchAttribute = unsafe { mem::zeroed() };
-    attribute.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-    attribute.value.programmaticStreamSerializationAllowed = 1;
-    let config = CUlaunchConfig {
-        gridDimX: shape.grid[0],
-        gridDimY: shape.grid[1],
-        gridDimZ: shape.grid[2],
-        blockDimX: shape.threads,
-        blockDimY: 1,
-        blockDimZ: 1,
-        sharedMemBytes: shape.shared as u32,
-        hStream: stream.raw(),
-        attrs: &mut attribute,
-        numAttrs: shape.overlap.into(),
+    let overlap =
+        LaunchAttribute { id: driver::LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+    let config = LaunchConfig {
+        grid: shape.grid,
+        block: [shape.threads, 1, 1],
+        shared: shape.shared as u32,
+        stream: stream.raw(),
+        attributes: &overlap,
+        attribute_count: shape.overlap.into(),
     };
     // SAFETY: the caller's promise. The driver copies the parameters before it returns, and does not write them.
     unsafe {
-        call!(stream.context.driver, cuLaunchKernelEx(&config, function.0, parameters.as_mut_ptr(), ptr::null_mut()))
+        call!(stream.context.driver, cuLaunchKernelEx(&config, function, parameters.as_mut_ptr(), ptr::null_mut()))
     }
 }
 
 fn encode(driver: &Driver, map: &TensorMap, values: &Values) -> Result<Encoded> {
-    use {CUtensorMapDataType::*, CUtensorMapSwizzle::*};
     let element = match map.width {
-        1 => CU_TENSOR_MAP_DATA_TYPE_UINT8,
-        2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
-        4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
-        _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
+        1 => driver::TENSOR_MAP_UINT8,
+        2 => driver::TENSOR_MAP_UINT16,
+        4 => driver::TENSOR_MAP_UINT32,
+        _ => driver::TENSOR_MAP_UINT64,
     };
     let swizzle = match map.swizzle {
-        0 => CU_TENSOR_MAP_SWIZZLE_NONE,
-        32 => CU_TENSOR_MAP_SWIZZLE_32B,
-        64 => CU_TENSOR_MAP_SWIZZLE_64B,
-        _ => CU_TENSOR_MAP_SWIZZLE_128B,
+        0 => driver::SWIZZLE_NONE,
+        32 => driver::SWIZZLE_32B,
+        64 => driver::SWIZZLE_64B,
+        _ => driver::SWIZZLE_128B,
     };
     let (mut extents, mut strides, mut tile, steps) = ([1; 5], [0; 5], [1; 5], [1; 5]);
     for (index, axis) in map.axes.iter().take(5).enumerate() {
@@ -129,7 +118,7 @@ fn encode(driver: &Driver, map: &TensorMap, values: &Values) -> Result<Encoded> 
             driver,
             cuTensorMapEncodeTiled(
                 (&raw mut encoded).cast(),
-                element as u32,
+                element,
                 map.axes.len() as u32,
                 values.address(map.address),
                 extents.as_ptr(),
@@ -137,8 +126,8 @@ fn encode(driver: &Driver, map: &TensorMap, values: &Values) -> Result<Encoded> 
                 tile.as_ptr(),
                 steps.as_ptr(),
                 no_interleave,
-                swizzle as u32,
-                CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B as u32,
+                swizzle,
+                driver::L2_PROMOTION_128B,
                 zero_fill,
             )
         )

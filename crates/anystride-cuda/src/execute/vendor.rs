@@ -1,23 +1,12 @@
 //! Products by cuBLASLt: describing one, choosing a sound algorithm for it, and running it.
 
 use std::ffi::{c_int, c_void};
-use std::mem::MaybeUninit;
-use std::ptr;
 
 use anystride_core::{DType, Result, Storage, fail};
-use cudarc::cublaslt::sys::cublasLtMatmulAlgoConfigAttributes_t::*;
-use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::*;
-use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::*;
-use cudarc::cublaslt::sys::cublasLtMatrixLayoutAttribute_t::*;
-use cudarc::cublaslt::sys::{
-    cublasComputeType_t, cublasLtContext, cublasLtEpilogue_t, cublasLtMatmulAlgo_t, cublasLtMatmulDescOpaque_t,
-    cublasLtMatmulHeuristicResult_t, cublasLtMatrixLayoutOpaque_t, cublasLtReductionScheme_t, cudaDataType,
-};
 use parking_lot::Mutex;
 
 use super::Values;
-use crate::context::Handle;
-use crate::load::cublaslt::{self, Functions};
+use crate::load::cublaslt::{self as lt, Algorithm, Candidate, Functions, LtHandle, LtLayout, LtOperation};
 use crate::order::Stream;
 use crate::program::{Gemm, Matrix};
 use crate::tuning::runtime::VENDOR_CANDIDATES;
@@ -27,65 +16,60 @@ type Refusal = String;
 
 /// One GPU's cuBLASLt handle, made on first use.
 #[derive(Default)]
-pub struct Vendor(Mutex<Option<Handle<cublasLtContext>>>);
+pub struct Vendor(Mutex<Option<LtHandle>>);
 
 /// A product with its descriptors and algorithm.
 pub struct Product {
     functions: &'static Functions,
-    handle: Handle<cublasLtContext>,
-    operation: Descriptor<cublasLtMatmulDescOpaque_t>,
+    handle: LtHandle,
+    operation: Descriptor<LtOperation>,
     /// Held from setting the operation's bias pointer until the product is queued.
     bias: Mutex<()>,
     /// Of a, b, the addend and the output.
-    layouts: [Descriptor<cublasLtMatrixLayoutOpaque_t>; 4],
-    algorithm: cublasLtMatmulAlgo_t,
+    layouts: [Descriptor<LtLayout>; 4],
+    algorithm: Algorithm,
     workspace: usize,
 }
 
 /// A descriptor, which lives in host memory.
-struct Descriptor<T> {
-    raw: Handle<T>,
-    destroy: unsafe extern "C" fn(*mut T) -> c_int,
+struct Descriptor<T: Copy> {
+    raw: T,
+    destroy: unsafe extern "C" fn(T) -> u32,
 }
 
-impl<T> Descriptor<T> {
-    fn new(
-        create: impl FnOnce(*mut *mut T) -> c_int,
-        destroy: unsafe extern "C" fn(*mut T) -> c_int,
-    ) -> Result<Self, Refusal> {
-        let mut raw = ptr::null_mut();
+impl<T: Copy + Default> Descriptor<T> {
+    fn new(create: impl FnOnce(*mut T) -> u32, destroy: unsafe extern "C" fn(T) -> u32) -> Result<Self, Refusal> {
+        let mut raw = Default::default();
         check("making a descriptor", create(&mut raw))?;
-        Ok(Self { raw: Handle(raw), destroy })
+        Ok(Self { raw, destroy })
     }
 
-    fn set<Name, Value>(
+    fn set<Value>(
         &self,
-        setter: unsafe extern "C" fn(*mut T, Name, *const c_void, usize) -> c_int,
-        name: Name,
+        setter: unsafe extern "C" fn(T, u32, *const c_void, usize) -> u32,
+        name: u32,
         value: Value,
     ) -> Result<(), Refusal> {
         // SAFETY: the descriptor is alive, and the library checks the value's size against the attribute's.
-        check("setting an attribute", unsafe {
-            setter(self.raw.0, name, (&raw const value).cast(), size_of::<Value>())
-        })
+        check("setting an attribute", unsafe { setter(self.raw, name, (&raw const value).cast(), size_of::<Value>()) })
     }
 }
 
-impl<T> Drop for Descriptor<T> {
+impl<T: Copy> Drop for Descriptor<T> {
     fn drop(&mut self) {
         // SAFETY: nothing uses it again; queued products have copied what they need.
-        unsafe { (self.destroy)(self.raw.0) };
+        unsafe { (self.destroy)(self.raw) };
     }
 }
 
-fn check(action: &str, status: c_int) -> Result<(), Refusal> {
+fn check(action: &str, status: u32) -> Result<(), Refusal> {
     if status == 0 { Ok(()) } else { Err(format!("{action} gave status {status}")) }
 }
 
 impl Vendor {
     /// Prepares a product that uses at most this much workspace. The context must be current.
     pub fn product(&self, gemm: &Gemm, workspace: usize) -> Result<Product, Refusal> {
-        let f = &cublaslt::get()?.functions;
+        let f = &lt::get()?.functions;
         let handle = self.handle(f)?;
         let operation = operation(f, gemm)?;
         let [batch, m, n, k] = gemm.sizes;
@@ -100,62 +84,57 @@ impl Vendor {
         let create = |raw| unsafe { (f.cublasLtMatmulPreferenceCreate)(raw) };
         let preference = Descriptor::new(create, f.cublasLtMatmulPreferenceDestroy)?;
         let setter = f.cublasLtMatmulPreferenceSetAttribute;
-        preference.set(setter, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace as u64)?;
+        preference.set(setter, lt::PREF_MAX_WORKSPACE_BYTES, workspace as u64)?;
         if gemm.output != gemm.input.accumulator() {
             // The other ways of splitting k round partial sums to the output's type.
-            let wide = cublasLtReductionScheme_t::CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE as u32;
-            preference.set(setter, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, wide)?;
+            preference.set(setter, lt::PREF_REDUCTION_SCHEME_MASK, lt::REDUCTION_SCHEME_COMPUTE_TYPE)?;
         }
         for (name, matrix, dtype) in [
-            (CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &gemm.a, gemm.input),
-            (CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &gemm.b, gemm.input),
-            (CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &gemm.addend, gemm.output),
-            (CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &gemm.out, gemm.output),
+            (lt::PREF_MIN_ALIGNMENT_A_BYTES, &gemm.a, gemm.input),
+            (lt::PREF_MIN_ALIGNMENT_B_BYTES, &gemm.b, gemm.input),
+            (lt::PREF_MIN_ALIGNMENT_C_BYTES, &gemm.addend, gemm.output),
+            (lt::PREF_MIN_ALIGNMENT_D_BYTES, &gemm.out, gemm.output),
         ] {
             preference.set(setter, name, alignment(matrix, dtype, batch))?;
         }
 
-        let mut candidates = [MaybeUninit::<cublasLtMatmulHeuristicResult_t>::zeroed(); VENDOR_CANDIDATES];
-        let [a, b, addend, out] = layouts.each_ref().map(|layout| layout.raw.0);
-        let (most, first, mut count) = (VENDOR_CANDIDATES as c_int, candidates.as_mut_ptr().cast(), 0);
+        let mut candidates = [Candidate::default(); VENDOR_CANDIDATES];
+        let [a, b, addend, out] = layouts.each_ref().map(|layout| layout.raw);
+        let (most, first, mut count) = (VENDOR_CANDIDATES as c_int, candidates.as_mut_ptr(), 0);
         // SAFETY: the descriptors are alive, and it writes at most as many results as there is room for.
         check("the search for an algorithm", unsafe {
-            let (operation, preference) = (operation.raw.0, preference.raw.0);
+            let (operation, preference) = (operation.raw, preference.raw);
             (f.cublasLtMatmulAlgoGetHeuristic)(
-                handle.0, operation, a, b, addend, out, preference, most, first, &mut count,
+                handle, operation, a, b, addend, out, preference, most, first, &mut count,
             )
         })?;
-        let candidates = candidates.iter().take(count as usize).map(MaybeUninit::as_ptr);
-        // SAFETY: these were filled in. The status is read as a number, since its enum may lack a newer library's.
-        let found = candidates
-            .map(|one| unsafe { ((*one).algo, (*one).workspaceSize, *(&raw const (*one).state).cast::<u32>()) });
-        let mut sound =
-            found.filter(|(algorithm, needs, status)| *status == 0 && *needs <= workspace && is_sound(f, algorithm, k));
-        let (algorithm, workspace, _) = sound.next().ok_or("it has no sound algorithm")?;
+        let usable = |one: &Candidate| one.status == 0 && one.workspace <= workspace && is_sound(f, &one.algorithm, k);
+        let best = candidates.into_iter().take(count as usize).find(usable);
+        let Candidate { algorithm, workspace, .. } = best.ok_or("it has no sound algorithm")?;
         Ok(Product { functions: f, handle, operation, bias: Mutex::default(), layouts, algorithm, workspace })
     }
 
-    fn handle(&self, f: &Functions) -> Result<Handle<cublasLtContext>, Refusal> {
+    fn handle(&self, f: &Functions) -> Result<LtHandle, Refusal> {
         let mut slot = self.0.lock();
         if let Some(handle) = *slot {
             return Ok(handle);
         }
-        let mut raw = ptr::null_mut();
+        let mut raw = Default::default();
         // SAFETY: it writes one handle.
         check("cublasLtCreate", unsafe { (f.cublasLtCreate)(&mut raw) })?;
-        Ok(*slot.insert(Handle(raw)))
+        Ok(*slot.insert(raw))
     }
 }
 
 /// From CUDA 12.6 to 13.4, algorithm 66 can give wrong sums when it splits k unevenly.
-fn is_sound(f: &Functions, algorithm: &cublasLtMatmulAlgo_t, k: usize) -> bool {
+fn is_sound(f: &Functions, algorithm: &Algorithm, k: usize) -> bool {
     let get = |name| {
         let (mut value, mut written) = (0, 0);
         // SAFETY: both attributes are one `i32`.
         let status = unsafe { (f.cublasLtMatmulAlgoConfigGetAttribute)(algorithm, name, &mut value, 4, &mut written) };
         (status == 0).then_some(value)
     };
-    match (get(CUBLASLT_ALGO_CONFIG_ID), get(CUBLASLT_ALGO_CONFIG_SPLITK_NUM)) {
+    match (get(lt::ALGO_CONFIG_ID), get(lt::ALGO_CONFIG_SPLITK_NUM)) {
         (Some(id), Some(splits)) => id != 66 || splits <= 1 || k.is_multiple_of(splits as usize),
         _ => false,
     }
@@ -167,48 +146,46 @@ fn alignment(matrix: &Matrix, dtype: DType, batch: usize) -> u32 {
     1 << (matrix.address.alignment() | (strides * dtype.bytes())).trailing_zeros()
 }
 
-fn data_type(dtype: DType) -> Result<cudaDataType, Refusal> {
+fn data_type(dtype: DType) -> Result<u32, Refusal> {
     Ok(match dtype {
-        DType::F16 => cudaDataType::CUDA_R_16F,
-        DType::BF16 => cudaDataType::CUDA_R_16BF,
-        DType::F32 => cudaDataType::CUDA_R_32F,
-        DType::F64 => cudaDataType::CUDA_R_64F,
+        DType::F16 => lt::R_16F,
+        DType::BF16 => lt::R_16BF,
+        DType::F32 => lt::R_32F,
+        DType::F64 => lt::R_64F,
         other => return Err(format!("it does not take {other}")),
     })
 }
 
 /// Only these pairs of types are passed on: some versions run others, and misread the inputs.
-fn compute_type(gemm: &Gemm) -> Result<cublasComputeType_t, Refusal> {
-    use cublasComputeType_t::*;
+fn compute_type(gemm: &Gemm) -> Result<u32, Refusal> {
     // The pedantic types stop a variable meant for another library from lowering our precision.
     let is_set = |name| std::env::var_os(name).is_some_and(|value| value != "0");
     Ok(match (gemm.input, gemm.output) {
-        (DType::F16, DType::F16 | DType::F32) | (DType::BF16, DType::BF16 | DType::F32) => CUBLAS_COMPUTE_32F,
-        (DType::F32, DType::F32) if gemm.tf32 => CUBLAS_COMPUTE_32F_FAST_TF32,
+        (DType::F16, DType::F16 | DType::F32) | (DType::BF16, DType::BF16 | DType::F32) => lt::COMPUTE_32F,
+        (DType::F32, DType::F32) if gemm.tf32 => lt::COMPUTE_32F_FAST_TF32,
         (DType::F32, DType::F32) if is_set("NVIDIA_TF32_OVERRIDE") || is_set("CUBLAS_EMULATE_SINGLE_PRECISION") => {
-            CUBLAS_COMPUTE_32F_PEDANTIC
+            lt::COMPUTE_32F_PEDANTIC
         }
-        (DType::F32, DType::F32) => CUBLAS_COMPUTE_32F,
-        (DType::F64, DType::F64) if is_set("CUBLAS_EMULATE_DOUBLE_PRECISION") => CUBLAS_COMPUTE_64F_PEDANTIC,
-        (DType::F64, DType::F64) => CUBLAS_COMPUTE_64F,
+        (DType::F32, DType::F32) => lt::COMPUTE_32F,
+        (DType::F64, DType::F64) if is_set("CUBLAS_EMULATE_DOUBLE_PRECISION") => lt::COMPUTE_64F_PEDANTIC,
+        (DType::F64, DType::F64) => lt::COMPUTE_64F,
         (input, output) => return Err(format!("it does not multiply {input} into {output}")),
     })
 }
 
-fn operation(f: &Functions, gemm: &Gemm) -> Result<Descriptor<cublasLtMatmulDescOpaque_t>, Refusal> {
-    use cublasLtEpilogue_t::*;
+fn operation(f: &Functions, gemm: &Gemm) -> Result<Descriptor<LtOperation>, Refusal> {
     let (compute, scale) = (compute_type(gemm)?, data_type(gemm.input.accumulator())?);
     // SAFETY: it writes one handle.
     let create = |raw| unsafe { (f.cublasLtMatmulDescCreate)(raw, compute, scale) };
     let operation = Descriptor::new(create, f.cublasLtMatmulDescDestroy)?;
     let setter = f.cublasLtMatmulDescSetAttribute;
-    operation.set(setter, CUBLASLT_MATMUL_DESC_TRANSA, i32::from(gemm.a.transposed))?;
-    operation.set(setter, CUBLASLT_MATMUL_DESC_TRANSB, i32::from(gemm.b.transposed))?;
-    let epilogue = if gemm.bias.is_some() { CUBLASLT_EPILOGUE_BIAS } else { CUBLASLT_EPILOGUE_DEFAULT };
-    operation.set(setter, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue as u32)?;
+    operation.set(setter, lt::DESC_TRANSA, i32::from(gemm.a.transposed))?;
+    operation.set(setter, lt::DESC_TRANSB, i32::from(gemm.b.transposed))?;
+    let epilogue = if gemm.bias.is_some() { lt::EPILOGUE_BIAS } else { lt::EPILOGUE_DEFAULT };
+    operation.set(setter, lt::DESC_EPILOGUE, epilogue)?;
     if let Some(bias) = gemm.bias {
         // The search looks only at this pointer's alignment. Each call sets the real one.
-        operation.set(setter, CUBLASLT_MATMUL_DESC_BIAS_POINTER, 0x100 + u64::from(bias.residue))?;
+        operation.set(setter, lt::DESC_BIAS_POINTER, 0x100 + u64::from(bias.residue))?;
     }
     Ok(operation)
 }
@@ -218,7 +195,7 @@ fn layout(
     matrix: &Matrix,
     dtype: DType,
     [batch, rows, columns]: [usize; 3],
-) -> Result<Descriptor<cublasLtMatrixLayoutOpaque_t>, Refusal> {
+) -> Result<Descriptor<LtLayout>, Refusal> {
     let (rows, columns) = if matrix.transposed { (columns, rows) } else { (rows, columns) };
     let element = data_type(dtype)?;
     // SAFETY: it writes one handle.
@@ -228,12 +205,8 @@ fn layout(
     let layout = Descriptor::new(create, f.cublasLtMatrixLayoutDestroy)?;
     if batch > 1 {
         let setter = f.cublasLtMatrixLayoutSetAttribute;
-        layout.set(
-            setter,
-            CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
-            i32::try_from(batch).or(Err("the batch is too large"))?,
-        )?;
-        layout.set(setter, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride as i64)?;
+        layout.set(setter, lt::LAYOUT_BATCH_COUNT, i32::try_from(batch).or(Err("the batch is too large"))?)?;
+        layout.set(setter, lt::LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride as i64)?;
     }
     Ok(layout)
 }
@@ -252,22 +225,17 @@ impl Product {
         let f = self.functions;
         let [alpha, beta] = [gemm.alpha, gemm.beta].map(|scale| values.scale(scale, gemm.input.accumulator()));
         let [a, b, addend, out] = [gemm.a, gemm.b, gemm.addend, gemm.out].map(|matrix| values.address(matrix.address));
-        let [a_layout, b_layout, addend_layout, out_layout] = self.layouts.each_ref().map(|layout| layout.raw.0);
+        let [a_layout, b_layout, addend_layout, out_layout] = self.layouts.each_ref().map(|layout| layout.raw);
         let addend_layout = if gemm.addend == gemm.out { out_layout } else { addend_layout };
         let workspace = if self.workspace == 0 { 0 } else { workspace };
         let _bias = gemm.bias.map(|_| self.bias.lock());
-        let set_bias = |bias| {
-            self.operation.set(
-                f.cublasLtMatmulDescSetAttribute,
-                CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-                values.address(bias),
-            )
-        };
+        let set_bias =
+            |bias| self.operation.set(f.cublasLtMatmulDescSetAttribute, lt::DESC_BIAS_POINTER, values.address(bias));
         // SAFETY: the descriptors are alive, the factors have the scale type, and the caller vouches for the memory.
         #[rustfmt::skip]
         let multiply = || unsafe {
             (f.cublasLtMatmul)(
-                self.handle.0, self.operation.raw.0,
+                self.handle, self.operation.raw,
                 &alpha, a, a_layout, b, b_layout,
                 &beta, addend, addend_layout, out, out_layout,
                 &self.algorithm, workspace, self.workspace, stream.raw(),

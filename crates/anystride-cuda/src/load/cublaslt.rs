@@ -4,48 +4,64 @@ use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use cudarc::cublaslt::sys::{
-    cublasComputeType_t, cublasLtHandle_t, cublasLtMatmulAlgo_t, cublasLtMatmulAlgoConfigAttributes_t,
-    cublasLtMatmulDesc_t, cublasLtMatmulDescAttributes_t, cublasLtMatmulHeuristicResult_t, cublasLtMatmulPreference_t,
-    cublasLtMatmulPreferenceAttributes_t, cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, cudaDataType,
-};
-use cudarc::driver::sys::CUstream;
 use libloading::Library;
 
+use super::Version;
+use super::driver::{self, CUstream};
 use super::search::{self, Wanted};
-use super::{Version, driver};
+
+handles!(LtHandle, LtOperation, LtLayout, LtPreference);
+
+// The header's names, less their common prefixes.
+constants! {
+    R_32F = 0, R_64F = 1, R_16F = 2, R_16BF = 14;
+    COMPUTE_32F = 68, COMPUTE_32F_PEDANTIC = 69, COMPUTE_64F = 70, COMPUTE_64F_PEDANTIC = 71, COMPUTE_32F_FAST_TF32 = 77;
+    DESC_TRANSA = 3, DESC_TRANSB = 4, DESC_EPILOGUE = 7, DESC_BIAS_POINTER = 8;
+    EPILOGUE_DEFAULT = 1, EPILOGUE_BIAS = 4;
+    LAYOUT_BATCH_COUNT = 5, LAYOUT_STRIDED_BATCH_OFFSET = 6;
+    PREF_MAX_WORKSPACE_BYTES = 1, PREF_REDUCTION_SCHEME_MASK = 3, PREF_MIN_ALIGNMENT_A_BYTES = 5,
+    PREF_MIN_ALIGNMENT_B_BYTES = 6, PREF_MIN_ALIGNMENT_C_BYTES = 7, PREF_MIN_ALIGNMENT_D_BYTES = 8;
+    REDUCTION_SCHEME_COMPUTE_TYPE = 2;
+    ALGO_CONFIG_ID = 0, ALGO_CONFIG_SPLITK_NUM = 2;
+}
+
+/// `cublasLtMatmulAlgo_t`.
+pub type Algorithm = [u64; 8];
+
+/// `cublasLtMatmulHeuristicResult_t`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Candidate {
+    pub algorithm: Algorithm,
+    pub workspace: usize,
+    pub status: u32,
+    rest: [u32; 5],
+}
 
 functions! {
     /// The functions of `libcublasLt` that we call.
     Functions {
         fn cublasLtGetVersion() -> usize;
-        fn cublasLtCreate(*mut cublasLtHandle_t);
-        fn cublasLtMatmulDescCreate(*mut cublasLtMatmulDesc_t, cublasComputeType_t, cudaDataType);
-        fn cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t);
-        fn cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t, cublasLtMatmulDescAttributes_t, *const c_void, usize);
-        fn cublasLtMatrixLayoutCreate(*mut cublasLtMatrixLayout_t, cudaDataType, u64, u64, i64);
-        fn cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t);
-        fn cublasLtMatrixLayoutSetAttribute(
-            cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, *const c_void, usize,
-        );
-        fn cublasLtMatmulPreferenceCreate(*mut cublasLtMatmulPreference_t);
-        fn cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t);
-        fn cublasLtMatmulPreferenceSetAttribute(
-            cublasLtMatmulPreference_t, cublasLtMatmulPreferenceAttributes_t, *const c_void, usize,
-        );
+        fn cublasLtCreate(*mut LtHandle);
+        fn cublasLtMatmulDescCreate(*mut LtOperation, u32, u32);
+        fn cublasLtMatmulDescDestroy(LtOperation);
+        fn cublasLtMatmulDescSetAttribute(LtOperation, u32, *const c_void, usize);
+        fn cublasLtMatrixLayoutCreate(*mut LtLayout, u32, u64, u64, i64);
+        fn cublasLtMatrixLayoutDestroy(LtLayout);
+        fn cublasLtMatrixLayoutSetAttribute(LtLayout, u32, *const c_void, usize);
+        fn cublasLtMatmulPreferenceCreate(*mut LtPreference);
+        fn cublasLtMatmulPreferenceDestroy(LtPreference);
+        fn cublasLtMatmulPreferenceSetAttribute(LtPreference, u32, *const c_void, usize);
         fn cublasLtMatmulAlgoGetHeuristic(
-            cublasLtHandle_t, cublasLtMatmulDesc_t,
-            cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
-            cublasLtMatmulPreference_t, c_int, *mut cublasLtMatmulHeuristicResult_t, *mut c_int,
+            LtHandle, LtOperation, LtLayout, LtLayout, LtLayout, LtLayout, LtPreference,
+            c_int, *mut Candidate, *mut c_int,
         );
-        fn cublasLtMatmulAlgoConfigGetAttribute(
-            *const cublasLtMatmulAlgo_t, cublasLtMatmulAlgoConfigAttributes_t, *mut c_int, usize, *mut usize,
-        );
+        fn cublasLtMatmulAlgoConfigGetAttribute(*const Algorithm, u32, *mut c_int, usize, *mut usize);
         fn cublasLtMatmul(
-            cublasLtHandle_t, cublasLtMatmulDesc_t,
-            *const u64, u64, cublasLtMatrixLayout_t, u64, cublasLtMatrixLayout_t,
-            *const u64, u64, cublasLtMatrixLayout_t, u64, cublasLtMatrixLayout_t,
-            *const cublasLtMatmulAlgo_t, u64, usize, CUstream,
+            LtHandle, LtOperation,
+            *const u64, u64, LtLayout, u64, LtLayout,
+            *const u64, u64, LtLayout, u64, LtLayout,
+            *const Algorithm, u64, usize, CUstream,
         );
     }
 }

@@ -5,24 +5,73 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use anystride_core::{Error, ErrorKind, Result, error, fail};
-use cudarc::driver::sys::{
-    CUcontext, CUdevice_attribute, CUevent, CUfunction, CUfunction_attribute, CUgraph, CUlaunchConfig,
-    CUmemPool_attribute, CUmemPoolProps, CUmemoryPool, CUmodule, CUresult, CUstream, CUuserObject,
-};
 
 use super::{Version, fork, search};
+
+handles!(CUcontext, CUevent, CUfunction, CUgraph, CUmemoryPool, CUmodule, CUstream, CUuserObject);
+
+// The header's names, less the prefix that says which enum they are of, where the rest is clear alone.
+constants! {
+    ERROR_OUT_OF_MEMORY = 2, ERROR_NOT_INITIALIZED = 3, ERROR_UNSUPPORTED_PTX_VERSION = 222,
+    ERROR_ILLEGAL_ADDRESS = 700, ERROR_MISALIGNED_ADDRESS = 716;
+    MULTIPROCESSOR_COUNT = 16, MEMORY_CLOCK_RATE = 36, GLOBAL_MEMORY_BUS_WIDTH = 37, COMPUTE_CAPABILITY_MAJOR = 75,
+    COMPUTE_CAPABILITY_MINOR = 76, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97, MEMORY_POOLS_SUPPORTED = 115;
+    STREAM_NON_BLOCKING = 1;
+    EVENT_DEFAULT = 0, EVENT_DISABLE_TIMING = 2;
+    CAPTURE_STATUS_NONE = 0, CAPTURE_STATUS_ACTIVE = 1;
+    CAPTURE_MODE_RELAXED = 2;
+    USER_OBJECT_NO_DESTRUCTOR_SYNC = 1;
+    GRAPH_USER_OBJECT_MOVE = 1;
+    ALLOCATION_TYPE_PINNED = 1;
+    LOCATION_TYPE_DEVICE = 1;
+    MEMPOOL_RELEASE_THRESHOLD = 4, MEMPOOL_RESERVED_MEM_CURRENT = 5;
+    FUNC_SHARED_SIZE_BYTES = 1, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
+    LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION = 6;
+    TENSOR_MAP_UINT8 = 0, TENSOR_MAP_UINT16 = 1, TENSOR_MAP_UINT32 = 2, TENSOR_MAP_UINT64 = 4;
+    SWIZZLE_NONE = 0, SWIZZLE_32B = 1, SWIZZLE_64B = 2, SWIZZLE_128B = 3;
+    L2_PROMOTION_128B = 2;
+}
+
+/// `CUmemPoolProps`. Zero is every field's default.
+#[repr(C)]
+#[derive(Default)]
+pub struct PoolProperties {
+    pub allocation_type: u32,
+    pub handle_types: u32,
+    pub location_type: u32,
+    pub device: c_int,
+    pub reserved: [u64; 9],
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+    pub stream: CUstream,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: u32,
+}
+
+/// `CUlaunchAttribute`. The value is a union of 64 bytes, and a flag is its first word.
+#[repr(C)]
+pub struct LaunchAttribute {
+    pub id: u32,
+    pub value: [u64; 8],
+}
 
 functions! {
     /// The functions of `libcuda` that we call. All exist in CUDA 12.0.
     Driver {
         fn cuInit(c_uint);
         fn cuDriverGetVersion(*mut c_int);
-        fn cuGetErrorName(c_int, *mut *const c_char);
-        fn cuGetErrorString(c_int, *mut *const c_char);
+        fn cuGetErrorName(u32, *mut *const c_char);
+        fn cuGetErrorString(u32, *mut *const c_char);
         fn cuDeviceGetCount(*mut c_int);
         fn cuDeviceGet(*mut c_int, c_int);
         fn cuDeviceGetName(*mut c_char, c_int, c_int);
-        fn cuDeviceGetAttribute(*mut c_int, CUdevice_attribute, c_int);
+        fn cuDeviceGetAttribute(*mut c_int, c_uint, c_int);
         fn cuDeviceTotalMem_v2(*mut usize, c_int);
         fn cuDevicePrimaryCtxRetain(*mut CUcontext, c_int);
         fn cuCtxGetCurrent(*mut CUcontext);
@@ -48,9 +97,9 @@ functions! {
         fn cuMemGetInfo_v2(*mut usize, *mut usize);
         fn cuMemAlloc_v2(*mut u64, usize);
         fn cuMemHostAlloc(*mut *mut u8, usize, c_uint);
-        fn cuMemPoolCreate(*mut CUmemoryPool, *const CUmemPoolProps);
-        fn cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *const u64);
-        fn cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute, *mut u64);
+        fn cuMemPoolCreate(*mut CUmemoryPool, *const PoolProperties);
+        fn cuMemPoolSetAttribute(CUmemoryPool, c_uint, *const u64);
+        fn cuMemPoolGetAttribute(CUmemoryPool, c_uint, *mut u64);
         fn cuMemPoolTrimTo(CUmemoryPool, usize);
         fn cuMemAllocFromPoolAsync(*mut u64, usize, CUmemoryPool, CUstream);
         fn cuMemFreeAsync(u64, CUstream);
@@ -59,9 +108,9 @@ functions! {
 
         fn cuModuleLoadData(*mut CUmodule, *const u8);
         fn cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
-        fn cuFuncGetAttribute(*mut c_int, CUfunction_attribute, CUfunction);
-        fn cuFuncSetAttribute(CUfunction, CUfunction_attribute, c_int);
-        fn cuLaunchKernelEx(*const CUlaunchConfig, CUfunction, *mut *mut c_void, *mut *mut c_void);
+        fn cuFuncGetAttribute(*mut c_int, c_uint, CUfunction);
+        fn cuFuncSetAttribute(CUfunction, c_uint, c_int);
+        fn cuLaunchKernelEx(*const LaunchConfig, CUfunction, *mut *mut c_void, *mut *mut c_void);
         fn cuTensorMapEncodeTiled(
             *mut c_void, c_uint, c_uint, u64, *const u64, *const u64, *const u32, *const u32, c_uint, c_uint, c_uint, c_uint,
         );
@@ -109,7 +158,7 @@ fn start() -> Result<(Driver, Version)> {
     // SAFETY: it takes no pointers.
     match unsafe { (driver.cuInit)(0) } {
         0 => Ok((driver, version)),
-        status if status == CUresult::CUDA_ERROR_NOT_INITIALIZED as c_int => {
+        status @ ERROR_NOT_INITIALIZED => {
             Err(unavailable(&driver.failure("cuInit", status), "; was this process forked after CUDA had started?"))
         }
         status => Err(unavailable(&driver.failure("cuInit", status), "")),
@@ -123,7 +172,7 @@ fn unavailable(cause: &Error, hint: &str) -> Error {
 impl Driver {
     /// The error for a function's status.
     #[cold]
-    pub fn failure(&self, function: &str, status: c_int) -> Error {
+    pub fn failure(&self, function: &str, status: u32) -> Error {
         let [name, meaning] = [self.cuGetErrorName, self.cuGetErrorString].map(|describe| {
             let mut text = ptr::null();
             // SAFETY: it gives a static string, or null for a status that it does not know.
@@ -132,14 +181,13 @@ impl Driver {
                 if text.is_null() { "unknown".into() } else { CStr::from_ptr(text).to_string_lossy() }
             }
         });
-        let is = |known: CUresult| status == known as c_int;
-        let kind = if is(CUresult::CUDA_ERROR_OUT_OF_MEMORY) { ErrorKind::OutOfMemory } else { ErrorKind::Device };
-        let hint = if is(CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
-            "; the driver is older than NVRTC, so update the driver"
-        } else if is(CUresult::CUDA_ERROR_ILLEGAL_ADDRESS) || is(CUresult::CUDA_ERROR_MISALIGNED_ADDRESS) {
-            "; an earlier kernel made a bad access, and this process can no longer use the GPU"
-        } else {
-            ""
+        let kind = if status == ERROR_OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Device };
+        let hint = match status {
+            ERROR_UNSUPPORTED_PTX_VERSION => "; the driver is older than NVRTC, so update the driver",
+            ERROR_ILLEGAL_ADDRESS | ERROR_MISALIGNED_ADDRESS => {
+                "; an earlier kernel made a bad access, and this process can no longer use the GPU"
+            }
+            _ => "",
         };
         error(kind, format!("{function} failed with {name} ({status}): {meaning}{hint}"))
     }

@@ -1,11 +1,30 @@
 //! NVIDIA's libraries, found and opened at run time.
 //!
-//! Types and constants come from `cudarc`. Functions are resolved here, because `cudarc` opens libraries by bare name
-//! in an order of its own, panics on a missing symbol, and returns statuses as enums that a newer library can overflow.
+//! All that we use of them is declared here, so no CUDA tool or header has a part in the build. Statuses and enums are
+//! plain integers, since a newer library may return values that we do not know.
+
+/// Declares types of handle to a library's objects. The default is null.
+macro_rules! handles {
+    ($($name:ident),*) => {$(
+        #[repr(transparent)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq)]
+        pub struct $name(pub *mut std::ffi::c_void);
+
+        // SAFETY: the libraries' objects may be used from any thread, and we never look inside them.
+        unsafe impl Send for $name {}
+        // SAFETY: as above.
+        unsafe impl Sync for $name {}
+    )*};
+}
+
+/// Declares values of the header's enums. A semicolon ends each enum.
+macro_rules! constants {
+    ($($($name:ident = $value:literal),*;)*) => { $($(pub const $name: u32 = $value;)*)* };
+}
 
 /// Declares a table of a library's functions, which all return a status unless they say otherwise.
 macro_rules! functions {
-    (@returns) => { std::ffi::c_int };
+    (@returns) => { u32 };
     (@returns $returns:ty) => { $returns };
     ($(#[$doc:meta])* $table:ident { $(fn $name:ident($($argument:ty),* $(,)?) $(-> $returns:ty)?;)* }) => {
         $(#[$doc])*

@@ -6,29 +6,30 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use anystride_core::{Error, ErrorKind, Result, error, fail};
-use cudarc::nvrtc::sys::nvrtcProgram;
 use libloading::Library;
 
 use super::search::{self, Wanted};
 use super::{Version, driver};
 
+handles!(Program);
+
 functions! {
     Functions {
         fn nvrtcVersion(*mut c_int, *mut c_int);
-        fn nvrtcGetErrorString(c_int) -> *const c_char;
+        fn nvrtcGetErrorString(u32) -> *const c_char;
         fn nvrtcGetNumSupportedArchs(*mut c_int);
         fn nvrtcGetSupportedArchs(*mut c_int);
         fn nvrtcCreateProgram(
-            *mut nvrtcProgram, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char,
+            *mut Program, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char,
         );
-        fn nvrtcDestroyProgram(*mut nvrtcProgram);
-        fn nvrtcCompileProgram(nvrtcProgram, c_int, *const *const c_char);
-        fn nvrtcGetProgramLogSize(nvrtcProgram, *mut usize);
-        fn nvrtcGetProgramLog(nvrtcProgram, *mut u8);
-        fn nvrtcGetCUBINSize(nvrtcProgram, *mut usize);
-        fn nvrtcGetCUBIN(nvrtcProgram, *mut u8);
-        fn nvrtcGetPTXSize(nvrtcProgram, *mut usize);
-        fn nvrtcGetPTX(nvrtcProgram, *mut u8);
+        fn nvrtcDestroyProgram(*mut Program);
+        fn nvrtcCompileProgram(Program, c_int, *const *const c_char);
+        fn nvrtcGetProgramLogSize(Program, *mut usize);
+        fn nvrtcGetProgramLog(Program, *mut u8);
+        fn nvrtcGetCUBINSize(Program, *mut usize);
+        fn nvrtcGetCUBIN(Program, *mut u8);
+        fn nvrtcGetPTXSize(Program, *mut usize);
+        fn nvrtcGetPTX(Program, *mut u8);
     }
 }
 
@@ -93,7 +94,7 @@ impl Nvrtc {
         let names = Strings::new(input.headers.iter().map(|header| header.0));
         let texts = Strings::new(input.headers.iter().map(|header| header.1));
         let options = Strings::new(input.options.iter().map(String::as_str));
-        let mut program = ptr::null_mut();
+        let mut program = Program::default();
         // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asked for, and the program is
         // destroyed once, after its last use.
         unsafe {
@@ -104,7 +105,7 @@ impl Nvrtc {
                 fail!(Device, "NVRTC could not read {}: {}", input.file, self.meaning(status));
             }
             let status = (f.nvrtcCompileProgram)(program, options.count(), options.start());
-            let fetch = |size_of: unsafe extern "C" fn(_, _) -> c_int, get: unsafe extern "C" fn(_, _) -> c_int| {
+            let fetch = |size_of: unsafe extern "C" fn(_, _) -> u32, get: unsafe extern "C" fn(_, _) -> u32| {
                 let mut size = 0usize;
                 size_of(program, &raw mut size);
                 let mut bytes = vec![0u8; size];
@@ -129,7 +130,7 @@ impl Nvrtc {
         }
     }
 
-    fn meaning(&self, status: c_int) -> String {
+    fn meaning(&self, status: u32) -> String {
         // SAFETY: it gives a static string for any status.
         unsafe { CStr::from_ptr((self.functions.nvrtcGetErrorString)(status)) }.to_string_lossy().into_owned()
     }

@@ -1,29 +1,24 @@
 //! A GPU's stream-ordered pool, its limit and its accounts.
 
-use std::mem::{self, MaybeUninit};
-use std::ptr;
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anystride_core::{Error, ErrorKind, Result, Usage, error};
-use cudarc::driver::sys::CUmemPool_attribute::{
-    CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-};
-use cudarc::driver::sys::{CUmemAllocationType, CUmemLocationType, CUmemPoolHandle_st, CUmemPoolProps};
 use parking_lot::Mutex;
 
 use super::allocation::Block;
 use super::padded;
 use super::scratch::Shelf;
-use crate::context::{Context, Handle};
-use crate::load::driver::call;
+use crate::context::Context;
+use crate::load::driver::{self, CUmemoryPool, PoolProperties, call};
 use crate::order::Stream;
 use crate::tuning::runtime::REMEMBERED_STREAMS;
 
 /// A pool of our own, so that the settings of the caller's pools stay as they are.
 pub struct Pool {
     pub context: &'static Context,
-    raw: Handle<CUmemPoolHandle_st>,
+    raw: CUmemoryPool,
     /// Allocates and frees for the streams that cannot: those being captured, and those that may be gone.
     pub side: Arc<Stream>,
     in_use: AtomicUsize,
@@ -51,20 +46,21 @@ impl Drop for Charge {
 impl Pool {
     /// An empty pool that keeps all that is freed. The context must be current.
     pub fn new(context: &'static Context) -> Result<Self> {
-        let mut properties = MaybeUninit::<CUmemPoolProps>::zeroed();
-        let mut raw = ptr::null_mut();
-        // SAFETY: zero is every field's default. A location is two integers, whose names vary with the bindings.
+        let properties = PoolProperties {
+            allocation_type: driver::ALLOCATION_TYPE_PINNED,
+            location_type: driver::LOCATION_TYPE_DEVICE,
+            device: context.hardware.device,
+            ..Default::default()
+        };
+        let mut raw = CUmemoryPool::default();
+        // SAFETY: the first writes one handle, and the second reads one integer.
         unsafe {
-            let properties = properties.as_mut_ptr();
-            (*properties).allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-            let location = [CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32, context.hardware.device];
-            (&raw mut (*properties).location).cast::<[i32; 2]>().write(location);
-            call!(context.driver, cuMemPoolCreate(&mut raw, properties))?;
-            call!(context.driver, cuMemPoolSetAttribute(raw, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &u64::MAX))?;
+            call!(context.driver, cuMemPoolCreate(&mut raw, &properties))?;
+            call!(context.driver, cuMemPoolSetAttribute(raw, driver::MEMPOOL_RELEASE_THRESHOLD, &u64::MAX))?;
         }
         Ok(Self {
             context,
-            raw: Handle(raw),
+            raw,
             side: Arc::new(Stream::new(context)?),
             in_use: 0.into(),
             peak: 0.into(),
@@ -100,7 +96,7 @@ impl Pool {
         let mut address = 0;
         // SAFETY: it writes one address, and the stream belongs to a live queue.
         let taken = unsafe {
-            call!(self.context.driver, cuMemAllocFromPoolAsync(&mut address, padded(bytes), self.raw.0, stream.raw()))
+            call!(self.context.driver, cuMemAllocFromPoolAsync(&mut address, padded(bytes), self.raw, stream.raw()))
         };
         match taken {
             Ok(()) => Ok(address),
@@ -182,7 +178,7 @@ impl Pool {
             }
         }
         // SAFETY: the pool is never destroyed.
-        unsafe { call!(self.context.driver, cuMemPoolTrimTo(self.raw.0, 0)) }
+        unsafe { call!(self.context.driver, cuMemPoolTrimTo(self.raw, 0)) }
     }
 
     /// Caps the bytes in use. The cache goes back to the driver where it would pass the limit.
@@ -193,7 +189,7 @@ impl Pool {
             let threshold = limit as u64;
             // SAFETY: it reads one integer.
             unsafe {
-                (self.context.driver.cuMemPoolSetAttribute)(self.raw.0, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold)
+                (self.context.driver.cuMemPoolSetAttribute)(self.raw, driver::MEMPOOL_RELEASE_THRESHOLD, &threshold)
             };
             if self.reserved() > limit {
                 // A broken GPU shows itself in the next call.
@@ -206,7 +202,7 @@ impl Pool {
         let mut bytes = 0;
         // SAFETY: it writes one integer.
         unsafe {
-            (self.context.driver.cuMemPoolGetAttribute)(self.raw.0, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &mut bytes)
+            (self.context.driver.cuMemPoolGetAttribute)(self.raw, driver::MEMPOOL_RESERVED_MEM_CURRENT, &mut bytes)
         };
         bytes as usize
     }

@@ -8,7 +8,7 @@ use std::{ptr, slice, thread};
 use anystride_core::Result;
 use parking_lot::Mutex;
 
-use crate::context::{Context, Handle};
+use crate::context::Context;
 use crate::load::driver::call;
 use crate::order::{Event, Stream};
 use crate::tuning::runtime::{STAGE, STAGED_TRANSFER, TRANSFER_THREADS};
@@ -19,7 +19,7 @@ pub struct Staging(Mutex<Vec<Stage>>);
 
 /// One thread's buffer of `STAGE` bytes, and the event that says when the GPU has finished with it.
 struct Stage {
-    buffer: Handle<u8>,
+    buffer: &'static mut [u8],
     done: Event,
 }
 
@@ -35,7 +35,7 @@ impl Staging {
             call!(driver, cuMemcpyHtoDAsync_v2(to + at, part.as_ptr(), part.len(), stream.raw()))
         };
         let staged = self.spread(stream, from.len(), from.chunks(STAGE), |stage, part, at| {
-            let buffer = &mut stage.bytes()[..part.len()];
+            let buffer = &mut stage.buffer[..part.len()];
             buffer.copy_from_slice(part);
             send(buffer, at).and_then(|()| stage.finish(stream))
         });
@@ -53,9 +53,9 @@ impl Staging {
             call!(driver, cuMemcpyDtoHAsync_v2(part.as_mut_ptr(), from + at, part.len(), stream.raw()))
         };
         let staged = self.spread(stream, to.len(), to.chunks_mut(STAGE), |stage, part, at| {
-            fetch(&mut stage.bytes()[..part.len()], at)?;
+            fetch(&mut stage.buffer[..part.len()], at)?;
             stage.finish(stream)?;
-            part.copy_from_slice(&stage.bytes()[..part.len()]);
+            part.copy_from_slice(&stage.buffer[..part.len()]);
             Ok(())
         });
         staged.unwrap_or_else(|| fetch(to, 0)).and(stream.synchronize())
@@ -107,17 +107,12 @@ impl Stage {
     fn new(context: &'static Context) -> Result<Self> {
         let done = Event::new(context)?;
         let mut buffer = ptr::null_mut();
-        // SAFETY: it writes one pointer, to `STAGE` bytes, which are then initialised.
+        // SAFETY: it writes one pointer, to `STAGE` bytes that are ours alone, are never freed, and are then initialised.
         unsafe {
             call!(context.driver, cuMemHostAlloc(&mut buffer, STAGE, 0))?;
             buffer.write_bytes(0, STAGE);
+            Ok(Self { buffer: slice::from_raw_parts_mut(buffer, STAGE), done })
         }
-        Ok(Self { buffer: Handle(buffer), done })
-    }
-
-    fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: the buffer is this stage's alone and is never freed, and each copy on it is finished before the next.
-        unsafe { slice::from_raw_parts_mut(self.buffer.0, STAGE) }
     }
 
     /// Waits for the copy that was just queued.

@@ -4,9 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 
 use anystride_core::{Result, fail};
-use cudarc::driver::sys::{CUgraph, CUstream, CUstreamCaptureStatus, CUuserObject_flags, CUuserObjectRetain_flags};
 
-use crate::load::driver::{Driver, call};
+use crate::load::driver::{self, CUgraph, CUstream, Driver, call};
 
 /// A capture in progress. It is valid for the length of one of our calls.
 #[derive(Clone, Copy)]
@@ -23,17 +22,15 @@ impl Capture {
     /// The stream must be valid.
     #[inline]
     pub unsafe fn of(driver: &Driver, stream: CUstream) -> Result<Option<Self>> {
-        const NONE: u32 = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as u32;
-        const ACTIVE: u32 = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE as u32;
-        let (mut status, mut id, mut graph) = (NONE, 0, ptr::null_mut());
+        let (mut status, mut id, mut graph) = (driver::CAPTURE_STATUS_NONE, 0, CUgraph::default());
         let (no_nodes, no_count) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: it writes the three values that are asked for, and the caller vouches for the stream.
         unsafe {
             call!(driver, cuStreamGetCaptureInfo_v2(stream, &mut status, &mut id, &mut graph, no_nodes, no_count))
         }?;
         match status {
-            NONE => Ok(None),
-            ACTIVE => Ok(Some(Self { id, graph })),
+            driver::CAPTURE_STATUS_NONE => Ok(None),
+            driver::CAPTURE_STATUS_ACTIVE => Ok(Some(Self { id, graph })),
             _ => fail!(Device, "the stream's graph capture has been invalidated by an earlier error; end it first"),
         }
     }
@@ -46,15 +43,16 @@ impl Capture {
             drop(unsafe { Box::from_raw(value.cast::<T>()) });
         }
         let value = Box::into_raw(Box::new(value)).cast();
-        let unordered = CUuserObject_flags::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC as u32;
-        let moved = CUuserObjectRetain_flags::CU_GRAPH_USER_OBJECT_MOVE as u32;
-        let mut object = ptr::null_mut();
+        let mut object = Default::default();
         // SAFETY: the box belongs to the object if that is made, and the object's one reference to the graph if that
         // takes it. Whatever is not handed over is released here.
         unsafe {
-            call!(driver, cuUserObjectCreate(&mut object, value, destroy::<T>, 1, unordered))
-                .inspect_err(|_| destroy::<T>(value))?;
-            call!(driver, cuGraphRetainUserObject(self.graph, object, 1, moved))
+            call!(
+                driver,
+                cuUserObjectCreate(&mut object, value, destroy::<T>, 1, driver::USER_OBJECT_NO_DESTRUCTOR_SYNC)
+            )
+            .inspect_err(|_| destroy::<T>(value))?;
+            call!(driver, cuGraphRetainUserObject(self.graph, object, 1, driver::GRAPH_USER_OBJECT_MOVE))
                 .inspect_err(|_| _ = (driver.cuUserObjectRelease)(object, 1))
         }
     }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use anystride_core::Result;
-use cudarc::driver::sys::CUstream_st;
 use smallvec::SmallVec;
 
 use super::{Capture, Stream};
-use crate::context::Handle;
+use crate::load::driver::CUstream;
 use crate::tuning::runtime::MOST_READERS;
 
 /// What a call does with an allocation.
@@ -26,7 +25,7 @@ pub struct History {
     marks: SmallVec<[Mark; 2]>,
     /// The latest capture that used the allocation, and the stream on which it did. Captured calls leave no marks:
     /// they run only when the caller replays them.
-    captured: Option<(u64, Handle<CUstream_st>)>,
+    captured: Option<(u64, CUstream)>,
 }
 
 /// One stream's latest uses, as its positions.
@@ -107,12 +106,12 @@ impl History {
     ) -> Result<()> {
         self.wait(stream, access, Some(capture))?;
         match self.captured {
-            Some((id, last)) if id == capture.id && last.0 == stream.raw() => {}
+            Some((id, last)) if id == capture.id && last == stream.raw() => {}
             // SAFETY: a stream stays valid until the capture that it is part of ends.
-            Some((id, last)) if id == capture.id => unsafe { stream.follow_raw(last.0) }?,
+            Some((id, last)) if id == capture.id => unsafe { stream.follow_raw(last) }?,
             _ => adopt()?,
         }
-        self.captured = Some((capture.id, Handle(stream.raw())));
+        self.captured = Some((capture.id, stream.raw()));
         Ok(())
     }
 

@@ -1,15 +1,13 @@
 //! A stream, with numbered positions that other streams can wait for.
 
-use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use anystride_core::{Result, fail};
-use cudarc::driver::sys::{CUstream, CUstream_flags, CUstream_st};
 use parking_lot::Mutex;
 
 use super::{Capture, Event};
-use crate::context::{Context, Handle};
-use crate::load::driver::call;
+use crate::context::Context;
+use crate::load::driver::{self, CUstream, call};
 
 /// The handle that names a different stream on each thread.
 const PER_THREAD: usize = 2;
@@ -21,7 +19,7 @@ const PER_THREAD: usize = 2;
 /// the stream itself are called only on behalf of a live `Queue` or `Allocation` of it.
 pub struct Stream {
     pub context: &'static Context,
-    raw: Handle<CUstream_st>,
+    raw: CUstream,
     owned: bool,
     /// The position of the latest call.
     queued: AtomicU64,
@@ -40,9 +38,9 @@ struct Signal {
 impl Stream {
     /// A stream of our own, which does not synchronise with the legacy default stream.
     pub fn new(context: &'static Context) -> Result<Self> {
-        let mut raw = ptr::null_mut();
+        let mut raw = CUstream::default();
         // SAFETY: it writes one handle.
-        unsafe { call!(context.driver, cuStreamCreate(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
+        unsafe { call!(context.driver, cuStreamCreate(&mut raw, driver::STREAM_NON_BLOCKING)) }?;
         Ok(Self::with(context, raw, true))
     }
 
@@ -56,12 +54,12 @@ impl Stream {
     }
 
     fn with(context: &'static Context, raw: CUstream, owned: bool) -> Self {
-        Self { context, raw: Handle(raw), owned, queued: 0.into(), finished: 0.into(), signal: Mutex::default() }
+        Self { context, raw, owned, queued: 0.into(), finished: 0.into(), signal: Mutex::default() }
     }
 
     #[inline]
     pub fn raw(&self) -> CUstream {
-        self.raw.0
+        self.raw
     }
 
     #[inline]
