@@ -1,94 +1,168 @@
-//! The element types.
+//! The element types, and the one table of facts about them.
 
 use std::fmt;
 use std::str::FromStr;
 
+use half::{bf16, f16};
+
 use crate::{Error, fail};
 
-/// The type of a tensor's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DType {
+/// Makes [`DType`], [`Variant`] and each dtype's [`Facts`] from one row each. Only append rows: programs cast `DType`.
+macro_rules! dtypes {
+    ($(#[doc = $doc:literal] $dtype:ident($element:ident): $class:ident in $sums:ident, $dlpack:literal, $one:expr;)*) => {
+        /// The type of a tensor's elements.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum DType {
+            $(#[doc = $doc] $dtype),*
+        }
+
+        /// [`DType`] for dispatch. Other crates can match it without a wildcard, so a new dtype fails to compile there.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Variant {
+            $(#[doc = $doc] $dtype),*
+        }
+
+        /// The number of dtypes.
+        pub const DTYPES: usize = [$(DType::$dtype),*].len();
+        const ALL: [DType; DTYPES] = [$(DType::$dtype),*];
+        const FACTS: &[Facts; DTYPES] = &[$(Facts {
+            variant: Variant::$dtype,
+            name: stringify!($element),
+            bits: 8 * size_of::<$element>(),
+            alignment: align_of::<$element>(),
+            class: Class::$class,
+            accumulator: Accumulator::$sums,
+            dlpack_code: $dlpack,
+            one: padded(<$element>::to_ne_bytes($one)),
+        }),*];
+    };
+}
+
+// Each row has the element's type, its class, its accumulator, its DLPack code and its 1.
+dtypes! {
     /// An unsigned 8-bit integer.
-    U8,
+    U8(u8): Unsigned in I32, 1, 1;
     /// A signed 8-bit integer.
-    I8,
+    I8(i8): Signed in I32, 0, 1;
     /// A signed 16-bit integer.
-    I16,
+    I16(i16): Signed in I32, 0, 1;
     /// A signed 32-bit integer.
-    I32,
+    I32(i32): Signed in I32, 0, 1;
     /// A signed 64-bit integer.
-    I64,
+    I64(i64): Signed in I64, 0, 1;
     /// An IEEE 754 half-precision float.
-    F16,
+    F16(f16): Float in F32, 2, f16::ONE;
     /// A bfloat16: the range of an `f32` with 8 significant bits.
-    BF16,
+    BF16(bf16): Float in F32, 4, bf16::ONE;
     /// An IEEE 754 single-precision float.
-    F32,
+    F32(f32): Float in F32, 2, 1.0;
     /// An IEEE 754 double-precision float.
+    F64(f64): Float in F64, 2, 1.0;
+}
+
+/// What kind of number a dtype holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Whole numbers from 0, which wrap.
+    Unsigned,
+    /// Whole numbers in two's complement, which wrap.
+    Signed,
+    /// Real numbers, which round.
+    Float,
+}
+
+/// The types that arithmetic is done in, for dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is the dtype of its name")]
+pub enum Accumulator {
+    I32,
+    I64,
+    F32,
     F64,
+}
+
+/// One dtype's row of the table.
+#[derive(Debug)]
+pub struct Facts {
+    /// The dtype, for dispatch.
+    pub variant: Variant,
+    /// Its name in Rust, and in the kernels.
+    pub name: &'static str,
+    /// The width of one element.
+    pub bits: usize,
+    /// The bytes that divide an element's address.
+    pub alignment: usize,
+    /// What kind of number it holds.
+    pub class: Class,
+    /// The type in which operations on it compute.
+    pub accumulator: Accumulator,
+    /// Its `DLDataTypeCode`.
+    pub dlpack_code: u8,
+    /// Its 1, in the first bytes of this word.
+    pub one: u128,
+}
+
+/// A value's bytes as the first ones of a word that holds, and aligns, any element.
+pub(crate) const fn padded<const N: usize>(value: [u8; N]) -> u128 {
+    let mut word = [0; 16];
+    word.split_at_mut(N).0.copy_from_slice(&value);
+    u128::from_ne_bytes(word)
 }
 
 impl DType {
     /// The width of one element.
     pub const fn bits(self) -> usize {
-        match self {
-            Self::U8 | Self::I8 => 8,
-            Self::I16 | Self::F16 | Self::BF16 => 16,
-            Self::I32 | Self::F32 => 32,
-            Self::I64 | Self::F64 => 64,
-        }
+        FACTS[self as usize].bits
     }
 
     /// The type in which operations on this dtype compute: `F32` for the half types, `I32` for the narrow integers,
     /// and otherwise the dtype itself.
     pub const fn accumulator(self) -> Self {
-        match self {
-            Self::U8 | Self::I8 | Self::I16 => Self::I32,
-            Self::F16 | Self::BF16 => Self::F32,
-            other => other,
+        match FACTS[self as usize].accumulator {
+            Accumulator::I32 => Self::I32,
+            Accumulator::I64 => Self::I64,
+            Accumulator::F32 => Self::F32,
+            Accumulator::F64 => Self::F64,
         }
     }
 }
 
 /// What the back ends know of a dtype. It is a trait so that it stays out of `anystride`'s API.
-pub trait Storage: Sized {
+pub trait Storage: Copy {
     /// Every dtype.
-    const ALL: [Self; 9];
+    const ALL: [Self; DTYPES];
+
+    /// Its row of the table.
+    fn facts(self) -> &'static Facts;
+
     /// The size of one element.
-    fn bytes(self) -> usize;
-    /// Whether it is a floating-point type.
-    fn is_float(&self) -> bool;
+    #[inline]
+    fn bytes(self) -> usize {
+        self.facts().bits / 8
+    }
+
+    /// Whether its arithmetic rounds. Otherwise it is exact and wraps, so sums may be of any length and order.
+    #[inline]
+    fn is_float(&self) -> bool {
+        match self.facts().class {
+            Class::Float => true,
+            Class::Unsigned | Class::Signed => false,
+        }
+    }
+
     /// Its name in Rust, and in the kernels.
-    fn name(self) -> &'static str;
+    fn name(self) -> &'static str {
+        self.facts().name
+    }
 }
 
 impl Storage for DType {
-    const ALL: [Self; 9] =
-        [Self::U8, Self::I8, Self::I16, Self::I32, Self::I64, Self::F16, Self::BF16, Self::F32, Self::F64];
+    const ALL: [Self; DTYPES] = ALL;
 
     #[inline]
-    fn bytes(self) -> usize {
-        self.bits() / 8
-    }
-
-    #[inline]
-    fn is_float(&self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::U8 => "u8",
-            Self::I8 => "i8",
-            Self::I16 => "i16",
-            Self::I32 => "i32",
-            Self::I64 => "i64",
-            Self::F16 => "f16",
-            Self::BF16 => "bf16",
-            Self::F32 => "f32",
-            Self::F64 => "f64",
-        }
+    fn facts(self) -> &'static Facts {
+        &FACTS[self as usize]
     }
 }
 
@@ -118,13 +192,11 @@ macro_rules! with_element {
             F16 $crate::half::f16, BF16 $crate::half::bf16, F32 f32, F64 f64)
     };
     (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $element:ty),*) => {
-        match $dtype {
-            $($crate::DType::$variant => {
+        match $crate::Storage::facts($dtype).variant {
+            $($crate::Variant::$variant => {
                 type $T = $element;
                 $body
             })*
-            #[allow(unreachable_patterns)]
-            _ => unreachable!("every dtype has an arm"),
         }
     };
 }

@@ -1,11 +1,12 @@
 //! What is computed for each element of the output.
 
-use crate::DType;
+use crate::{DType, Operand, PerOperand, Result, fail};
 
 /// The `value` of `out = activation(alpha * value + beta * addend)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
     /// The sum of `a * b` over the k modes; with no k mode, the one product, not added to zero.
+    /// Without a `b`, it is the sum of `a`.
     Product,
     /// `a`.
     Identity,
@@ -56,20 +57,25 @@ pub enum Precision {
     Tf32,
 }
 
+/// What an operand's elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OperandType {
+    /// How they are stored.
+    pub dtype: DType,
+    /// Whether the formula takes the conjugates of what is stored. A real number is its own.
+    pub conjugated: bool,
+}
+
 /// The formula of one call, less the values of alpha and beta.
 ///
-/// It runs in `input.accumulator()` and narrows once. Except for [`Value::Convert`], `addend` and `out` are any dtypes
-/// with that same accumulator: the last step of a long f16 einsum reads f32 and writes f16.
+/// It runs in [`accumulator`](Self::accumulator) and narrows once. Except for [`Value::Convert`], the operands are of
+/// any dtypes with that accumulator: the last step of a long f16 einsum reads f32 and writes f16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Formula {
     /// What alpha multiplies.
     pub value: Value,
-    /// The dtype of `a` and `b`.
-    pub input: DType,
-    /// The addend's dtype, or `None` if there is none or beta is 0.
-    pub addend: Option<DType>,
-    /// The output's dtype.
-    pub out: DType,
+    /// `None` for an operand that is not used, such as the addend when beta is 0. The output always is.
+    pub types: PerOperand<Option<OperandType>>,
     /// Applied last, before narrowing.
     pub activation: Activation,
     /// Which methods are allowed.
@@ -77,13 +83,61 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// A value written as it is: no addend and no activation.
-    pub const fn plain(value: Value, input: DType, out: DType) -> Self {
-        Self { value, input, addend: None, out, activation: Activation::None, precision: Precision::Full }
+    /// A value of inputs of one dtype, written as it is: no addend and no activation.
+    pub fn plain(value: Value, input: DType, out: DType) -> Self {
+        let [a, b] = [1, 2].map(|needed| (value.inputs() >= needed).then_some(input));
+        let empty = Self { value, types: Default::default(), activation: Activation::None, precision: Precision::Full };
+        empty.with(Operand::A, a).with(Operand::B, b).with(Operand::Out, out)
+    }
+
+    /// The same formula with one operand of another dtype and not conjugated, or with `None` without it.
+    #[must_use]
+    pub fn with(mut self, operand: Operand, dtype: impl Into<Option<DType>>) -> Self {
+        self.types[operand as usize] = dtype.into().map(|dtype| OperandType { dtype, conjugated: false });
+        self
+    }
+
+    /// The same value, written as it is to an output of this dtype.
+    #[must_use]
+    pub fn bare(self, out: DType) -> Self {
+        Self { activation: Activation::None, ..self.with(Operand::Addend, None).with(Operand::Out, out) }
+    }
+
+    /// An operand's dtype, or `None` if it is not used.
+    #[inline]
+    pub fn dtype(&self, operand: Operand) -> Option<DType> {
+        self.types[operand as usize].map(|operand| operand.dtype)
+    }
+
+    /// The dtype of `a`, or the output's if nothing is read. After [`check_inputs`](Self::check_inputs) it is `b`'s too.
+    #[inline]
+    pub fn input(&self) -> DType {
+        self.dtype(Operand::A).unwrap_or_else(|| self.out())
+    }
+
+    /// The addend's dtype, if there is one.
+    #[inline]
+    pub fn addend(&self) -> Option<DType> {
+        self.dtype(Operand::Addend)
+    }
+
+    /// The output's dtype.
+    #[inline]
+    pub fn out(&self) -> DType {
+        self.dtype(Operand::Out).expect("every formula has an output")
     }
 
     /// The type in which the formula runs.
-    pub const fn accumulator(&self) -> DType {
-        self.input.accumulator()
+    #[inline]
+    pub fn accumulator(&self) -> DType {
+        self.input().accumulator()
+    }
+
+    /// Refuses inputs of two dtypes, for a back end whose kernels read both as one.
+    pub fn check_inputs(&self) -> Result<()> {
+        match self.dtype(Operand::B) {
+            Some(b) if b != self.input() => fail!(DType, "no kernel takes inputs of {} and {b}", self.input()),
+            _ => Ok(()),
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! From an operation's description to its normal form, once for all back ends.
 
 use crate::{
-    Activation, Formula, Mode, Modes, Number, Operand, Operands, Problem, Result, Storage, Value, fail, merge,
+    Activation, Formula, Mode, Modes, Number, Operand, Operands, PerOperand, Precision, Problem, Result, Value, fail,
+    merge,
 };
 
 /// What the normal form depends on, of the values of alpha and beta.
@@ -33,7 +34,7 @@ pub struct Binding {
     /// The value is absent, so the addend takes `a`'s place and beta takes alpha's.
     addend_is_value: bool,
     /// How far each pointer moves, in bytes, because modes were turned round.
-    shifts: [isize; 4],
+    shifts: PerOperand<isize>,
 }
 
 impl Binding {
@@ -43,14 +44,8 @@ impl Binding {
         if self.addend_is_value {
             (operands.a, operands.alpha) = (operands.addend, operands.beta);
         }
-        let [a, b, addend, out] = self.shifts;
-        Operands {
-            a: operands.a.wrapping_offset(a),
-            b: operands.b.wrapping_offset(b),
-            addend: operands.addend.wrapping_offset(addend),
-            out: operands.out.wrapping_offset(out),
-            ..operands
-        }
+        let shifted = |operand| operands.pointer(operand).wrapping_offset(self.shifts[operand as usize]);
+        Operands::from_fn(shifted, operands.alpha, operands.beta)
     }
 }
 
@@ -69,20 +64,19 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
         fail!(Shape, "the summed extents {extents:?} give more than {} terms", isize::MAX);
     }
 
-    let addend_is_value = absent && formula.addend.is_some();
+    let addend_is_value = absent && formula.addend().is_some();
     let formula = simplest(formula, alpha, absent);
     let mut problem = Problem { formula, batch: Modes::new(), m: Modes::new(), n: Modes::new(), k: Modes::new() };
-    let widths = Operand::ALL.map(|operand| problem.dtype(operand).map_or(0, |dtype| dtype.bytes() as isize));
-    let mut shifts = [0; 4];
+    let mut shifts = PerOperand::<isize>::default();
 
     let kept = kept.iter().map(|mode| if addend_is_value { Mode { a: mode.addend, ..*mode } } else { *mode });
     let summed = summed.iter().map(|mode| Mode { addend: 0, out: 0, ..*mode });
     for mode in kept.chain(summed).filter(|mode| mode.extent > 1) {
-        let mut strides: [isize; 4] = std::array::from_fn(|i| if widths[i] == 0 { 0 } else { mode.strides()[i] });
-        let [a, b, _, out] = strides;
+        let mut strides = Operand::ALL.map(|operand| formula.dtype(operand).map_or(0, |_| mode.stride(operand)));
+        let Mode { a, b, out, .. } = Mode::new(mode.extent, strides);
         if (out, a, b) < (0, 0, 0) {
-            for ((stride, shift), width) in strides.iter_mut().zip(&mut shifts).zip(widths) {
-                *shift += *stride * (mode.extent as isize - 1) * width;
+            for ((stride, shift), operand) in strides.iter_mut().zip(&mut shifts).zip(Operand::ALL) {
+                *shift += *stride * (mode.extent as isize - 1) * problem.width(operand) as isize;
                 *stride = -*stride;
             }
         }
@@ -104,12 +98,17 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
 /// The formula without the terms that are absent or have no effect.
 fn simplest(formula: Formula, alpha: Alpha, absent: bool) -> Formula {
     let unscaled = alpha == Alpha::One && formula.activation == Activation::None;
-    match (absent, formula.addend) {
-        (true, Some(input)) => Formula { value: Value::Identity, input, addend: None, ..formula },
+    let mut types = PerOperand::default();
+    types[Operand::Out as usize] = formula.types[Operand::Out as usize];
+    match (absent, formula.types[Operand::Addend as usize]) {
+        (true, addend @ Some(_)) => {
+            types[Operand::A as usize] = addend;
+            Formula { value: Value::Identity, types, ..formula }
+        }
         // Every activation maps 0 to 0.
-        (true, None) => Formula::plain(Value::Zero, formula.out, formula.out),
+        (true, None) => Formula::plain(Value::Zero, formula.out(), formula.out()),
         (false, None) if formula.value == Value::Identity && unscaled => {
-            Formula::plain(Value::Convert, formula.input, formula.out)
+            Formula { value: Value::Convert, precision: Precision::Full, ..formula }
         }
         (false, _) => formula,
     }
@@ -120,7 +119,9 @@ mod tests {
     use super::*;
     use crate::DType;
 
-    const PRODUCT: Formula = Formula::plain(Value::Product, DType::F32, DType::F32);
+    fn product() -> Formula {
+        Formula::plain(Value::Product, DType::F32, DType::F32)
+    }
 
     fn normal(formula: Formula, kept: &[Mode], summed: &[Mode]) -> (Problem, Binding) {
         normalise(formula, Alpha::One, kept, summed).unwrap().unwrap()
@@ -129,26 +130,26 @@ mod tests {
     #[test]
     fn a_stack_times_a_shared_matrix_is_one_product() {
         let kept = [Mode::new(5, [12, 0, 0, 6]), Mode::new(3, [4, 0, 0, 2]), Mode::new(2, [0, 1, 0, 1])];
-        let (problem, _) = normal(PRODUCT, &kept, &[Mode::new(4, [1, 2, 0, 0])]);
+        let (problem, _) = normal(product(), &kept, &[Mode::new(4, [1, 2, 0, 0])]);
         assert_eq!(problem.to_string(), "f32 Product, m 15, n 2, k 4");
     }
 
     #[test]
     fn a_reversed_mode_is_turned_round_in_every_operand() {
-        let (problem, binding) = normal(PRODUCT, &[Mode::new(3, [2, -1, 7, -1])], &[]);
+        let (problem, binding) = normal(product(), &[Mode::new(3, [2, -1, 7, -1])], &[]);
         assert_eq!(problem.batch[..], [Mode::new(3, [-2, 1, 0, 1])]);
         assert_eq!(binding.shifts, [16, -8, 0, -8]);
     }
 
     #[test]
     fn the_strides_of_an_extent_of_one_are_ignored() {
-        let (problem, _) = normal(PRODUCT, &[Mode::new(1, [isize::MIN; 4])], &[Mode::new(2, [1, 1, 0, 0])]);
+        let (problem, _) = normal(product(), &[Mode::new(1, [isize::MIN; 4])], &[Mode::new(2, [1, 1, 0, 0])]);
         assert_eq!(problem.to_string(), "f32 Product, k 2");
     }
 
     #[test]
     fn an_empty_sum_leaves_the_addend_as_the_value() {
-        let formula = Formula { addend: Some(DType::F32), ..PRODUCT };
+        let formula = product().with(Operand::Addend, DType::F32);
         let (problem, binding) = normal(formula, &[Mode::new(2, [9, 9, 3, 1])], &[Mode::new(0, [1, 1, 0, 0])]);
         assert_eq!(problem.formula, Formula::plain(Value::Identity, DType::F32, DType::F32));
         assert_eq!(problem.batch[..], [Mode::new(2, [3, 0, 0, 1])]);
@@ -156,13 +157,25 @@ mod tests {
     }
 
     #[test]
+    fn an_operand_keeps_its_dtype_and_conjugation_wherever_it_moves() {
+        let mut formula = product().with(Operand::B, DType::F16).with(Operand::Addend, DType::BF16);
+        for operand in [Operand::B, Operand::Addend] {
+            formula.types[operand as usize].as_mut().unwrap().conjugated = true;
+        }
+        let kept = [Mode::new(2, [1, 0, 1, 1])];
+        assert_eq!(normal(formula, &kept, &[]).0.swapped().formula.types[..2], [formula.types[1], formula.types[0]]);
+        assert_eq!(normal(formula, &kept, &[Mode::new(0, [])]).0.formula.types[..3], [formula.types[2], None, None]);
+        assert!(formula.check_inputs().is_err());
+    }
+
+    #[test]
     fn an_empty_output_is_no_work() {
-        assert!(normalise(PRODUCT, Alpha::One, &[Mode::new(0, [1; 4])], &[]).unwrap().is_none());
+        assert!(normalise(product(), Alpha::One, &[Mode::new(0, [1; 4])], &[]).unwrap().is_none());
     }
 
     #[test]
     fn a_sum_of_too_many_terms_is_refused() {
         let summed = [Mode::new(1 << 40, [0; 4]); 2];
-        assert!(normalise(PRODUCT, Alpha::One, &[], &summed).is_err());
+        assert!(normalise(product(), Alpha::One, &[], &summed).is_err());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{DType, Formula, Mode, Modes, Operand, count, merge};
+use crate::{DType, Formula, Mode, Modes, Operand, Storage, count, merge};
 
 /// The most terms that one floating accumulator may take in sequence, so that long sums do not stall.
 pub const MOST_TERMS: usize = 1 << 20;
@@ -16,7 +16,8 @@ pub const MOST_TERMS: usize = 1 << 20;
 /// 5. Only [`Value::Product`](crate::Value::Product) has modes outside `batch`.
 /// 6. The element count and the span in bytes of each operand fit an `isize`, as does `count(k)`.
 ///
-/// Input and addend strides may be negative or zero, and inputs may overlap themselves.
+/// Input and addend strides may be negative or zero, and inputs may overlap themselves. A back end may exchange the
+/// inputs and reorder or regroup the modes to suit a kernel. That computes the same, and keeps invariants 1, 5 and 6.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     /// What is computed for each element of the output.
@@ -53,12 +54,13 @@ impl Problem {
 
     /// An operand's dtype, or `None` if the formula does not use it.
     pub fn dtype(&self, operand: Operand) -> Option<DType> {
-        match operand {
-            Operand::A => (self.formula.value.inputs() >= 1).then_some(self.formula.input),
-            Operand::B => (self.formula.value.inputs() >= 2).then_some(self.formula.input),
-            Operand::Addend => self.formula.addend,
-            Operand::Out => Some(self.formula.out),
-        }
+        self.formula.dtype(operand)
+    }
+
+    /// The bytes of an operand's element, or 0 if the formula does not use it.
+    #[inline]
+    pub fn width(&self, operand: Operand) -> usize {
+        self.dtype(operand).map_or(0, Storage::bytes)
     }
 
     /// The number of elements that an operand's moving modes reach, counting overlaps each time.
@@ -78,14 +80,16 @@ impl Problem {
     #[must_use]
     pub fn swapped(&self) -> Self {
         let swap = |modes: &Modes| modes.iter().map(|mode| Mode { a: mode.b, b: mode.a, ..*mode }).collect();
-        Self { formula: self.formula, batch: swap(&self.batch), m: swap(&self.n), n: swap(&self.m), k: swap(&self.k) }
+        let mut formula = self.formula;
+        formula.types.swap(Operand::A as usize, Operand::B as usize);
+        Self { formula, batch: swap(&self.batch), m: swap(&self.n), n: swap(&self.m), k: swap(&self.k) }
     }
 }
 
 impl fmt::Display for Problem {
     /// Prints, for instance, `f32 Product, m 4×2, n 3, k 5`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", self.formula.input, self.formula.value)?;
+        write!(f, "{} {:?}", self.formula.input(), self.formula.value)?;
         for (name, modes) in [("batch", &self.batch), ("m", &self.m), ("n", &self.n), ("k", &self.k)] {
             for (position, mode) in modes.iter().enumerate() {
                 if position == 0 { write!(f, ", {name} {}", mode.extent)? } else { write!(f, "×{}", mode.extent)? }

@@ -8,8 +8,7 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anystride_core::{DType, Result, Usage, fail};
-use half::{bf16, f16};
+use anystride_core::{DType, Result, Storage, Usage, fail};
 
 use crate::tuning::{HUGE_PAGES_FROM, LINE, STACK_SCRATCH};
 
@@ -155,17 +154,5 @@ pub fn trim() {
 
 /// A constant 1: the `b` of a sum of one operand.
 pub fn one(dtype: DType) -> *const u8 {
-    fn address<T>(value: &'static T) -> *const u8 {
-        std::ptr::from_ref(value).cast()
-    }
-    match dtype {
-        DType::U8 | DType::I8 => address(&1u8),
-        DType::I16 => address(&1i16),
-        DType::I32 => address(&1i32),
-        DType::I64 => address(&1i64),
-        DType::F16 => address(&f16::ONE),
-        DType::BF16 => address(&bf16::ONE),
-        DType::F32 => address(&1f32),
-        _ => address(&1f64),
-    }
+    std::ptr::from_ref(&dtype.facts().one).cast()
 }

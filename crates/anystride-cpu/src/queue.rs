@@ -69,7 +69,7 @@ impl Queue {
         // SAFETY: the caller's guarantees are passed on.
         unsafe {
             if plan.method == Method::Tiny {
-                tiny(problem.formula.input, plan.depth, plan.columns)(problem, operands);
+                tiny(problem.formula.input(), plan.depth, plan.columns)(problem, operands);
                 return Ok(());
             }
             self.run_any(problem, plan, operands)

@@ -88,10 +88,10 @@ impl Kernel {
     /// Adds the constants that `formula.cuh` reads.
     #[must_use]
     pub fn with_formula(self, formula: &Formula) -> Self {
-        self.with("INPUT", formula.input)
-            .with("OUT", formula.out)
-            .with("ADDEND", formula.addend.unwrap_or(formula.out))
-            .with("HAS_ADDEND", formula.addend.is_some())
+        self.with("INPUT", formula.input())
+            .with("OUT", formula.out())
+            .with("ADDEND", formula.addend().unwrap_or(formula.out()))
+            .with("HAS_ADDEND", formula.addend().is_some())
             .with("ACTIVATION", format_args!("Activation::{:?}", formula.activation))
     }
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use anystride_core::half::{bf16, f16};
 use anystride_core::{DType, Result, Storage};
 use parking_lot::Mutex;
 
@@ -56,7 +55,7 @@ impl Place {
         let (pool, staging) = (Pool::new(context)?, Staging::default());
         let mut constants = [0; CONSTANT_PITCH * DType::ALL.len()];
         for dtype in DType::ALL {
-            constants[dtype as usize * CONSTANT_PITCH..][..8].copy_from_slice(&one(dtype).to_le_bytes());
+            constants[dtype as usize * CONSTANT_PITCH..][..16].copy_from_slice(&dtype.facts().one.to_ne_bytes());
         }
         let mut ones = 0;
         // SAFETY: the first writes the address of as many bytes as the second copies.
@@ -71,16 +70,5 @@ impl Place {
     /// The address of a constant 1.
     pub fn one(&self, dtype: DType) -> u64 {
         self.ones + (dtype as usize * CONSTANT_PITCH) as u64
-    }
-}
-
-/// The bits of a dtype's 1.
-fn one(dtype: DType) -> u64 {
-    match dtype {
-        DType::F16 => f16::ONE.to_bits().into(),
-        DType::BF16 => bf16::ONE.to_bits().into(),
-        DType::F32 => 1f32.to_bits().into(),
-        DType::F64 => 1f64.to_bits(),
-        _ => 1,
     }
 }

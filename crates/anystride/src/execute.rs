@@ -109,7 +109,7 @@ impl<'s> Job<'s> {
     pub fn operands(&self, index: usize, [a, mut b, addend, out]: [*mut u8; 4]) -> Result<Operands> {
         let step = &self.prepared.steps[index];
         if step.sources[1] == Source::One {
-            b = self.device.queue().one(step.problem.formula.input)?.cast_mut();
+            b = self.device.queue().one(step.problem.formula.input())?.cast_mut();
         }
         let [alpha, beta] = match (&step.temporary, self.scalars[0]) {
             (None, _) => self.scalars,

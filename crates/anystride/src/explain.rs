@@ -50,7 +50,9 @@ fn job_text(job: &Job, out: &View) -> Result<String> {
         let sources: Vec<_> = step.sources.iter().filter_map(name).collect();
         let into = step.temporary.as_ref().map_or(String::new(), |form| format!(" into a temporary {form}"));
         let precision = match step.problem.formula {
-            Formula { value: Value::Product, input: DType::F32, precision, .. } if precision != Precision::Full => {
+            Formula { value: Value::Product, precision, .. }
+                if step.problem.formula.input() == DType::F32 && precision != Precision::Full =>
+            {
                 format!(", precision {precision:?}")
             }
             _ => String::new(),

@@ -24,7 +24,8 @@ pub(super) unsafe fn run(job: &Job) -> Result<()> {
 
 /// Whether an `abs` only clears the sign bits of half-precision floats, and so is a kind of copy.
 fn clears_half_signs(job: &Job) -> bool {
-    let Formula { input, addend, out, activation, .. } = job.nest.formula;
+    let formula @ Formula { activation, .. } = job.nest.formula;
+    let (input, addend, out) = (formula.input(), formula.addend(), formula.out());
     let plain =
         out == input && addend.is_none() && activation == Activation::None && job.operands.alpha.as_f64() == 1.0;
     plain && matches!(input, DType::F16 | DType::BF16)
@@ -40,7 +41,7 @@ unsafe fn compute(job: &Job) -> Result<()> {
     let (nest, size, value) = (job.nest, job.size(), job.nest.formula.value);
     let [a, b] = [Operand::A, Operand::B].map(|operand| job.side(operand, &nest.m, &nest.n));
     let output = Output::new(job, &nest.m, &nest.n);
-    let pointwise = job.kernels.arithmetic(nest.formula.input).pointwise;
+    let pointwise = job.kernels.arithmetic(nest.formula.input()).pointwise;
     let tile = buffer_bytes(job.plan.rows, job.plan.columns, size);
     job.spread(job.tasks(), [tile; 4], |tasks, [for_a, for_b, results, spare]| {
         let (mut a_held, mut b_held) = (None, None);
@@ -85,7 +86,7 @@ unsafe fn compute(job: &Job) -> Result<()> {
 
 /// Copies through a buffer of the input's dtype or accumulator, and one of the output's accumulator if that differs.
 unsafe fn convert(job: &Job) -> Result<()> {
-    let (nest, input, out) = (job.nest, job.nest.formula.input, job.nest.formula.out);
+    let (nest, input, out) = (job.nest, job.nest.formula.input(), job.nest.formula.out());
     let (first, second) = if input == out { (input, out) } else { (input.accumulator(), out.accumulator()) };
     let mut from = Side::new(job, Operand::A, first, &nest.m, &nest.n);
     if nest.formula.value == Value::Abs {

@@ -43,9 +43,9 @@ pub unsafe fn execute(
     // SAFETY: the caller's guarantees are passed on.
     unsafe {
         match plan.method {
-            Method::Tiny => tiny(formula.input, plan.depth, plan.columns)(problem, operands),
+            Method::Tiny => tiny(formula.input(), plan.depth, plan.columns)(problem, operands),
             Method::Small { staged: false } if batch.is_empty() => {
-                single::product(problem, plan.swapped, operands).run(kernels, formula.input)
+                single::product(problem, plan.swapped, operands).run(kernels, formula.input())
             }
             Method::Small { staged: true } if batch.is_empty() && m.len().max(n.len()).max(k.len()) == 1 => {
                 single::staged(kernels, problem, plan.swapped, operands)?
@@ -54,7 +54,7 @@ pub unsafe fn execute(
                 if plan.threads == 1
                     && let Some(row) = single::row(problem, operands) =>
             {
-                (kernels.arithmetic(formula.input).pointwise)(&row)
+                (kernels.arithmetic(formula.input()).pointwise)(&row)
             }
             _ => in_tasks(machine, threads, problem, plan, operands)?,
         }

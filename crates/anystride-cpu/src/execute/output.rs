@@ -20,11 +20,11 @@ impl<'a> Output<'a> {
     pub(super) fn new(job: &Job<'a>, rows: &[Mode], columns: &[Mode]) -> Self {
         let formula = &job.nest.formula;
         Self {
-            arithmetic: job.kernels.arithmetic(formula.input),
+            arithmetic: job.kernels.arithmetic(formula.input()),
             activation: formula.activation,
             alpha: job.operands.alpha,
             beta: job.operands.beta,
-            addend: formula.addend.map(|_| job.side(Operand::Addend, rows, columns)),
+            addend: formula.addend().map(|_| job.side(Operand::Addend, rows, columns)),
             out: job.side(Operand::Out, rows, columns),
         }
     }

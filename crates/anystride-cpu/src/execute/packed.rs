@@ -72,7 +72,7 @@ impl Worker<'_> {
     /// Adds one block of terms to a task's sums, and writes the output if it is the last. It asks ahead for `next`.
     unsafe fn add_block(&mut self, task: &Task, terms: Range<usize>, next: &Task) {
         let Self { job, output, buffers: [for_a, _, sums, spare], .. } = *self;
-        let (region, band, dtype, size) = (&task.region, job.plan.band, job.nest.formula.input, job.size());
+        let (region, band, dtype, size) = (&task.region, job.plan.band, job.nest.formula.input(), job.size());
         let (is_first, is_last) = (terms.start == task.terms.start, terms.end == task.terms.end);
         let across = region.columns.len().div_ceil(self.panels.width);
         let tiles = |rows: &Range<usize>| rows.len().div_ceil(TILE_ROWS) * across;

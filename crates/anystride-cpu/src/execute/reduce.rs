@@ -13,8 +13,8 @@ pub(super) unsafe fn run(job: &Job, paired: bool) -> Result<()> {
     let b = job.side(Operand::B, &nest.n, &nest.k);
     let output = Output::new(job, &nest.m, &nest.n);
     let (staged, stored) =
-        (&job.kernels.arithmetic(nest.formula.input).streaming, job.kernels.streaming(nest.formula.input));
-    let (lanes, widens) = (job.kernels.vector / size, nest.formula.input != nest.formula.accumulator());
+        (&job.kernels.arithmetic(nest.formula.input()).streaming, job.kernels.streaming(nest.formula.input()));
+    let (lanes, widens) = (job.kernels.vector / size, nest.formula.input() != nest.formula.accumulator());
     let [for_a, for_b] =
         [if paired { plan.band } else { plan.rows }, plan.band].map(|rows| buffer_bytes(rows, plan.depth, size));
     let block = buffer_bytes(plan.rows, plan.columns, size);

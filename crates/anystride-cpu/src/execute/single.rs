@@ -18,10 +18,10 @@ pub(super) fn product(problem: &Problem, swapped: bool, operands: &Operands) -> 
         Matrix { at: operands.pointer(operand).cast_mut(), row: rows.stride(operand) * size, column }
     };
     let formula = &problem.formula;
-    let addend = formula.addend.map_or(Matrix::NONE, |dtype| matrix(Operand::Addend, dtype, rows, columns));
-    let (a, b) = (matrix(a, formula.input, rows, k), matrix(b, formula.input, k, columns));
+    let addend = formula.addend().map_or(Matrix::NONE, |dtype| matrix(Operand::Addend, dtype, rows, columns));
+    let (a, b) = (matrix(a, formula.input(), rows, k), matrix(b, formula.input(), k, columns));
     let plain =
-        Product::new([rows.extent, columns.extent, k.extent], a, b, matrix(Operand::Out, formula.out, rows, columns));
+        Product::new([rows.extent, columns.extent, k.extent], a, b, matrix(Operand::Out, formula.out(), rows, columns));
     Product { addend, alpha: operands.alpha, beta: operands.beta, ..plain }
 }
 
@@ -45,16 +45,16 @@ pub(super) unsafe fn staged(kernels: &Kernels, problem: &Problem, swapped: bool,
                 (kernels.mover(dtype, accumulator).transfer)(&Transfer { rows, columns, from, to });
                 to
             };
-            if formula.input != accumulator {
-                product.a = stage(product.a, formula.input, rows, depth);
+            if formula.input() != accumulator {
+                product.a = stage(product.a, formula.input(), rows, depth);
             }
-            if !is_dense(product.b, formula.input) {
-                product.b = stage(product.b, formula.input, depth, columns);
+            if !is_dense(product.b, formula.input()) {
+                product.b = stage(product.b, formula.input(), depth, columns);
             }
-            if let Some(dtype) = formula.addend.filter(|&dtype| !is_dense(addend, dtype)) {
+            if let Some(dtype) = formula.addend().filter(|&dtype| !is_dense(addend, dtype)) {
                 product.addend = stage(addend, dtype, rows, columns);
             }
-            let (activation, in_place) = (formula.activation, is_dense(out, formula.out));
+            let (activation, in_place) = (formula.activation, is_dense(out, formula.out()));
             let results = if in_place { out } else { sums };
             if activation == Activation::None {
                 Product { out: results, ..product }.run(kernels, accumulator);
@@ -65,7 +65,7 @@ pub(super) unsafe fn staged(kernels: &Kernels, problem: &Problem, swapped: bool,
                 (kernels.arithmetic(accumulator).pointwise)(&work.joined());
             }
             if !in_place {
-                (kernels.mover(accumulator, formula.out).transfer)(&Transfer { rows, columns, from: sums, to: out });
+                (kernels.mover(accumulator, formula.out()).transfer)(&Transfer { rows, columns, from: sums, to: out });
             }
         }
     })

@@ -9,7 +9,7 @@ use crate::kernels::Streams;
 use crate::tuning::{SKINNY_DEPTH, TILE_ROWS};
 
 pub(super) unsafe fn run(job: &Job) -> Result<()> {
-    let (nest, plan, size, dtype) = (job.nest, job.plan, job.size(), job.nest.formula.input);
+    let (nest, plan, size, dtype) = (job.nest, job.plan, job.size(), job.nest.formula.input());
     let (a, b) = (job.side(Operand::A, &nest.m, &nest.k), job.side(Operand::B, &nest.k, &nest.n));
     let output = Output::new(job, &nest.m, &nest.n);
     let (staged, stored) = (&job.kernels.arithmetic(dtype).streaming, job.kernels.streaming(dtype));

@@ -31,7 +31,7 @@ pub(super) unsafe fn run(job: &Job, staged: bool) -> Result<()> {
                 }
                 let steps = along.strides().map(|stride| stride * size as isize);
                 // SAFETY: these matrices are this task's.
-                unsafe { Product { items: rows.len(), steps, ..product }.run(job.kernels, nest.formula.input) }
+                unsafe { Product { items: rows.len(), steps, ..product }.run(job.kernels, nest.formula.input()) }
             }
         });
     }
@@ -54,7 +54,7 @@ pub(super) unsafe fn run(job: &Job, staged: bool) -> Result<()> {
                     [(a, k), (b, n), (sums, n)].map(|(items, pitch)| Matrix::dense(items.at, pitch, size));
                 let product = Product::new([m, n, k], first_a, first_b, first_sums);
                 Product { items: region.rows.len(), steps: [a.row, b.row, 0, sums.row], ..product }
-                    .run(job.kernels, nest.formula.input);
+                    .run(job.kernels, nest.formula.input());
                 output.finish(&region, sums, spare);
             }
         }

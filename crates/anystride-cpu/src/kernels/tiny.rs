@@ -28,7 +28,7 @@ pub fn tiny(dtype: DType, terms: usize, columns: usize) -> Tiny {
 
 unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Problem, operands: &Operands) {
     let [m, n, k] = [&problem.m, &problem.n, &problem.k].map(|modes| modes.first().unwrap_or(&Mode::UNIT));
-    let has_addend = problem.formula.addend.is_some();
+    let has_addend = problem.formula.addend().is_some();
     // SAFETY: the caller's guarantees are passed on. Constant strides give a second copy, which uses vectors.
     unsafe {
         if k.a == 1 && n.b == 1 && n.out == 1 && (n.addend == 1 || !has_addend) {

@@ -22,7 +22,7 @@ pub fn dense(nest: &Problem, operand: Operand, columns: &[Mode], width: usize) -
 
 /// The same for `b` and the kernels that stream it, which may be able to widen it as they read.
 pub fn streams(nest: &Problem, target: &Target, columns: &[Mode], width: usize) -> bool {
-    let readable = native(nest, Operand::B) || target.widens_halves && nest.formula.input.is_float();
+    let readable = native(nest, Operand::B) || target.widens_halves && nest.formula.input().is_float();
     readable && adjacent(Operand::B, columns, width)
 }
 

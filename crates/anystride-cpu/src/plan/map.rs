@@ -1,6 +1,6 @@
 //! Plans for maps, and for sums whose operands run fastest along the output.
 
-use anystride_core::{Formula, Operand, Problem, Storage, Value};
+use anystride_core::{Operand, Problem, Storage, Value};
 
 use super::nest::{first, nest, transposed};
 use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
@@ -32,7 +32,7 @@ fn is_one_stream(nest: &Problem) -> bool {
 pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     let nest = &work.nest;
     let [_, m, n, _] = nest.sizes();
-    let Formula { value, input, out, .. } = nest.formula;
+    let (value, input, out) = (nest.formula.value, nest.formula.input(), nest.formula.out());
     let size = if value == Value::Convert && input == out {
         out.bytes()
     } else {

@@ -53,7 +53,7 @@ pub(super) fn blocks(work: &Work, plan: Plan, pack_a: bool) -> Plan {
     let room = if few { target.l2 / 8 } else { target.l2 / 4 * 3 } / size;
     let most_depth = if few {
         // Rows whose stride is a multiple of a large power of two compete for the same sets of L2.
-        let alignment = (term.b.unsigned_abs().max(1) * nest.formula.input.bytes()).trailing_zeros();
+        let alignment = (term.b.unsigned_abs().max(1) * nest.formula.input().bytes()).trailing_zeros();
         ((target.l2 / 2) >> alignment).clamp(LEAST_DEPTH, FEW_ROWS_DEPTH)
     } else if !pack_a && term.a.unsigned_abs() <= 2 {
         (target.l2 / 2 / size / n).clamp(DEPTH, MOST_DEPTH)

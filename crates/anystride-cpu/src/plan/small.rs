@@ -16,9 +16,9 @@ use crate::tuning::{
 pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize) -> Option<Plan> {
     let Problem { formula, batch, m, n, k } = problem;
     let [k] = &k[..] else { return None };
-    let dtype = formula.input;
+    let dtype = formula.input();
     let native =
-        dtype == dtype.accumulator() && formula.out == dtype && formula.addend.is_none_or(|addend| addend == dtype);
+        dtype == dtype.accumulator() && formula.out() == dtype && formula.addend().is_none_or(|addend| addend == dtype);
     if !native || formula.activation != Activation::None || m.len() > 1 || n.len() > 1 {
         return None;
     }
@@ -41,7 +41,7 @@ pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() ->
     if work > SMALL_WORK {
         return None;
     }
-    let dense = |mode: &Mode, stride| stride == 1 && mode.out == 1 && (formula.addend.is_none() || mode.addend == 1);
+    let dense = |mode: &Mode, stride| stride == 1 && mode.out == 1 && (formula.addend().is_none() || mode.addend == 1);
     let one_lane = work <= ONE_LANE_DEPTH * ONE_LANE_DEPTH && k.extent <= ONE_LANE_DEPTH;
     let (swapped, rows, columns) = match () {
         () if dense(n, n.b) => (false, m.extent, n.extent),

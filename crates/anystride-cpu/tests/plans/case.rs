@@ -1,6 +1,8 @@
 //! Random problems with their operands, and the plain loops that say what they should give.
 
-use anystride_core::{Activation, Alpha, DType, Formula, Mode, Number, Operands, Problem, Storage, Value, normalise};
+use anystride_core::{
+    Activation, Alpha, DType, Formula, Mode, Number, Operand, Operands, Problem, Storage, Value, normalise,
+};
 use anystride_cpu::Queue;
 use half::{bf16, f16};
 
@@ -121,7 +123,7 @@ impl Case {
                 (Formula::plain(value, input, if value == Value::Zero { input } else { out }), [1, 1])
             }
             _ => (
-                Formula { addend, activation, ..Formula::plain(value, input, out) },
+                Formula { activation, ..Formula::plain(value, input, out).with(Operand::Addend, addend) },
                 [(); 2].map(|()| random.pick(&[1, 1, -2, 3])),
             ),
         };
@@ -134,9 +136,9 @@ impl Case {
             Array::new(random, dtype, &extents, &moves, plain)
         };
         let operands =
-            [(0, input, true), (2, input, true), (1, formula.addend.unwrap_or(out), true), (1, formula.out, false)];
+            [(0, input, true), (2, input, true), (1, formula.addend().unwrap_or(out), true), (1, formula.out(), false)];
         let mut layouts = operands.map(layout);
-        let in_place = in_place && formula.addend.is_some();
+        let in_place = in_place && formula.addend().is_some();
         if in_place {
             layouts[2] = layouts[3].clone();
         }
@@ -164,7 +166,7 @@ impl Case {
     pub fn run(&self, queue: &Queue, prefer: Option<&'static str>) -> (Array, String) {
         let mut arrays = self.arrays.clone();
         let [a, b, addend, out] = arrays.each_mut().map(|array| array.pointer(0));
-        let number = |x: i64| if self.formula.input.is_float() { Number::Float(x as f64) } else { Number::Int(x) };
+        let number = |x: i64| if self.formula.input().is_float() { Number::Float(x as f64) } else { Number::Int(x) };
         let [alpha, beta] = self.scalars.map(number);
         let operands = Operands { a, b, addend: if self.in_place { out } else { addend }, out, alpha, beta };
         let (problem, binding) = normalise(self.formula, Alpha::Other, &self.kept, &self.summed).unwrap().unwrap();
@@ -196,8 +198,9 @@ impl Case {
                     Value::Zero => 0.0,
                 };
             });
-            let mut result = alpha * value + if self.formula.addend.is_some() { beta * addend.get(at[2]) } else { 0.0 };
-            if !self.formula.input.is_float() {
+            let mut result =
+                alpha * value + if self.formula.addend().is_some() { beta * addend.get(at[2]) } else { 0.0 };
+            if !self.formula.input().is_float() {
                 result = f64::from(result as i64 as i32);
             }
             out.set(at[3], if self.formula.activation == Activation::Relu { result.max(0.0) } else { result });

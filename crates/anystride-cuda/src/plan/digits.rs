@@ -16,7 +16,7 @@ const DIGITS: usize = 4;
 
 /// Offers a program for an i32 contraction.
 pub fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
-    if task.problem.formula.input != DType::I32 || !is_packable(&task.problem) {
+    if task.problem.formula.input() != DType::I32 || !is_packable(&task.problem) {
         return None;
     }
     let operands = [(Operand::A, DType::U8), (Operand::B, DType::U8), (Operand::Out, DType::I32)];
@@ -42,10 +42,8 @@ pub fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
     }
     for weight in (0..DIGITS).rev() {
         let higher = DIGITS - 1 - weight;
-        let formula = Formula {
-            addend: (higher > 0).then_some(DType::I32),
-            ..Formula::plain(Value::Product, DType::U8, DType::I32)
-        };
+        let formula = Formula::plain(Value::Product, DType::U8, DType::I32)
+            .with(Operand::Addend, (higher > 0).then_some(DType::I32));
         let mut modes: Vec<_> = packed.modes().map(|mode| Mode { addend: mode.out, ..*mode }).collect();
         modes.push(Mode::new(weight + 1, [plane_a, plane_b, 0, 0]));
         let addresses = [a, b.plus(higher as isize * plane_b), sums, sums];

@@ -36,7 +36,10 @@ pub fn copy(task: &Task, dtype: DType, modes: &[Mode], from: Address, to: Addres
 /// The task's whole formula, on a value that lies in scratch as accumulators.
 pub fn finish(task: &Task, modes: &[Mode], value: Address) -> Option<Task> {
     let formula = task.problem.formula;
-    let problem = normal(Formula { value: Value::Identity, input: formula.accumulator(), ..formula }, modes)?;
+    let problem = normal(
+        Formula { value: Value::Identity, ..formula.with(Operand::A, formula.accumulator()).with(Operand::B, None) },
+        modes,
+    )?;
     let [_, b, addend, out] = task.addresses;
     Some(Task { problem, addresses: [value, b, addend, out], ..*task })
 }

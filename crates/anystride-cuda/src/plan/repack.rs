@@ -1,6 +1,6 @@
 //! The repack plan: copy the operands whose layouts are in the way, and multiply with the fastest kernel.
 
-use anystride_core::{Activation, Formula, Operand};
+use anystride_core::{Activation, Operand};
 
 use super::packing::{copy, copying, finish, in_packing_order, is_packable, normal, pack, room_for_copies};
 use super::tiled::{hopper, portable};
@@ -60,13 +60,13 @@ impl Packing {
         let mut product = Task { problem: original.clone(), ..task.clone() };
         let (mut before, mut after, mut end) = (Vec::new(), None, start);
         // A bare product narrows in its own last step, which halves the copy. Any other waits for the formula.
-        let bare = formula.addend.is_none() && formula.activation == Activation::None;
+        let bare = formula.addend().is_none() && formula.activation == Activation::None;
 
         for &operand in packed {
             let dtype = match operand {
-                Operand::Out if bare => formula.out,
+                Operand::Out if bare => formula.out(),
                 Operand::Out => formula.accumulator(),
-                _ => formula.input,
+                _ => formula.input(),
             };
             let address = Address::SCRATCH.plus(end as isize);
             end += pack(&mut product.problem, operand, dtype).next_multiple_of(256);
@@ -88,7 +88,7 @@ impl Packing {
             } else {
                 finish(task, &modes, address)?
             });
-            product.problem.formula = Formula { addend: None, activation: Activation::None, out: dtype, ..formula };
+            product.problem.formula = formula.bare(dtype);
             product.alpha = if bare { task.alpha } else { Scale::ONE };
         }
         product.problem = normal(product.problem.formula, &product.problem.modes().copied().collect::<Vec<_>>())?;

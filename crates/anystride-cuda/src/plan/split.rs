@@ -23,7 +23,7 @@ pub fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
     let formula = task.problem.formula;
     let [batch, m, n, k] = task.problem.sizes();
     let allowed =
-        formula.value == Value::Product && formula.input == DType::F32 && formula.precision != Precision::Ieee;
+        formula.value == Value::Product && formula.input() == DType::F32 && formula.precision != Precision::Ieee;
     if !gpu.is_hopper() || !allowed || !(tuning::LEAST_TERMS..=MOST_TERMS).contains(&k) || batch * m.max(n) >= 1 << 28 {
         return None;
     }

@@ -31,7 +31,7 @@ impl Placement {
     #[inline]
     pub fn of(problem: &Problem, operands: &Operands) -> Self {
         let residue = |operand| problem.dtype(operand).map_or(0, |_| operands.pointer(operand) as usize as u8);
-        let has_addend = problem.formula.addend.is_some();
+        let has_addend = problem.formula.addend().is_some();
         Self {
             residues: Operand::ALL.map(residue),
             in_place: has_addend && operands.addend == operands.out.cast_const(),

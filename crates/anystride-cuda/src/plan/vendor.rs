@@ -13,9 +13,9 @@ use crate::tuning::{CYCLES_A_MICROSECOND, STEP_TIME, vendor as tuning};
 /// integers, for which it takes no alpha but 1, and half outputs with an addend, which it adds after narrowing.
 pub fn plan(task: &Task, gpu: &Gpu, _room: usize) -> Option<Program> {
     let formula = task.problem.formula;
-    let typed = formula.input.is_float() && [formula.input, formula.accumulator()].contains(&formula.out);
-    let addable = |addend| addend == formula.out && addend == formula.accumulator();
-    let plain = formula.activation == Activation::None && formula.addend.is_none_or(addable);
+    let typed = formula.input().is_float() && [formula.input(), formula.accumulator()].contains(&formula.out());
+    let addable = |addend| addend == formula.out() && addend == formula.accumulator();
+    let plain = formula.activation == Activation::None && formula.addend().is_none_or(addable);
     if !gpu.vendor || formula.value != Value::Product || !typed || !plain {
         return None;
     }
@@ -42,16 +42,16 @@ fn gemm(task: &Task) -> Option<Gemm> {
     let out = upright(Operand::Out)?;
     let is_bias = task.beta == Scale::ONE && m.addend == 1 && problem.elements(Operand::Addend) == m.extent;
     let bias = task.address(Operand::Addend);
-    let (addend, bias, beta) = match formula.addend {
+    let (addend, bias, beta) = match formula.addend() {
         None => (out, None, Scale::ZERO),
         Some(_) if is_bias && bias.alignment() >= 16 => (out, Some(bias), Scale::ZERO),
         Some(_) => (upright(Operand::Addend)?, None, task.beta),
     };
     Some(Gemm {
         sizes,
-        input: formula.input,
-        output: formula.out,
-        tf32: formula.input == DType::F32 && formula.precision == Precision::Tf32,
+        input: formula.input(),
+        output: formula.out(),
+        tf32: formula.input() == DType::F32 && formula.precision == Precision::Tf32,
         a: matrix(task, Operand::A, m, k)?,
         b: matrix(task, Operand::B, k, n)?,
         addend,

@@ -22,7 +22,7 @@ fn extreme_problems_get_plans_within_each_gpus_limits() {
         let room = random.pick(&[usize::MAX, usize::MAX, 0, 1 << 20, 1 << 28]);
         let programs: Vec<_> = offers(&task, &gpu, room).filter(|program| program.scratch <= room).collect();
 
-        let may_need_scratch = task.problem.formula.input.is_float() && task.problem.sizes()[3] > MOST_TERMS;
+        let may_need_scratch = task.problem.formula.input().is_float() && task.problem.sizes()[3] > MOST_TERMS;
         assert!(!programs.is_empty() || (may_need_scratch && room < usize::MAX), "seed {seed}: no plan takes {task:?}");
         for program in &programs {
             assert!(program.cost.is_finite() && program.cost > 0.0, "seed {seed}: {program} costs {}", program.cost);
@@ -81,7 +81,7 @@ impl Random {
             own.try_fold(1isize, |count, mode| count.checked_mul(extents[mode] as isize))?;
         }
         let (problem, _) = normalise(formula, Alpha::Other, &kept, &summed).ok()??;
-        let dtypes = [formula.input, formula.input, formula.addend.unwrap_or(formula.out), formula.out];
+        let dtypes = [formula.input(), formula.input(), formula.addend().unwrap_or(formula.out()), formula.out()];
         let placement = Placement::at(&problem, dtypes.map(|dtype| self.pick(&[0, 0, 0, 1, 2, 7]) * dtype.bytes()));
         Some(Task::new(problem, placement))
     }
@@ -92,12 +92,15 @@ impl Random {
         match if self.below(4) == 0 { self.pick(&maps) } else { Value::Product } {
             Value::Convert => Formula::plain(Value::Convert, input, self.pick(&DType::ALL)),
             Value::Zero => Formula::plain(Value::Zero, input, input),
-            value => Formula {
-                addend: self.pick(&[None, None, Some(input), Some(input.accumulator())]),
-                activation: self.pick(&[Activation::None, Activation::None, Activation::Relu]),
-                precision: self.pick(&[Precision::Full, Precision::Full, Precision::Tf32]),
-                ..Formula::plain(value, input, self.pick(&[input, input.accumulator()]))
-            },
+            value => {
+                let addend = self.pick(&[None, None, Some(input), Some(input.accumulator())]);
+                Formula {
+                    activation: self.pick(&[Activation::None, Activation::None, Activation::Relu]),
+                    precision: self.pick(&[Precision::Full, Precision::Full, Precision::Tf32]),
+                    ..Formula::plain(value, input, self.pick(&[input, input.accumulator()]))
+                        .with(Operand::Addend, addend)
+                }
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Problems of every kind, size, dtype and layout that some plan is made for.
 
-use anystride_core::{Activation, Alpha, DType, Formula, Mode, Precision, Storage, Value, normalise};
+use anystride_core::{Activation, Alpha, DType, Formula, Mode, Operand, Precision, Storage, Value, normalise};
 use anystride_cuda::plan::{Placement, Task};
 
 /// The labels of a, b and the output, each row-major, then the extent of each label in order of first appearance.
@@ -47,7 +47,7 @@ pub fn tasks() -> Vec<Task> {
         let plain = |value| Formula::plain(value, dtype, dtype);
         let activation = if dtype.is_float() { Activation::Gelu } else { Activation::Relu };
         let wide = dtype.accumulator();
-        let full = |value| Formula { addend: Some(wide), out: wide, activation, ..plain(value) };
+        let full = |value| Formula { activation, ..plain(value).with(Operand::Addend, wide).with(Operand::Out, wide) };
         let mut products = vec![plain(Value::Product), full(Value::Product)];
         if dtype == DType::F32 {
             products.push(Formula { precision: Precision::Tf32, ..plain(Value::Product) });

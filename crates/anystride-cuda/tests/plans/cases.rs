@@ -27,7 +27,7 @@ fn task(case: &Json) -> Task {
         Some(_) => Activation::GeluTanh,
     };
     let addend = (case["beta"] != 0.0).then_some(out);
-    let formula = Formula { addend, activation, ..Formula::plain(value, input, out) };
+    let formula = Formula { activation, ..Formula::plain(value, input, out).with(Operand::Addend, addend) };
 
     let views = ["a", "b", if case["bias"].is_null() { "c" } else { "bias" }, "c"].map(|key| &case[key]);
     let rank = case["c"]["shape"].as_array().unwrap().len();

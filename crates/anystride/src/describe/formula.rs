@@ -1,6 +1,6 @@
 //! The rules for dtypes, and the formula that they give a call.
 
-use anystride_core::{Activation, Alpha, Formula, Storage, Value, fail};
+use anystride_core::{Activation, Alpha, Formula, Operand, Storage, Value, fail};
 
 use super::{Call, Expression, Kind, Target};
 use crate::{DType, Result, environment};
@@ -44,7 +44,11 @@ pub fn formula(call: &Call, expression: &Expression) -> Result<Formula> {
     };
     let addend = addend.filter(|_| options.beta_is_zero != Some(true));
     let precision = environment::precision(options.precision)?;
-    Ok(Formula { value, input, addend, out, activation: options.activation, precision })
+    Ok(Formula {
+        activation: options.activation,
+        precision,
+        ..Formula::plain(value, input, out).with(Operand::Addend, addend)
+    })
 }
 
 /// Checks that the output or the addend has the inputs' dtype or their accumulator's.

@@ -203,7 +203,7 @@ impl Call {
                 let (operands, out) = (self.operand_shapes(), out.layout.shape());
                 fail!(Shape, "{operands}, so the output must be {shape:?}, but it is {out:?}")
             }
-            Target::Fresh(_) => Form::row_major(shape, formula.out)?,
+            Target::Fresh(_) => Form::row_major(shape, formula.out())?,
         };
         let addend = match self.addend.as_ref().map(|addend| (addend.layout.shape(), addend.layout.broadcast_to(shape)))
         {

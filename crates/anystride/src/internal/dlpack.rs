@@ -81,9 +81,6 @@ impl DLDevice {
 impl DLDataType {
     /// `kDLUInt`.
     pub const UINT: u8 = 1;
-    const INT: u8 = 0;
-    const FLOAT: u8 = 2;
-    const BFLOAT: u8 = 4;
     const COMPLEX: u8 = 5;
     const BOOL: u8 = 6;
 
@@ -92,16 +89,11 @@ impl DLDataType {
         if lanes != 1 {
             fail!(DType, "an array's elements are vectors of {lanes} lanes; they must be scalars");
         }
+        let is_it = |dtype: &DType| (dtype.facts().dlpack_code, dtype.bits()) == (code, bits.into());
+        if let Some(dtype) = DType::ALL.into_iter().find(is_it) {
+            return Ok(dtype);
+        }
         let refused = match (code, bits) {
-            (Self::UINT, 8) => return Ok(DType::U8),
-            (Self::INT, 8) => return Ok(DType::I8),
-            (Self::INT, 16) => return Ok(DType::I16),
-            (Self::INT, 32) => return Ok(DType::I32),
-            (Self::INT, 64) => return Ok(DType::I64),
-            (Self::FLOAT, 16) => return Ok(DType::F16),
-            (Self::BFLOAT, 16) => return Ok(DType::BF16),
-            (Self::FLOAT, 32) => return Ok(DType::F32),
-            (Self::FLOAT, 64) => return Ok(DType::F64),
             (Self::UINT, _) => format!("uint{bits}"),
             (Self::COMPLEX, _) => format!("complex{bits}"),
             (Self::BOOL, _) => "bool".to_owned(),

@@ -12,7 +12,7 @@ use crate::queue::Queue;
 use crate::{DType, Device, Op, Result, View, ViewMut, explain, overlap};
 
 /// Every dtype.
-pub const DTYPES: [DType; 9] = DType::ALL;
+pub const DTYPES: [DType; anystride_core::DTYPES] = DType::ALL;
 
 /// The names of a device's plans.
 pub fn plans(device: &Device) -> &'static [&'static str] {

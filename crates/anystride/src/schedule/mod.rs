@@ -9,7 +9,7 @@ mod tests;
 
 use std::cmp::Reverse;
 
-use anystride_core::{Alpha, Binding, Formula, Mode, Problem, Value, normalise, within};
+use anystride_core::{Alpha, Binding, Formula, Mode, Operand, Problem, Value, normalise, within};
 
 use crate::describe::{Call, Description, Expression, Strides};
 use crate::view::Form;
@@ -60,7 +60,11 @@ pub fn steps(call: &Call, description: &Description) -> Result<Vec<Step>> {
     let Description { formula, expression, addend, out } = description;
     let mut scheduler = Scheduler { expression, precision: formula.precision, steps: Vec::new() };
     let mut factors: Vec<_> = (expression.inputs.iter().enumerate())
-        .map(|(index, strides)| Factor { source: Source::Input(index), dtype: formula.input, strides: strides.clone() })
+        .map(|(index, strides)| Factor {
+            source: Source::Input(index),
+            dtype: formula.input(),
+            strides: strides.clone(),
+        })
         .collect();
 
     let (mut formula, mut alpha) = (*formula, call.options.alpha);
@@ -73,7 +77,7 @@ pub fn steps(call: &Call, description: &Description) -> Result<Vec<Step>> {
             factors[1].source = scheduler.copy_input(1, &call.inputs[1])?;
         }
         factors = scheduler.reduce_to_one_step(factors)?;
-        formula.input = factors[0].dtype;
+        formula = formula.with(Operand::A, factors[0].dtype).with(Operand::B, factors[0].dtype);
     }
 
     let out = Strides::of(&out.layout, 0..);

@@ -1,6 +1,6 @@
 //! Splitting sums over blocks: into how many parts, and the two tasks that result.
 
-use anystride_core::{Formula, MOST_TERMS, Mode, Modes, Operand, Problem, Storage, Value};
+use anystride_core::{MOST_TERMS, Operand, PartOrder, SplitK, Storage};
 
 use crate::gpu::Gpu;
 use crate::plan::Task;
@@ -30,7 +30,7 @@ pub struct Work {
 impl Work {
     /// The number of splits that is fastest, with its time. There is none if a sum is too long for the room.
     pub fn best_split(&self, task: &Task, gpu: &Gpu, room: usize) -> Option<(usize, f64)> {
-        let is_float = task.problem.formula.input.is_float();
+        let is_float = task.problem.formula.input().is_float();
         let least = if is_float { self.rounds.div_ceil(MOST_TERMS / self.terms) } else { 1 };
         let most = (room / part_bytes(task)).clamp(1, u16::MAX.into()).min(self.rounds);
         let whole_waves = (1..=4).map(|waves| waves * self.resident * gpu.processors / self.blocks);
@@ -79,41 +79,11 @@ pub struct Parts {
 
 impl Parts {
     pub fn new(task: &Task, splits: usize) -> Self {
-        let Problem { formula, batch, m, n, k } = &task.problem;
-        let outputs = task.problem.output_modes();
-        let packed = |mode: &Mode| {
-            let faster = task.problem.modes().filter(|other| other.out != 0 && other.out < mode.out);
-            faster.map(|other| other.extent as isize).product()
-        };
-        let to_scratch =
-            |modes: &Modes| modes.iter().map(|mode| Mode { addend: 0, out: packed(mode), ..*mode }).collect();
+        let SplitK { partial, total } = task.problem.split_k(splits, PartOrder::Output);
         let [a, b, addend, out] = task.addresses;
-        let first = Task {
-            problem: Problem {
-                formula: Formula::plain(Value::Product, formula.input, formula.accumulator()),
-                batch: to_scratch(batch),
-                m: to_scratch(m),
-                n: to_scratch(n),
-                k: k.clone(),
-            },
-            addresses: [a, b, Address::SCRATCH, Address::SCRATCH],
-            alpha: Scale::ONE,
-            beta: Scale::ZERO,
-        };
-
-        let mut from_scratch: Modes = outputs.iter().map(|mode| Mode { a: packed(mode), b: 0, ..*mode }).collect();
-        anystride_core::merge(&mut from_scratch);
-        let second = Task {
-            problem: Problem {
-                formula: Formula { value: Value::Identity, input: formula.accumulator(), ..*formula },
-                batch: from_scratch,
-                m: Modes::new(),
-                n: Modes::new(),
-                k: [Mode { extent: splits, a: part_stride(task) as isize, ..Mode::UNIT }].into_iter().collect(),
-            },
-            addresses: [Address::SCRATCH, Address::SCRATCH, addend, out],
-            ..*task
-        };
+        let addresses = [a, b, Address::SCRATCH, Address::SCRATCH];
+        let first = Task { problem: partial, addresses, alpha: Scale::ONE, beta: Scale::ZERO };
+        let second = Task { problem: total, addresses: [Address::SCRATCH, Address::SCRATCH, addend, out], ..*task };
         Self { first, second }
     }
 }

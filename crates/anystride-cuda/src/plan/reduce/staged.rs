@@ -56,7 +56,7 @@ pub fn methods<'a>(task: &'a Task, gpu: &Gpu) -> Vec<Staged<'a>> {
     if !is_long || m == 1 || n > tuning::MOST_COLUMNS {
         return Vec::new();
     }
-    let dtype = task.problem.formula.input;
+    let dtype = task.problem.formula.input();
     let has_tensor = dtype != DType::F32 && tensor_rate(gpu.capability, dtype).is_some();
     let kinds = [false, true].into_iter().filter(|&tensor| has_tensor || !tensor);
     kinds.filter_map(|tensor| Staged::new(task, gpu, sides, tensor)).collect()
@@ -64,7 +64,7 @@ pub fn methods<'a>(task: &'a Task, gpu: &Gpu) -> Vec<Staged<'a>> {
 
 impl<'a> Staged<'a> {
     fn new(task: &'a Task, gpu: &Gpu, [m, n, k]: [Mode; 3], tensor: bool) -> Option<Self> {
-        let dtype = task.problem.formula.input;
+        let dtype = task.problem.formula.input();
         let lines = [Lines::new(task, Operand::A, m, k)?, Lines::new(task, Operand::B, n, k)?];
         let tall = tuning::TILE_ROWS.max(if lines[0].along_k { 0 } else { tuning::LINE_BYTES / dtype.bytes() });
         let rows = if k.extent >= tuning::LEAST_FITTED_DEPTH { m.extent.min(tall) } else { tall };
@@ -122,7 +122,7 @@ impl<'a> Staged<'a> {
 
     /// The cycles of a round: the most of those to issue instructions, to read shared memory and to multiply.
     fn round_cycles(&self, gpu: &Gpu) -> f64 {
-        let (dtype, warps, [a, b]) = (self.task.problem.formula.input, &self.warps, &self.panels);
+        let (dtype, warps, [a, b]) = (self.task.problem.formula.input(), &self.warps, &self.panels);
         let [rows, columns] = warps.each;
         let steps = self.depth / warps.step * warps.across[0] * warps.across[1];
         let reads = warps.reads(0, self.reads[0]) + warps.reads(1, self.reads[1]);

@@ -118,7 +118,7 @@ impl<'a> Stream<'a> {
 
     /// The cycles that a warp takes for one chunk each: to issue instructions, or to look up cache lines.
     fn chunk_cycles(&self, gpu: &Gpu, next: Option<&Mode>) -> f64 {
-        let (dtype, along) = (self.task.problem.formula.input, self.along());
+        let (dtype, along) = (self.task.problem.formula.input(), self.along());
         let conversions = if dtype.bytes() < 4 { self.length } else { 0 };
         let (mut instructions, mut lookups) = (10 + self.length, 0);
         for (operand, access) in INPUTS.into_iter().zip(self.accesses) {

@@ -80,7 +80,7 @@ impl Design {
     /// The microseconds that each resource would take alone: device memory, the L2 cache, shared memory, the
     /// schedulers, the arithmetic units, and the blocks' latency.
     fn times(&self, shape: &Shape, gpu: &Gpu, resident: usize) -> Option<[f64; 6]> {
-        let (work, input) = (&self.work, shape.task.problem.formula.input);
+        let (work, input) = (&self.work, shape.task.problem.formula.input());
         let steps = shape.axes[K].extent as f64 / work.tile.extents[K] as f64;
         let (setup, per_round, per_axis) = tuning::INSTRUCTIONS;
         let warps = (work.threads / WARP) as f64;

@@ -35,7 +35,7 @@ fn least(designs: impl Iterator<Item = (f64, Design)>) -> Option<(f64, Design)> 
 
 /// The shares worth trying, each with whether it is for the tensor cores.
 fn shares(shape: &Shape, candidates: &Candidates) -> Vec<(bool, PerAxis)> {
-    let input = shape.task.problem.formula.input;
+    let input = shape.task.problem.formula.input();
     let has_tensor = matches!(input, DType::F16 | DType::BF16 | DType::U8 | DType::I8 | DType::F64);
     let mut shares = Vec::new();
     for tensor in [false, true].into_iter().filter(|&tensor| has_tensor || !tensor) {
@@ -83,7 +83,7 @@ fn tilings(shape: &Shape, candidates: &Candidates, tensor: bool, share: PerAxis)
                 let mut work = Work { tile, tensor, share, threads, rounds, runs: [1; 5], batch_first: false };
                 work.rounds = work.all_shares().div_ceil(workers);
                 work.runs = if tensor {
-                    [(4 / formula.input.bytes()).max(1), 2, 1, 1, 1]
+                    [(4 / formula.input().bytes()).max(1), 2, 1, 1, 1]
                 } else {
                     std::array::from_fn(
                         |axis| if work.shares(axis) > 1 { alignment([share[axis]]) } else { share[axis] },

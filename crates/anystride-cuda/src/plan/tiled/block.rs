@@ -62,12 +62,12 @@ impl Block {
     /// Whether a task's products run on the tensor cores.
     pub fn uses_tensor_cores(task: &Task, gpu: &Gpu) -> bool {
         let formula = task.problem.formula;
-        gpu.tensor_time(formula.input, 1.0).is_some()
-            && (formula.input != DType::F32 || formula.precision == Precision::Tf32)
+        gpu.tensor_time(formula.input(), 1.0).is_some()
+            && (formula.input() != DType::F32 || formula.precision == Precision::Tf32)
     }
 
     pub fn new(task: &Task, shape: BlockShape, tensor_cores: bool) -> Self {
-        let (dtype, width) = (task.problem.formula.input, task.width(Operand::A));
+        let (dtype, width) = (task.problem.formula.input(), task.width(Operand::A));
         let gathers = [Operand::A, Operand::B].map(|input| Gather::new(task, input));
         let k = task.problem.sizes()[3];
         let depth = match (tensor_cores, width) {

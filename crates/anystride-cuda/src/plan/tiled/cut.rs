@@ -48,7 +48,7 @@ impl Cut {
     /// The fastest cut whose scratch fits `room`, with its time in microseconds.
     pub fn fastest(task: &Task, gpu: &Gpu, room: usize, pace: &Pace, steps: usize) -> Option<(Self, f64)> {
         let whole = Self::whole(task, pace.tile, steps);
-        let needed = if task.problem.formula.input.is_float() { steps.div_ceil(MOST_TERMS / pace.depth) } else { 1 };
+        let needed = if task.problem.formula.input().is_float() { steps.div_ceil(MOST_TERMS / pace.depth) } else { 1 };
         let filling = |blocks: usize| (blocks / whole.count()).min(steps / tuning::LEAST_PART_STEPS);
         let optional =
             [gpu.processors / 2, gpu.processors, gpu.processors * pace.resident, gpu.processors * pace.resident * 2];
@@ -120,7 +120,7 @@ impl Cut {
         let mut partial = Task { alpha: Scale::ONE, beta: Scale::ZERO, ..task.clone() };
         partial.problem.formula = Formula {
             precision: formula.precision,
-            ..Formula::plain(Value::Product, formula.input, formula.accumulator())
+            ..Formula::plain(Value::Product, formula.input(), formula.accumulator())
         };
         partial.addresses[Operand::Out as usize] = Address::SCRATCH;
         let (mut modes, mut stride) = (Modes::new(), 1);
@@ -141,7 +141,7 @@ impl Cut {
         let elements = task.problem.elements(Operand::Out);
         let each = if lanes == 1 && elements >= tuning::COMBINE_EACH_FROM { tuning::COMBINE_EACH } else { 1 };
         let kernel = Kernel::new(source!("tiled/combine.cu"))
-            .with_formula(&Formula { input: formula.accumulator(), ..formula })
+            .with_formula(&formula.with(Operand::A, formula.accumulator()))
             .with_index(index)
             .with("OUT_RANK", rank(modes))
             .with("THREADS", tuning::COMBINE_THREADS)

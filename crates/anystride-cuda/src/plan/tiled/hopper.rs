@@ -15,7 +15,7 @@ use crate::tuning::tiled as tuning;
 /// Offers a program on Hopper, for halves and 8-bit integers whose inputs TMA can read.
 pub fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
     let formula = task.problem.formula;
-    let served = matches!(formula.input, DType::F16 | DType::BF16 | DType::I8 | DType::U8);
+    let served = matches!(formula.input(), DType::F16 | DType::BF16 | DType::I8 | DType::U8);
     if !gpu.is_hopper() || !served || formula.value != Value::Product || task.problem.k.is_empty() {
         return None;
     }

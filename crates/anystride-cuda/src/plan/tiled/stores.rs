@@ -60,7 +60,7 @@ impl Stores {
             Route::Shifted => out.traffic(width, tuning::STAGED_BYTES / width),
         };
         let share = task.problem.elements(Operand::Addend) as f64 / task.problem.elements(Operand::Out) as f64;
-        if task.problem.formula.addend.is_some() {
+        if task.problem.formula.addend().is_some() {
             traffic += share * direct(Operand::Addend, addend);
         }
         let addend_by_row = task.problem.m.iter().any(|mode| mode.addend != 0);
