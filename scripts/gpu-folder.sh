@@ -6,19 +6,26 @@ set -euo pipefail
 folder=$(realpath -m "${1:-$(dirname "$0")/../dist/gpu}")
 cd "$(dirname "$0")/.."
 
-# Prints the name and the path of each executable that a cargo command builds.
-executables() {
-    cargo "$@" --locked --message-format=json-render-diagnostics | python3 -c '
+# carry TARGET DESTINATION CARGO_ARGUMENT...: builds a program or a shared library, and copies it without its symbols.
+carry() {
+    local built
+    built=$(cargo "${@:3}" --locked --message-format=json-render-diagnostics | python3 -c '
 import json, sys
 for message in map(json.loads, sys.stdin):
-    if message.get("executable"):
-        print(message["target"]["name"], message["executable"])'
+    if message["reason"] == "compiler-artifact" and message["target"]["name"] == sys.argv[1]:
+        last = message["filenames"][0]
+print(last)' "$1")
+    strip -o "$folder/$2" "$built"
 }
 
-mkdir -p "$folder/tests" "$folder/bench"
-executables test --no-run -p anystride --test suite --test runtime |
-    while read -r name path; do strip -o "$folder/tests/$name" "$path"; done
-executables build --release -p anystride-cli | while read -r name path; do cp "$path" "$folder/$name"; done
-cp bench/*.py bench/*.json bench/*.jsonl "$folder/bench"
+mkdir -p "$folder/tests"
+tar -c --exclude=__pycache__ --exclude='*.so' python pyproject.toml docs/*.md bench/*.{py,json,jsonl} | tar -xC "$folder"
 cp scripts/gpu-run.sh "$folder/run.sh"
-echo "Copy $folder to the GPU machine, and run its run.sh."
+for name in suite runtime; do carry "$name" "tests/$name" test --no-run -p anystride --test suite --test runtime; done
+
+# One build for all, so that they share their dependencies.
+release=(build --release -p anystride-cli -p anystride-py -p anystride --bins --lib --bench runtime)
+carry anystride anystride "${release[@]}"
+carry runtime bench/host "${release[@]}"
+carry anystride_py python/anystride/_native.abi3.so "${release[@]}"
+echo "Copy $folder ($(du -sh "$folder" | cut -f1)) to the GPU machine, and run its run.sh."

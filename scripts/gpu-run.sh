@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Usage: run.sh [tests] [memcheck] [racecheck] [bench]      (all four by default)
+# Usage: run.sh [tests] [python] [memcheck] [racecheck] [host] [bench]      (all by default)
 # Runs in the folder that scripts/gpu-folder.sh builds, and writes its logs to $RESULTS, or else to results/.
-# PLANS="map reduce" limits the first three to those plans' tests.
-# The sanitizer steps need compute-sanitizer on the PATH, and bench needs a python3 with PyTorch, CuPy and JAX.
+# PLANS="map reduce" limits tests and the sanitizer steps to those plans. PYTEST_ADDOPTS='-k NAME' limits python.
+# The sanitizer steps need compute-sanitizer on the PATH, and the last two and python need a python3 with PyTorch,
+# CuPy and JAX; python also needs pytest and Hypothesis.
 set -uo pipefail
 results=$(realpath -m "${RESULTS:-$(dirname "$0")/results}")
 cd "$(dirname "$0")" && mkdir -p "$results" || exit
-export ANYSTRIDE_REQUIRE_GPU=1 RUST_TEST_NOCAPTURE=1
+export ANYSTRIDE_REQUIRE_GPU=1 RUST_TEST_NOCAPTURE=1 PYTHONUNBUFFERED=1 PYTHONPATH=$PWD/python${PYTHONPATH:+:$PYTHONPATH}
 plans=${PLANS:-$(tests/suite --list gpu::plan:: | sed -n 's/^gpu::plan::\([a-z_]*\)::.*/\1/p' | uniq)}
 failed=0
 
@@ -16,7 +17,7 @@ logged() {
     "${@:2}" >"$results/$name.log" 2>&1
     status=$?
     [ "$status" = 0 ] || verdict="FAILED ($status)"
-    echo "$name: $verdict in $((SECONDS - start)) s; $(grep -Eo '[0-9]+ passed; [0-9]+ failed' "$results/$name.log" | tail -1)"
+    echo "$name: $verdict in $((SECONDS - start)) s; $(grep -Eo '([0-9]+ (passed|failed|skipped)[;,]? ?)+' "$results/$name.log" | tail -1)"
     return "$status"
 }
 
@@ -34,22 +35,34 @@ wait_for_jobs() {
 
 run_tests() {
     for plan in $plans; do
-        tested "tests-$plan" tests/suite "gpu::plan::$plan::" &
+        tested "tests-$plan" tests/suite --ignored "gpu::plan::$plan::" &
         started+=($!)
     done
     if [ -z "${PLANS:-}" ]; then
-        tested tests-rules tests/suite gpu:: --skip gpu::plan:: &
+        tested tests-rules tests/suite --ignored gpu:: --skip gpu::plan:: &
         started+=($!)
     fi
     wait_for_jobs
     # These measure time and memory, so they have the GPU to themselves.
-    if [ -z "${PLANS:-}" ]; then tested tests-runtime tests/runtime gpu:: || failed=1; fi
+    if [ -z "${PLANS:-}" ]; then
+        tested tests-runtime tests/runtime --ignored gpu --skip memory_runs_out || failed=1
+        tested tests-full-memory tests/runtime --ignored memory_runs_out || failed=1
+    fi
+}
+
+run_python() {
+    local files=(python/tests/test_*.py)
+    if ! python3 -c 'import distributed' 2>/dev/null; then
+        echo "python: Dask is missing, so its tests are left out"
+        mapfile -t files < <(grep -LE '^(import|from) .*(dask|distributed)' "${files[@]}")
+    fi
+    logged python python3 -m pytest --quiet -m gpu "${files[@]}"
 }
 
 run_memcheck() {
     for plan in $plans; do
         ANYSTRIDE_TEST_SCALE=0 logged "memcheck-$plan" compute-sanitizer --tool memcheck --error-exitcode 9 \
-            tests/suite "gpu::plan::$plan::" &
+            tests/suite --ignored "gpu::plan::$plan::" &
         started+=($!)
     done
     wait_for_jobs
@@ -63,15 +76,21 @@ run_racecheck() (
     families=$(for plan in $plans; do tests/suite --list "gpu::plan::$plan::"; done |
         sed -n 's/^gpu::plan::\([a-z_]*::[a-z_]*::\).*/\1/p' | grep -Ev '^(vendor|repack|usual)|many_tiles|small_product' | uniq)
     # shellcheck disable=SC2046,SC2086
-    logged racecheck-compile tests/suite $(printf 'gpu::plan::%s ' $families) || failed=1
+    logged racecheck-compile tests/suite --ignored $(printf 'gpu::plan::%s ' $families) || failed=1
     for family in $families; do
         logged "racecheck-$(sed 's/::$//; s/::/-/' <<<"$family")" compute-sanitizer --tool racecheck --error-exitcode 9 \
-            tests/suite "gpu::plan::$family" --test-threads=1 &
+            tests/suite --ignored "gpu::plan::$family" --test-threads=1 &
         started+=($!)
     done
     wait_for_jobs
     exit "$failed"
 )
+
+run_host() {
+    logged host-rust bench/host || failed=1
+    logged host-python python3 python/benchmarks/host_cost.py || failed=1
+    cat "$results"/host-{rust,python}.log
+}
 
 run_bench() {
     cat bench/gpu.jsonl bench/gpu-extra.jsonl >"$results/cases.jsonl"
@@ -81,14 +100,16 @@ run_bench() {
 }
 
 started=()
-[ $# -gt 0 ] || set -- tests memcheck racecheck bench
+[ $# -gt 0 ] || set -- tests python memcheck racecheck host bench
 for step; do
     case $step in
     tests) run_tests ;;
+    python) run_python || failed=1 ;;
     memcheck) run_memcheck ;;
     racecheck) run_racecheck || failed=1 ;;
+    host) run_host ;;
     bench) run_bench || failed=1 ;;
-    *) echo "unknown step \`$step\`; the steps are tests, memcheck, racecheck and bench" >&2 && exit 2 ;;
+    *) echo "unknown step \`$step\`; the steps are tests, python, memcheck, racecheck, host and bench" >&2 && exit 2 ;;
     esac
 done
 exit "$failed"

@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/venv.sh
 
 cargo fmt --all --check
+find crates/anystride-cuda/kernels -type f -exec clang-format --dry-run --Werror {} +
 ruff check .
 mypy
 cargo clippy --workspace --all-targets --locked -- -D warnings

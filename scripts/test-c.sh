@@ -1,8 +1,15 @@
 #!/usr/bin/env bash
 # Installs libanystride into a temporary prefix, and runs the C example, the C tests and Debian's BLAS test programs.
-# It needs a C and a C++ compiler, and Debian's pkg-config, libblas-dev, libblas-test and libdlpack-dev.
+# It needs a C and a C++ compiler, and installs the Debian packages that are missing.
 set -euo pipefail
 cd "$(dirname "$0")/../crates/anystride-c"
+
+packages=(pkg-config libblas-dev libblas-test libdlpack-dev)
+if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
+    as_root=$([ "$EUID" -eq 0 ] || echo sudo)
+    $as_root apt-get update -qq
+    $as_root apt-get install -qq -y "${packages[@]}"
+fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -29,6 +36,8 @@ run_c tests/operations.c -DANYSTRIDE_OWN_DLPACK "${static[@]}"
 run_c tests/blas.c "${shared[@]}"
 run_c tests/blas.c "${static[@]}"
 run_c tests/gpu.c "${shared[@]}"
+run_c tests/released/program.c -Itests/released -DANYSTRIDE_OWN_DLPACK "${shared[@]}"
+run_c tests/released/program.c -DANYSTRIDE_OWN_DLPACK "${shared[@]}"
 c++ -Wall -Wextra -Werror -pedantic -fsyntax-only -x c++ -include "$work/include/anystride.h" /dev/null
 
 # The reference library would stand in for a routine that we failed to export.

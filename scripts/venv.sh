@@ -3,12 +3,13 @@
 # and the linters. Where there is a GPU it also gets cuBLASLt, and both are of the driver's CUDA version.
 
 driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | grep -Eom1 '^[0-9]+' || true)
+packages=(ruff mypy 'clang-format>=23,<24' numpy)
 if [ -z "$driver" ]; then
-    packages=(ruff mypy numpy 'nvidia-cuda-nvrtc>=13,<14')
+    packages+=('nvidia-cuda-nvrtc>=13,<14')
 elif [ "$driver" -ge 580 ]; then
-    packages=(ruff mypy numpy 'nvidia-cuda-nvrtc>=13,<14' 'nvidia-cublas>=13,<14')
+    packages+=('nvidia-cuda-nvrtc>=13,<14' 'nvidia-cublas>=13,<14')
 else
-    packages=(ruff mypy numpy nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12)
+    packages+=(nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12)
 fi
 
 if [ "$(cat .venv/installed 2>/dev/null)" != "${packages[*]}" ]; then

@@ -45,7 +45,7 @@ impl Case {
             let input = rng.usize(..case.inputs.len());
             case.inputs[input] = case.in_place();
         }
-        if dtype == Type::F32 && !family.is_map() && rng.u8(..4) == 0 {
+        if !family.is_map() && rng.u8(..4) == 0 {
             case.precision = rng.choice([Precision::Full, Precision::Ieee, Precision::Tf32]);
         }
         case.values = match case.operation {

@@ -79,7 +79,7 @@ pub fn judge(case: &Case, data: &Data, outputs: &[Buffer]) -> Vec<Result<(), Str
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Activation, Layout, Number, Type};
+    use crate::{Activation, Layout, Number, Precision, Type};
 
     /// [[1, 2], [3, 4]] squared, into rows of pitch 3, judged against `got`.
     fn judge_square(dtype: Type, change: impl Fn(&mut Case), got: [f64; 5]) -> Result<(), String> {
@@ -110,6 +110,18 @@ mod tests {
     #[test]
     fn whole_numbers_get_no_tolerance() {
         assert!(judge_square(Type::F64, |_| {}, [7f64.next_up(), 10., GAP, 15., 22.]).is_err());
+    }
+
+    #[test]
+    fn only_f32_inputs_may_have_the_error_of_tf32() {
+        for (dtype, allowed) in [(Type::F32, true), (Type::F16, false), (Type::BF16, false)] {
+            let mut case = Case::einsum("i,i->", &[2], dtype);
+            (case.out_dtype, case.precision) = (Type::F32, Some(Precision::Tf32));
+            let halves = Buffer::filled(dtype, &Layout::dense(&[2]), &mut || 0.5.into());
+            let data = Data { inputs: vec![Some(halves); 2], addend: None, out: Buffer::guards(Type::F32, 1) };
+            let out = Buffer::filled(Type::F32, &case.out, &mut || 0.5002.into());
+            assert_eq!(judge(&case, &data, &[out])[0].is_ok(), allowed, "{dtype}");
+        }
     }
 
     #[test]

@@ -149,7 +149,7 @@ impl<'a> Oracle<'a> {
         let mut error = 0.0;
         if total.is_finite() && alpha.abs().max(1.0) * size + added.abs() >= self.exact_below {
             if self.factors > 1 || self.terms > 1 {
-                let tf32 = case.precision == Some(Precision::Tf32) && accumulator == Type::F32;
+                let tf32 = case.precision == Some(Precision::Tf32) && case.dtype() == Type::F32;
                 let cut = if tf32 { self.factors as f64 / 512.0 } else { 0.0 };
                 let underflow = if accumulator == Type::F32 { f32::from_bits(1).into() } else { f64::from_bits(1) };
                 let terms = self.terms as f64;

@@ -42,11 +42,8 @@ fn every_kind_of_case_checks_on_the_cpu() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn every_kind_of_case_checks_and_one_is_timed_on_the_gpu() {
-    if let Err(cause) = anystride::Device::cuda(0) {
-        assert!(std::env::var("ANYSTRIDE_REQUIRE_GPU").as_deref() != Ok("1"), "{cause}");
-        return eprintln!("skipped: {cause}");
-    }
     assert_all_check("cuda");
     let rows = rows(&printed(&mut command("bench cases.jsonl --only first --json --device cuda")));
     assert!(rows[0]["us"]["anystride"].as_f64().unwrap() > 0.0);

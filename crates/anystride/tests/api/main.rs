@@ -2,5 +2,6 @@
 
 mod debugging;
 mod printing;
+mod released;
 mod repeated_calls;
 mod views;

@@ -76,9 +76,10 @@ fn multiplies_with_our_own_kernels() -> Result<()> {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn gpu_without_cublaslt_our_kernels_serve() {
     let job = Job::new(multiplies_with_our_own_kernels);
-    Scene::gpu().map(|gpu| job.run(&gpu.with("ANYSTRIDE_CUBLASLT", "/no/libcublasLt.so")));
+    job.run(&Scene::gpu().with("ANYSTRIDE_CUBLASLT", "/no/libcublasLt.so"));
 }
 
 #[test]

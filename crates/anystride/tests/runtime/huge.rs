@@ -83,7 +83,8 @@ fn mock_every_plan_launches_within_the_drivers_limits() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn gpu_every_plan_is_right_on_more_than_four_billion_elements() {
     let job = Job::new(every_plan);
-    Scene::gpu().map(|scene| job.run(&scene));
+    job.run(&Scene::gpu());
 }

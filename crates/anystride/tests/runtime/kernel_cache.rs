@@ -61,8 +61,9 @@ fn mock_a_warm_cache_compiles_nothing_and_a_damaged_one_heals() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn gpu_a_warm_cache_compiles_nothing_and_a_damaged_one_heals() {
-    a_warm_cache_compiles_nothing_and_a_damaged_one_heals(Scene::gpu);
+    a_warm_cache_compiles_nothing_and_a_damaged_one_heals(|| Some(Scene::gpu()));
 }
 
 #[test]
@@ -132,6 +133,7 @@ fn mock_a_growing_attention_loop_compiles_at_most_20_kernels() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn gpu_a_growing_attention_loop_compiles_at_most_20_kernels() {
-    a_growing_attention_loop_compiles_at_most_20_kernels(Scene::gpu);
+    a_growing_attention_loop_compiles_at_most_20_kernels(|| Some(Scene::gpu()));
 }

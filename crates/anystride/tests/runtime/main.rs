@@ -2,7 +2,7 @@
 //!
 //! Each test runs in a process of its own, since limits, captures and the environment belong to the whole process.
 //! Tests named `mock` use a stand-in for the driver that checks its rules, and need NVRTC and `cc` but no GPU. Tests
-//! named `gpu` need a GPU, and check values too.
+//! named `gpu` need a GPU and check values too; they are ignored unless `--include-ignored` asks for them.
 
 #![cfg(all(feature = "cuda", target_os = "linux"))]
 
@@ -14,6 +14,7 @@ mod faults;
 mod graphs;
 mod huge;
 mod kernel_cache;
+mod layouts;
 mod memory;
 mod streams;
 mod stress;

@@ -114,7 +114,7 @@ fn gpu_memory_runs_out_only_after_the_cache_is_released() {
         drop(bytes(&gpu.new_stream()?, most)?);
         assert_all(&Tensor::full(&gpu, &[100], 2f32)?, 2.0)
     });
-    Scene::gpu().map(|scene| job.run(&scene));
+    job.run(&Scene::gpu());
 }
 
 fn every_plan_gives_way_to_one_without_scratch(gpu: &Device) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Property tests of each CPU plan, with each instruction set and several numbers of threads.
 
-plan_tests! { cpu:
+plan_tests! { cpu, anystride_cpu::PLANS:
     map(Some("map")) {
         all, 60: small_map SmallMap;
         all, 12: convert Convert;

@@ -57,7 +57,7 @@ fn check(case: &Case, at_the_end: bool) {
     let fenced: Vec<_> =
         buffers.map(|(buffer, layout)| Some(Fenced::new(buffer.as_ref()?, layout?, at_the_end))).collect();
     let mut outputs = Vec::new();
-    for device in Place::cpu().into_iter().flat_map(Place::devices) {
+    for device in Place::cpu().devices() {
         for &plan in internal::plans(device) {
             let op =
                 operation(case, Some(plan), fenced.iter().map(|input| Some(input.as_ref()?.view(device))).collect());

@@ -3,7 +3,7 @@
 //! With `ANYSTRIDE_TEST_SCALE=0` each test runs only its first two cases, one dense and one wild. That reaches every
 //! plan and family, and is quick enough for compute-sanitizer.
 
-plan_tests! { gpu:
+plan_tests! { gpu, anystride_cuda::PLANS:
     map(Some("map")) {
         all, 4: small_map SmallMap, large_map LargeMap, transpose Transpose, convert Convert, outer Outer;
     }

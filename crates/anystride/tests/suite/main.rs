@@ -1,6 +1,6 @@
 //! The library against `testkit`'s oracle, through the public API, on every device.
 //!
-//! A test with `gpu::` in its name needs a GPU. Without one it is skipped, or fails if `ANYSTRIDE_REQUIRE_GPU=1`.
+//! A test with `gpu::` in its name needs a GPU, and is ignored unless `--include-ignored` asks for it.
 //! `ANYSTRIDE_TEST_SEED` draws other cases, and `ANYSTRIDE_TEST_SCALE` multiplies their number.
 
 #[macro_use]
@@ -11,6 +11,7 @@ mod conversion;
 mod cpu;
 #[cfg(unix)]
 mod fenced;
+#[cfg(feature = "cuda")]
 mod gpu;
 mod known_faults;
 mod refusals;

@@ -57,22 +57,16 @@ impl Scene {
         scene
     }
 
-    /// The first GPU, or `None` after saying why the tests are skipped.
-    pub fn gpu() -> Option<Self> {
-        static FOUND: LazyLock<bool> = LazyLock::new(|| {
-            let cause = anystride::Device::cuda(0).err();
-            let required = env::var_os("ANYSTRIDE_REQUIRE_GPU").is_some_and(|value| value == "1");
-            assert!(!required || cause.is_none(), "ANYSTRIDE_REQUIRE_GPU is set, but: {cause:?}");
-            cause.inspect(|cause| skip("gpu", &cause.to_string())).is_none()
-        });
-        FOUND.then(Self::default)
+    /// The machine's own driver, for a test that is marked `#[ignore = "needs a GPU"]`.
+    pub fn gpu() -> Self {
+        Self::default()
     }
 
     /// The mock driver with the real NVRTC, or `None` after saying why the tests are skipped.
     pub fn mock() -> Option<Self> {
         static MOCK: LazyLock<Option<Scene>> = LazyLock::new(|| {
             let found = anystride_cuda::nvrtc_version().map_err(|cause| cause.to_string()).and_then(|_| build_mock());
-            let library = found.inspect_err(|cause| skip("mock", cause)).ok()?;
+            let library = found.inspect_err(|cause| skip(cause)).ok()?;
             Some(
                 Scene::default()
                     .with("ANYSTRIDE_DRIVER", library)
@@ -85,8 +79,8 @@ impl Scene {
 }
 
 /// Written past the test runner's capture, which would hide it.
-fn skip(kind: &str, cause: &str) {
-    let _ = writeln!(std::io::stderr(), "\nThe {kind} tests are skipped: {cause}");
+fn skip(cause: &str) {
+    let _ = writeln!(std::io::stderr(), "\nThe mock tests are skipped: {cause}");
 }
 
 /// Builds the mock beside the test's executable, once for each version of its source.

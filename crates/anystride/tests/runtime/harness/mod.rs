@@ -11,17 +11,20 @@ pub use work::{Work, assert_all, each_plan, is_mock};
 /// Declares `mock::NAME` and `gpu::NAME` for each function of a `&Device`, each in its own process.
 macro_rules! on_mock_and_gpu {
     ($($name:ident),* $(,)?) => {
-        on_mock_and_gpu!(@module mock, $($name)*);
-        on_mock_and_gpu!(@module gpu, $($name)*);
-    };
-    (@module $scene:ident, $($name:ident)*) => {
-        mod $scene {
+        mod mock {
             $(#[test]
             fn $name() {
                 let job = $crate::harness::Job::new(|| super::$name(&anystride::Device::cuda(0)?));
-                if let Some(scene) = $crate::harness::Scene::$scene() {
-                    job.run(&scene);
-                }
+                $crate::harness::Scene::mock().map(|scene| job.run(&scene));
+            })*
+        }
+
+        mod gpu {
+            $(#[test]
+            #[ignore = "needs a GPU"]
+            fn $name() {
+                let job = $crate::harness::Job::new(|| super::$name(&anystride::Device::cuda(0)?));
+                job.run(&$crate::harness::Scene::gpu());
             })*
         }
     };

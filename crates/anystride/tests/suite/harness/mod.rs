@@ -12,42 +12,46 @@ pub use place::{Place, setting};
 pub use report::Report;
 pub use sweep::{Sweep, seed_of};
 
+/// Declares one test, whose body gets the CPU or the GPU. The GPU's is ignored unless it is asked for.
+macro_rules! test_in {
+    (cpu, $name:ident, $body:expr) => {
+        #[test]
+        fn $name() {
+            $crate::harness::Place::cpu().run($body);
+        }
+    };
+    (gpu, $name:ident, $body:expr) => {
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn $name() {
+            $crate::harness::Place::gpu().run($body);
+        }
+    };
+}
+
 /// Declares `cpu::NAME` and `gpu::NAME` for each function of a `&Place`.
 macro_rules! in_each_place {
     ($($name:ident),* $(,)?) => {
-        in_each_place!(@module cpu, $($name)*);
-        in_each_place!(@module gpu, $($name)*);
-    };
-    (@module $place:ident, $($name:ident)*) => {
-        mod $place {
-            $(#[test]
-            fn $name() {
-                $crate::harness::Place::$place().into_iter().for_each(super::$name);
-            })*
-        }
+        mod cpu { $(test_in!(cpu, $name, super::$name);)* }
+        mod gpu { $(test_in!(gpu, $name, super::$name);)* }
     };
 }
 
 /// Declares `cpu::NAME` and `gpu::NAME` for each function of a `&Device`. The first runs with each instruction set.
 macro_rules! on_each_device {
     ($($name:ident),* $(,)?) => {
-        on_each_device!(@module cpu, $($name)*);
-        on_each_device!(@module gpu, $($name)*);
-    };
-    (@module $place:ident, $($name:ident)*) => {
-        mod $place {
-            $(#[test]
-            fn $name() {
-                $crate::harness::Place::$place().into_iter().flat_map(|place| place.devices()).for_each(super::$name);
-            })*
-        }
+        mod cpu { $(test_in!(cpu, $name, |place| place.devices().for_each(super::$name));)* }
+        mod gpu { $(test_in!(gpu, $name, |place| place.devices().for_each(super::$name));)* }
     };
 }
 
-/// Declares `plan::PLAN::FAMILY::DTYPE` from a table. Each row of a plan has dtypes, the number of cases for one test,
-/// and families. One test compiles its kernels in turn, so many small tests finish sooner than a few large ones.
+/// Declares `plan::PLAN::FAMILY::DTYPE` from a table, which must cover the back end's `$plans`. Each row of a plan has
+/// dtypes, the number of cases for one test, and families. One test compiles its kernels in turn, so many small tests
+/// finish sooner than a few large ones.
 macro_rules! plan_tests {
-    ($place:ident: $($module:ident($plan:expr) { $($dtypes:tt, $cases:literal: $($name:ident $family:ident),*;)* })*) => {
+    ($place:ident, $plans:path:
+        $($module:ident($plan:expr) { $($dtypes:tt, $cases:literal: $($name:ident $family:ident),*;)* })*
+    ) => {
         mod plan {
             $(mod $module {
                 $($(mod $name {
@@ -58,10 +62,8 @@ macro_rules! plan_tests {
 
         #[test]
         fn every_plan_has_tests() {
-            for device in $crate::harness::Place::$place().into_iter().flat_map(|place| place.devices()) {
-                for &plan in anystride::internal::plans(device) {
-                    assert!([$($plan),*].contains(&Some(plan)), "the table has no row for `{plan}`");
-                }
+            for &plan in $plans {
+                assert!([$($plan),*].contains(&Some(plan)), "the table has no row for `{plan}`");
             }
         }
     };
@@ -70,11 +72,9 @@ macro_rules! plan_tests {
             [u8 U8, i8 I8, i16 I16, i32 I32, i64 I64, f16 F16, bf16 BF16, f32 F32, f64 F64]);
     };
     (@dtypes $place:ident, $plan:expr, $family:ident, $cases:expr, [$($name:ident $dtype:ident),*]) => {
-        $(#[test]
-        fn $name() {
+        $(test_in!($place, $name, |place| {
             let (family, dtype) = (testkit::Family::$family, testkit::Type::$dtype);
-            let sweep = $crate::harness::Sweep { plan: $plan, family, dtype, cases: $cases };
-            $crate::harness::Place::$place().into_iter().for_each(|place| sweep.run(place));
-        })*
+            $crate::harness::Sweep { plan: $plan, family, dtype, cases: $cases }.run(place);
+        });)*
     };
 }

@@ -1,6 +1,5 @@
 //! The devices that tests run on, and the environment's settings.
 
-use std::io::Write;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
@@ -37,7 +36,7 @@ pub struct Place {
 
 impl Place {
     /// Each of this CPU's instruction sets, with several numbers of threads.
-    pub fn cpu() -> Option<&'static Self> {
+    pub fn cpu() -> &'static Self {
         static CPU: LazyLock<Place> = LazyLock::new(|| {
             let group = |(name, device): (&str, Device)| {
                 let queue = |threads| Queue {
@@ -51,22 +50,22 @@ impl Place {
             groups[0][2] = Queue::new("with_threads(2)", Device::cpu().with_threads(2).unwrap());
             Place { groups }
         });
-        Some(&CPU)
+        &CPU
     }
 
-    /// Two streams of the first GPU, or `None` after saying why the tests are skipped.
-    pub fn gpu() -> Option<&'static Self> {
+    /// Two streams of the first GPU.
+    pub fn gpu() -> &'static Self {
         static GPU: LazyLock<anystride::Result<Place>> = LazyLock::new(|| {
-            // Written past the test runner's capture, which would hide it.
-            let skip = |cause: &_| drop(writeln!(std::io::stderr(), "\nThe gpu:: tests are skipped: {cause}"));
-            let gpu = Device::cuda(0).inspect_err(skip)?;
+            let gpu = Device::cuda(0)?;
             let other = gpu.new_stream()?;
             Ok(Place { groups: vec![vec![Queue::new("the default stream", gpu), Queue::new("another stream", other)]] })
         });
-        if let Err(cause) = &*GPU {
-            assert!(setting("ANYSTRIDE_REQUIRE_GPU", 0) == 0, "ANYSTRIDE_REQUIRE_GPU is set, but: {cause}");
-        }
-        GPU.as_ref().ok()
+        GPU.as_ref().expect("this test needs a GPU")
+    }
+
+    /// Runs a test's body here.
+    pub fn run(&self, body: impl FnOnce(&Self)) {
+        body(self);
     }
 
     /// One device of each group.
