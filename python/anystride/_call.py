@@ -81,11 +81,11 @@ def _as_arrays(request: "_Request", operands: Sequence[Any], out: Any) -> list[A
 def _as_wide_as_result(factor: Any, dtype: str | None, out: Any) -> Any:
     """An array beside `factor` with the accumulator's dtype if the result has that, and otherwise `factor`."""
     try:
-        wide = ACCUMULATORS.get(name_of(factor.dtype))
+        wide = ACCUMULATORS[name_of(factor.dtype)]
         result = dtype if out is None else name_of(out.dtype)
     except (AttributeError, TypeError):
         return factor
-    return as_array(factor)[1].empty(factor, (), wide)[0] if wide is not None and wide == result else factor
+    return as_array(factor)[1].empty(factor, (), wide)[0] if wide == result else factor
 
 
 def _number_beside(lead: Any, value: float) -> Any:

@@ -1,21 +1,15 @@
 """The dtypes' names in the array libraries, and in the compiled module."""
 
+import re
 from typing import Any
 
-OURS = {
-    "uint8": "u8",
-    "int8": "i8",
-    "int16": "i16",
-    "int32": "i32",
-    "int64": "i64",
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float32": "f32",
-    "float64": "f64",
-}
-THEIRS = {ours: theirs for theirs, ours in OURS.items()}
-#: The accumulator of each dtype that is not its own.
-ACCUMULATORS = {"u8": "i32", "i8": "i32", "i16": "i32", "f16": "f32", "bf16": "f32"}
+from ._native import accumulators
+
+#: The accumulator of each dtype.
+ACCUMULATORS = dict(accumulators())
+_KINDS = {"u": "uint", "i": "int", "f": "float", "bf": "bfloat"}
+THEIRS = {ours: re.sub("^[a-z]+", lambda kind: _KINDS[kind[0]], ours) for ours in ACCUMULATORS}
+OURS = {theirs: ours for ours, theirs in THEIRS.items()}
 
 
 def name_of(dtype: Any) -> str:

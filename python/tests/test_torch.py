@@ -155,6 +155,11 @@ def test_a_pytorch_without_the_exchange_api_works(device, monkeypatch):
     assert anystride.matmul(x, x, out=x).tolist() == [[7, 10], [15, 22]]
 
 
+def test_a_pytorch_without_the_private_shortcuts_works(monkeypatch):
+    monkeypatch.delattr(torch._C, "_len_torch_dispatch_stack")
+    assert anystride.abs(torch.tensor([-2])).tolist() == [2]
+
+
 @settings(max_examples=100)
 @given(equations())
 def test_einsum_has_pytorchs_gradients(equation):

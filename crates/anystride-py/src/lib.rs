@@ -7,6 +7,7 @@
 mod compute;
 mod errors;
 mod exchange;
+mod facts;
 mod home;
 mod loan;
 mod managed;
@@ -20,5 +21,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<exchange::Exchange>()?;
     module.add_class::<home::Home>()?;
+    module.add_function(wrap_pyfunction!(facts::accumulators, module)?)?;
+    module.add_function(wrap_pyfunction!(facts::may_overlap_itself, module)?)?;
     module.add_function(wrap_pyfunction!(compute::compute, module)?)
 }

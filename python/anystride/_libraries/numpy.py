@@ -5,6 +5,7 @@ from typing import Any
 import numpy
 
 from .._dtypes import name_of, numpy_dtype
+from .._native import may_overlap_itself
 from .base import Library
 
 
@@ -28,11 +29,9 @@ class NumPy(Library):
         if _is_usable(out):
             return None
         _check_writable(out)
-        span = out.itemsize
-        for stride, extent in sorted((abs(stride), extent) for stride, extent in zip(out.strides, out.shape)):
-            if out.size and extent > 1 and stride < span:
-                raise ValueError(f"out has shape {out.shape} and strides {out.strides}, so it may overlap itself")
-            span += stride * (extent - 1)
+        # Its strides need not be whole elements, so an element's bytes count as one more axis.
+        if may_overlap_itself((*out.shape, out.itemsize), (*out.strides, 1)):
+            raise ValueError(f"out has shape {out.shape} and strides {out.strides}, so it may overlap itself")
         return numpy.empty(out.shape, out.dtype.newbyteorder("="))
 
     def empty(self, lead: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, object]:

@@ -1,21 +1,16 @@
-"""PyTorch's tensors."""
+"""PyTorch's tensors. Any private name of PyTorch's may be missing."""
 
 from typing import Any
 
 import torch
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from .._dtypes import THEIRS
 from .._native import Exchange, Home
 from .base import DEFAULT_STREAM, Library
 
 _DTYPES = {ours: getattr(torch, theirs) for ours, theirs in THEIRS.items()}
-
-# The public function wraps this one in checks that would cost a small call a tenth of its time.
-_increment_version = torch._C._increment_version
-_is_jit_tracing = torch._C._is_tracing
-_dispatch_mode = torch._C._get_dispatch_mode
-_FX_TRACING = torch._C._TorchDispatchModeKey.PROXY
 
 
 class Torch(Library):
@@ -33,12 +28,11 @@ class Torch(Library):
 
     def lend_output(self, out: Any) -> object:
         _refuse_while_tracing()
-        if out.requires_grad or forward_ad._current_level >= 0:
-            _refuse_while_recording(out, "out")
-        if out.is_neg() or out._is_zerotensor():
+        _refuse_while_recording(out, "out")
+        if out.is_neg() or _is_lazy_zero(out):
             raise ValueError("out is a lazily negated view or a lazy zero, which cannot be written")
         _refuse_if_freed(out, "out")
-        _increment_version((out,))  # Autograd must notice if it had saved the old contents.
+        torch.autograd.graph.increment_version(out)  # Autograd must notice if it had saved the old contents.
         return out if self.exchange else _capsule(out)
 
     def lend_as_guest(self, x: Any, stream: int | None) -> object:
@@ -70,12 +64,15 @@ class Torch(Library):
 
 def _readable(x: Any) -> Any:
     """An input with its values in memory. Autograd gives lazy zeros, which have none, as some gradients."""
-    if x.requires_grad or forward_ad._current_level >= 0:
-        _refuse_while_recording(x, "an operand")
-    if x._is_zerotensor():
+    _refuse_while_recording(x, "an operand")
+    if _is_lazy_zero(x):
         return torch.zeros((), dtype=x.dtype, device=x.device).expand(x.shape)
     _refuse_if_freed(x, "an operand")
     return x.resolve_neg() if x.is_neg() else x
+
+
+def _is_lazy_zero(x: Any) -> Any:
+    return hasattr(x, "_is_zerotensor") and x._is_zerotensor()
 
 
 def _refuse_if_freed(x: Any, operand: str) -> None:
@@ -90,7 +87,7 @@ def _refuse_while_recording(x: Any, operand: str) -> None:
             f"{operand} requires grad, and this function records none; use anystride.torch.einsum or "
             "anystride.torch.enable() for gradients, and detach() or torch.no_grad() to do without"
         )
-    if forward_ad.unpack_dual(x).tangent is not None:
+    if getattr(forward_ad, "_current_level", 0) >= 0 and forward_ad.unpack_dual(x).tangent is not None:
         raise ValueError(
             f"{operand} has a forward-mode tangent, and this function computes none; use anystride.torch.einsum or "
             "anystride.torch.enable() for tangents, and detach() to do without"
@@ -99,7 +96,8 @@ def _refuse_while_recording(x: Any, operand: str) -> None:
 
 def _refuse_while_tracing() -> None:
     """A trace would hold the making of the result but not its writing, and so replay uninitialised memory."""
-    if _is_jit_tracing() or _dispatch_mode(_FX_TRACING) is not None:
+    has_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: True)
+    if torch.jit.is_tracing() or has_modes() and get_proxy_mode() is not None:
         raise ValueError(
             "torch.jit.trace and make_fx cannot record this call; trace PyTorch's own products, and run them under "
             "anystride.torch.enable()"

@@ -6,14 +6,14 @@
 //! grows as it would on data without repeats.
 
 use std::collections::HashMap;
+use std::f64::consts::TAU;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anystride::{DType, Device, Element, Result, Tensor};
 use anystride_core::with_element;
+use fastrand::Rng;
 use half::{bf16, f16};
 use rayon::prelude::*;
-
-use super::random::Random;
 
 /// Values that one task draws. It is even, since they come in pairs.
 const CHUNK: usize = 1 << 14;
@@ -74,11 +74,11 @@ fn draw<T: Drawn>(device: &Device, role: Role) -> Result<Cycle> {
     let period = role.period();
     let (mut host, mut elements) = (vec![0.0; period + 1], vec![T::from_normal(0.0); period + 1]);
     host.par_chunks_mut(CHUNK).zip(elements.par_chunks_mut(CHUNK)).enumerate().for_each(|(chunk, (host, elements))| {
-        let mut random = Random((period * period + chunk) as u64);
+        let mut random = Rng::with_seed((period * period + chunk) as u64);
         // An index, not iterators, which cost several times as much in a build without optimisation.
         let mut at = 0;
         while at < host.len() {
-            let [first, second] = random.normal_pair();
+            let [first, second] = normal_pair(&mut random);
             (elements[at], elements[at + 1]) = (T::from_normal(first), T::from_normal(second));
             (host[at], host[at + 1]) = (elements[at].widen(), elements[at + 1].widen());
             at += 2;
@@ -86,6 +86,13 @@ fn draw<T: Drawn>(device: &Device, role: Role) -> Result<Cycle> {
     });
     host.truncate(period);
     Ok(Cycle { host, device: Tensor::from_slice(device, &[period], &elements[..period])? })
+}
+
+/// Two independent standard normal values, by the Box-Muller transform.
+fn normal_pair(random: &mut Rng) -> [f64; 2] {
+    let radius = (-2.0 * (1.0 - random.f64()).ln()).sqrt();
+    let (sine, cosine) = (TAU * random.f64()).sin_cos();
+    [radius * cosine, radius * sine]
 }
 
 /// An element type as the benchmark draws and reads it.

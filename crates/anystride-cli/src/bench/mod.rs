@@ -5,7 +5,6 @@ mod case;
 mod case_file;
 mod data;
 mod operands;
-mod random;
 mod reference;
 mod report;
 mod sample;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use anystride::DType;
-use anystride_core::Storage;
+use anystride_core::{Class, Storage};
 use rayon::prelude::*;
 
 use super::case::{Activation, Case, Label, Operation};
@@ -131,7 +131,7 @@ fn activate(activation: Option<Activation>, x: f64) -> f64 {
 /// The least value of an integer dtype, and how many values it has.
 fn range(dtype: DType) -> (i128, i128) {
     let count = 1 << dtype.bits();
-    (if dtype == DType::U8 { 0 } else { -count / 2 }, count)
+    (if dtype.facts().class == Class::Unsigned { 0 } else { -count / 2 }, count)
 }
 
 fn wrap(value: i128, dtype: DType) -> i128 {

@@ -1,7 +1,8 @@
 //! Which elements of an output are checked.
 
+use fastrand::Rng;
+
 use super::case::Layout;
-use super::random::Random;
 
 /// An output of at most this many elements is fetched whole.
 const SMALL: usize = 4096;
@@ -22,24 +23,24 @@ pub fn parts(out: &Layout) -> Vec<Part> {
         let layout = Layout { shape: out.shape.clone(), strides: out.strides.clone(), offset: out.offset };
         return vec![Part { layout, indices: (0..out.count()).map(|flat| unravel(flat, &out.shape)).collect() }];
     }
-    let mut random = Random(out.count() as u64);
+    let mut random = Rng::with_seed(out.count() as u64);
     (0..LINES).map(|number| line(out, number, &mut random)).collect()
 }
 
-fn line(out: &Layout, number: usize, random: &mut Random) -> Part {
+fn line(out: &Layout, number: usize, random: &mut Rng) -> Part {
     let points = out.shape.iter().fold(2, |longest, &extent| extent.max(longest)).min(POINTS_A_LINE);
     let (mut starts, mut steps) = (Vec::new(), Vec::new());
     for &extent in &out.shape {
         let longest_step = (extent - 1) / (points - 1);
         // Faults gather in the last, partial tile of an axis, so one line in four keeps close to its end.
-        let at_end = number != 0 && random.up_to(3) == 0;
-        let step = random.up_to(if at_end { longest_step.min(2) } else { longest_step });
+        let at_end = number != 0 && random.usize(..4) == 0;
+        let step = random.usize(..=if at_end { longest_step.min(2) } else { longest_step });
         let room = extent - 1 - step * (points - 1);
         steps.push(step);
         starts.push(match number {
             0 => 0,
             _ if at_end || number == LINES - 1 => room,
-            _ => random.up_to(room),
+            _ => random.usize(..=room),
         });
     }
     let points = if steps.iter().all(|&step| step == 0) { 1 } else { points };

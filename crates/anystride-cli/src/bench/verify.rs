@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use anystride::DType;
+use anystride_core::{Storage, Variant};
 use rayon::prelude::*;
 
 use super::case::{Case, Precision};
 use super::data::Data;
 use super::operands::Operands;
-use super::random::Random;
 use super::reference::Reference;
 use super::sample;
 
@@ -36,13 +36,13 @@ pub fn verify(case: &Case, operands: &Operands, data: &Data) -> Result<()> {
 
 /// The greatest error allowed, as a share of the right values' norm. They are those of bench/peers.py.
 fn tolerance(case: &Case) -> f64 {
-    match case.out_dtype() {
-        DType::F32 if case.dtype == DType::F32 && case.precision == Some(Precision::Tf32) => 1e-3,
-        DType::F16 => 1e-3,
-        DType::BF16 => 8e-3,
-        DType::F32 => 5e-5,
-        DType::F64 => 1e-12,
-        _ => 0.0,
+    match case.out_dtype().facts().variant {
+        Variant::F32 if case.dtype == DType::F32 && case.precision == Some(Precision::Tf32) => 1e-3,
+        Variant::F16 => 1e-3,
+        Variant::BF16 => 8e-3,
+        Variant::F32 => 5e-5,
+        Variant::F64 => 1e-12,
+        Variant::U8 | Variant::I8 | Variant::I16 | Variant::I32 | Variant::I64 => 0.0,
     }
 }
 
@@ -53,10 +53,7 @@ fn thin(elements: &mut Vec<Element>, most: usize) {
         return;
     }
     elements.swap(1, last);
-    let mut random = Random(last as u64);
-    for at in 2..last {
-        elements.swap(at, at + random.up_to(last - at));
-    }
+    fastrand::Rng::with_seed(last as u64).shuffle(&mut elements[2..]);
     elements[2..].sort_by_key(|element| element.found.is_finite());
     let plainly_wrong = !elements[most].found.is_finite();
     elements.truncate(most + usize::from(plainly_wrong));

@@ -4,29 +4,26 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use anystride::DType;
-use serde::Deserialize;
+use anystride_core::{Storage, Variant};
+use py_literal::Value;
 
 use super::{Header, ReadElements, Source, read_header_text};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// Each dtype's code and name in NumPy, which has no bf16.
-const DTYPES: [(DType, &str, &str); 8] = [
-    (DType::U8, "u1", "uint8"),
-    (DType::I8, "i1", "int8"),
-    (DType::I16, "i2", "int16"),
-    (DType::I32, "i4", "int32"),
-    (DType::I64, "i8", "int64"),
-    (DType::F16, "f2", "float16"),
-    (DType::F32, "f4", "float32"),
-    (DType::F64, "f8", "float64"),
-];
-
-#[derive(Deserialize)]
-struct Dictionary {
-    descr: String,
-    fortran_order: bool,
-    shape: Vec<usize>,
+/// A dtype's code in NumPy, and then its name. NumPy has no bf16.
+fn spellings(dtype: DType) -> &'static [&'static str] {
+    match dtype.facts().variant {
+        Variant::U8 => &["u1", "uint8"],
+        Variant::I8 => &["i1", "int8"],
+        Variant::I16 => &["i2", "int16"],
+        Variant::I32 => &["i4", "int32"],
+        Variant::I64 => &["i8", "int64"],
+        Variant::F16 => &["f2", "float16"],
+        Variant::BF16 => &[],
+        Variant::F32 => &["f4", "float32"],
+        Variant::F64 => &["f8", "float64"],
+    }
 }
 
 pub fn open(mut file: Box<dyn Source>, length: u64) -> Result<(Header, ReadElements)> {
@@ -55,39 +52,31 @@ pub fn read_header(from: &mut dyn Read, length: u64) -> Result<Header> {
 }
 
 fn parse(text: &str) -> Result<Header> {
-    let json = to_json(text);
-    ensure!(!json.contains(r#""descr":["#), "unsupported dtype: a structured array; save one of its fields");
-    let Dictionary { descr, fortran_order, shape } = serde_json::from_str(&json).ok().with_context(|| {
+    // Only fields need more brackets or more text than this, and the parser's time doubles with each nested bracket.
+    let is_plain = text.matches(['{', '(', '[']).count() <= 3 && text.trim().len() <= 10_000;
+    ensure!(is_plain || !text.contains("[("), "unsupported dtype: a structured array; save one of its fields");
+    let (descr, fortran_order, shape) = is_plain.then(|| fields(text)).flatten().with_context(|| {
         let start: String = text.trim().chars().take(200).map(|c| if c.is_control() { '?' } else { c }).collect();
         format!("damaged: the header does not give a dtype, an order and a shape: {start}")
     })?;
     let code = descr.trim_start_matches(['<', '>', '|', '=']);
-    let Some(&(dtype, ..)) = DTYPES.iter().find(|(_, known, _)| *known == code) else {
-        let names = DTYPES.map(|(.., name)| name).join(", ");
+    let Some(dtype) = DType::ALL.into_iter().find(|&dtype| spellings(dtype).contains(&code)) else {
+        let names =
+            DType::ALL.iter().filter_map(|&dtype| spellings(dtype).get(1).copied()).collect::<Vec<_>>().join(", ");
         bail!("unsupported dtype `{descr}` ({}); convert it with `astype` to one of {names}", describe(code));
     };
     let big_endian = descr.starts_with('>') || (cfg!(target_endian = "big") && !descr.starts_with('<'));
     Ok(Header { dtype, shape, column_major: fortran_order, big_endian })
 }
 
-/// Respells the Python literal of a plain array's header, none of whose strings holds a space or punctuation.
-fn to_json(literal: &str) -> String {
-    let mut json = String::new();
-    for c in literal.replace("True", "true").replace("False", "false").chars() {
-        match c {
-            '\'' => json.push('"'),
-            '(' => json.push('['),
-            ')' | ']' | '}' => {
-                json.truncate(json.trim_end_matches(',').len());
-                json.push(if c == '}' { '}' } else { ']' });
-            }
-            // Python 2 marks long integers.
-            'L' if json.ends_with(|last: char| last.is_ascii_digit()) => {}
-            _ if c.is_whitespace() => {}
-            _ => json.push(c),
-        }
-    }
-    json
+/// The dictionary's `descr`, `fortran_order` and `shape`.
+fn fields(text: &str) -> Option<(String, bool, Vec<usize>)> {
+    // Python 2 ends long integers with an L.
+    let dictionary: Value = text.trim().replace(['L', '\r', '\n'], " ").parse().ok()?;
+    let field = |key: &str| Some(&dictionary.as_dict()?.iter().find(|entry| entry.0 == Value::String(key.into()))?.1);
+    let extents = field("shape")?.as_tuple().or(field("shape")?.as_list())?;
+    let shape = extents.iter().map(|extent| extent.as_integer()?.try_into().ok()).collect::<Option<_>>()?;
+    Some((field("descr")?.as_string()?.clone(), field("fortran_order")?.as_boolean()?, shape))
 }
 
 fn describe(code: &str) -> &'static str {
@@ -106,8 +95,7 @@ fn describe(code: &str) -> &'static str {
 
 /// NumPy's code for a dtype.
 pub fn code(dtype: DType) -> Result<&'static str> {
-    let known = DTYPES.iter().find(|(known, ..)| *known == dtype).map(|(_, code, _)| *code);
-    known.with_context(|| {
+    spellings(dtype).first().copied().with_context(|| {
         format!(".npy cannot hold the {dtype} result; write a .safetensors file, or add `--dtype f32`")
     })
 }

@@ -4,6 +4,7 @@ use std::io::SeekFrom;
 
 use anyhow::{Context, Result, bail, ensure};
 use anystride::DType;
+use anystride_core::{Storage, Variant};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
@@ -12,17 +13,20 @@ use super::{Header, ReadElements, Source, choose, read_header_text};
 /// The name of the array in a file that we write.
 const RESULT: &str = "result";
 
-const DTYPES: [(DType, Dtype); 9] = [
-    (DType::U8, Dtype::U8),
-    (DType::I8, Dtype::I8),
-    (DType::I16, Dtype::I16),
-    (DType::I32, Dtype::I32),
-    (DType::I64, Dtype::I64),
-    (DType::F16, Dtype::F16),
-    (DType::BF16, Dtype::BF16),
-    (DType::F32, Dtype::F32),
-    (DType::F64, Dtype::F64),
-];
+/// The format's name for a dtype.
+fn code(dtype: DType) -> Dtype {
+    match dtype.facts().variant {
+        Variant::U8 => Dtype::U8,
+        Variant::I8 => Dtype::I8,
+        Variant::I16 => Dtype::I16,
+        Variant::I32 => Dtype::I32,
+        Variant::I64 => Dtype::I64,
+        Variant::F16 => Dtype::F16,
+        Variant::BF16 => Dtype::BF16,
+        Variant::F32 => Dtype::F32,
+        Variant::F64 => Dtype::F64,
+    }
+}
 
 /// The format has no magic string, but its header opens with a brace.
 pub fn recognises(start: &[u8]) -> bool {
@@ -44,8 +48,8 @@ pub fn open(mut file: Box<dyn Source>, length: u64, name: Option<&str>) -> Resul
 
     let name = choose(metadata.offset_keys(), name)?;
     let TensorInfo { dtype, shape, data_offsets } = metadata.info(&name).context("damaged header")?.clone();
-    let Some(&(dtype, _)) = DTYPES.iter().find(|(_, theirs)| *theirs == dtype) else {
-        bail!("unsupported dtype {dtype}; the dtypes are {}", DTYPES.map(|(_, theirs)| theirs.to_string()).join(", "));
+    let Some(dtype) = DType::ALL.into_iter().find(|&ours| code(ours) == dtype) else {
+        bail!("unsupported dtype {dtype}; the dtypes are {}", DType::ALL.map(|ours| code(ours).to_string()).join(", "));
     };
     file.seek(SeekFrom::Start(length - held + data_offsets.0 as u64))?;
     let header = Header { dtype, shape, column_major: false, big_endian: false };
@@ -54,9 +58,7 @@ pub fn open(mut file: Box<dyn Source>, length: u64, name: Option<&str>) -> Resul
 
 /// All that comes before the `size` bytes of a file's only array.
 pub fn preamble(dtype: DType, shape: &[usize], size: usize) -> Result<Vec<u8>> {
-    let known = DTYPES.iter().find(|(ours, _)| *ours == dtype);
-    let &(_, dtype) = known.with_context(|| format!(".safetensors cannot hold {dtype}"))?;
-    let info = TensorInfo { dtype, shape: shape.to_vec(), data_offsets: (0, size) };
+    let info = TensorInfo { dtype: code(dtype), shape: shape.to_vec(), data_offsets: (0, size) };
     let mut text = serde_json::to_vec(&Metadata::new(None, vec![(RESULT.into(), info)])?)?;
     text.resize(text.len().next_multiple_of(8), b' ');
     Ok([&(text.len() as u64).to_le_bytes()[..], &text].concat())
