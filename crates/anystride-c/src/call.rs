@@ -1,9 +1,8 @@
 //! The way of every `anystride_*` operation: from `DLTensor`s and options to a checked write.
 
-use std::ffi::c_void;
-
 use anystride::internal::dlpack::{DLTensor, Foreign, Place};
-use anystride::{Device, Op, Result, View, internal};
+use anystride::internal::{device, write_checked};
+use anystride::{Device, Op, Result, View};
 use anystride_core::{fail, within};
 
 use crate::options::anystride_options;
@@ -18,18 +17,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// The view of the argument called `name`.
+    /// The view of the argument called `name`. The reader lives as long as the call.
     ///
     /// # Safety
     ///
     /// `tensor` is null or valid, as the header says.
-    pub unsafe fn view<'a>(&self, name: &str, tensor: *const DLTensor) -> Result<View<'a>> {
+    pub unsafe fn view(&self, name: &str, tensor: *const DLTensor) -> Result<View<'_>> {
         // SAFETY: the caller vouches for the tensor, and the default stream is always valid.
         let view = unsafe {
-            describe(tensor).and_then(|foreign| match foreign.place == self.place {
-                true => foreign.view(&self.device),
-                // The operation will refuse it, and say where each operand is.
-                false => foreign.view(&device(foreign.place, std::ptr::null_mut())?),
+            describe(tensor).and_then(|Foreign { pointer, place, dtype, shape, strides }| {
+                // The operation will refuse a view in another place, and say where each operand is.
+                let elsewhere = (place != self.place).then(|| device(place, std::ptr::null_mut())).transpose()?;
+                View::from_raw_parts(elsewhere.as_ref().unwrap_or(&self.device), pointer, dtype, &shape, &strides)
             })
         };
         view.map_err(|cause| within(self.operation, within(name, cause)))
@@ -41,11 +40,11 @@ impl Reader {
 /// # Safety
 ///
 /// `out` and `options` are each null or valid, as the header says.
-pub unsafe fn run<'a>(
+pub unsafe fn run(
     operation: &'static str,
     out: *const DLTensor,
     options: *const anystride_options,
-    build: impl FnOnce(&Reader) -> Result<Op<'a>>,
+    build: impl FnOnce(&Reader) -> Result<Op<'_>>,
 ) -> anystride_status {
     // SAFETY: the header's contract gives what each of these asks, and `write_checked` allows for overlap.
     guarded(|| unsafe {
@@ -59,7 +58,7 @@ pub unsafe fn run<'a>(
         if !options.addend.is_null() {
             op = op.plus(reader.view("options.addend", options.addend)?);
         }
-        internal::write_checked(&op, &mut out.view_mut(&reader.device).map_err(in_output)?)
+        write_checked(&op, &mut out.view_mut(&reader.device).map_err(in_output)?)
     })
 }
 
@@ -71,16 +70,5 @@ unsafe fn describe(tensor: *const DLTensor) -> Result<Foreign> {
     match unsafe { tensor.as_ref().map(|tensor| Foreign::describe(tensor)) } {
         Some(foreign) => foreign,
         None => fail!(Argument, "the pointer to the DLTensor is null"),
-    }
-}
-
-/// # Safety
-///
-/// On a GPU, `stream` is valid for as long as the device is used.
-pub unsafe fn device(place: Place, stream: *mut c_void) -> Result<Device> {
-    match place {
-        Place::Cpu => Ok(Device::cpu()),
-        // SAFETY: the caller's promise.
-        Place::Cuda(index) => unsafe { Device::cuda(index)?.on_cuda_stream(stream) },
     }
 }

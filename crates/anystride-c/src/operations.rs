@@ -3,10 +3,11 @@
 use std::ffi::{CStr, c_char};
 
 use anystride::Result;
+use anystride::internal::device;
 use anystride::internal::dlpack::{DLDevice, DLTensor};
 use anystride_core::{fail, within};
 
-use crate::call::{device, run};
+use crate::call::run;
 use crate::options::anystride_options;
 use crate::status::{anystride_status, guarded};
 

@@ -1,5 +1,6 @@
 //! A GPU's primary context, which we share with the caller and make current only for the length of a call.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::marker::PhantomData;
 
@@ -129,6 +130,24 @@ impl Context {
         current.mode = Some(mode);
         Ok(current)
     }
+}
+
+/// The GPU whose primary context is current on this thread, if one is. It creates no context.
+pub fn current_gpu() -> Option<usize> {
+    thread_local!(static LAST: Cell<(CUcontext, Option<usize>)> = Cell::default());
+    let (driver, _) = driver::get().ok()?;
+    let (mut current, mut primary, mut device, mut active) = (CUcontext::default(), CUcontext::default(), 0, 0);
+    // SAFETY: each writes the values that it is given.
+    unsafe {
+        call!(driver, cuCtxGetCurrent(&mut current)).ok()?;
+        if LAST.get().0 != current {
+            call!(driver, cuCtxGetDevice(&mut device)).ok()?;
+            call!(driver, cuDevicePrimaryCtxGetState(device, &mut 0, &mut active)).ok().filter(|()| active != 0)?;
+            call!(driver, cuDevicePrimaryCtxRetain(&mut primary, device)).ok()?;
+            LAST.set((current, (current == primary).then_some(device as usize)));
+        }
+    }
+    LAST.get().1
 }
 
 /// Puts this thread's context and capture mode back as they were.

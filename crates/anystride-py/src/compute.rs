@@ -29,14 +29,13 @@ pub fn compute<'py>(
     let (py, home, request) = (home.py(), home.get(), Request::read(request)?);
     let mut queues = Queues { py, home, last: None };
 
-    let mut loans = SmallVec::<[Loan; 3]>::new();
+    let loans = operands.iter().map(|lent| Loan::read(&lent, home.exchange()));
+    let loans = loans.collect::<PyResult<SmallVec<[Loan; 3]>>>()?;
     let mut views = SmallVec::<[View<'_>; 3]>::new();
-    for lent in operands {
-        let loan = Loan::read(&lent, home.exchange())?;
+    for loan in &loans {
         // SAFETY: `loans` and the caller keep the memory until the work is queued. After that the library's own order
         // on its stream protects it, or else `wait`.
         views.push(unsafe { loan.array.view(queues.of(loan.array.place)?) }.or_raise()?);
-        loans.push(loan);
     }
     let op = request.operation(&views)?;
 

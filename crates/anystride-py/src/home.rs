@@ -13,7 +13,7 @@ use crate::errors::OrRaise;
 use crate::exchange::Exchange;
 
 /// Scratch memory's address, and the guard that gives it back.
-type Scratch = (*mut u8, Box<dyn Send + Sync>);
+type Borrowed = (*mut u8, Box<dyn Send + Sync>);
 
 /// What one array library does for a call. `_native.pyi` gives the signatures of its functions.
 #[pyclass(frozen, module = "anystride._native")]
@@ -69,9 +69,8 @@ impl Home {
             (None, Some(stream)) => stream.bind(py).call1((gpu,))?.extract()?,
             (None, None) => 0,
         };
-        let device = Device::cuda(gpu).or_raise()?;
-        // SAFETY: the library keeps its current stream alive, and the queue is dropped when the call returns.
-        unsafe { device.on_cuda_stream(ptr::with_exposed_provenance_mut(stream)) }.or_raise()
+        // SAFETY: the library keeps its current stream alive, and the device is dropped when the call returns.
+        unsafe { anystride::internal::device(place, ptr::with_exposed_provenance_mut(stream)) }.or_raise()
     }
 
     /// Runs `work` with its scratch taken from the library's pool, if it has one. The GIL need not be held.
@@ -88,13 +87,13 @@ impl Home {
     }
 }
 
-fn from_exchange(exchange: &Exchange, gpu: usize, bytes: usize) -> Result<Scratch> {
+fn from_exchange(exchange: &Exchange, gpu: usize, bytes: usize) -> Result<Borrowed> {
     let owner = exchange.allocate(gpu, bytes)?;
     let tensor = owner.tensor();
     Ok((tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize), Box::new(owner)))
 }
 
-fn from_python(scratch: &Py<PyAny>, gpu: usize, bytes: usize) -> Result<Scratch> {
+fn from_python(scratch: &Py<PyAny>, gpu: usize, bytes: usize) -> Result<Borrowed> {
     Python::attach(|py| match scratch.bind(py).call1((gpu, bytes)).and_then(|pair| pair.extract()) {
         Ok::<(Py<PyAny>, usize), _>((owner, address)) => {
             Ok((ptr::with_exposed_provenance_mut(address), Box::new(owner) as _))

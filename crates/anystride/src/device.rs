@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anystride_core::{Usage, fail};
 
-use crate::queue::{Place, Queue};
+use crate::backend::{Place, Queue, cpu, cuda};
 use crate::{Error, LiveAllocation, Result, environment, ledger};
 
 /// A cheap handle to a place (the CPU or one GPU), one ordered queue of work on it, and the place's memory pool.
@@ -33,7 +33,7 @@ use crate::{Error, LiveAllocation, Result, environment, ledger};
 #[derive(Clone)]
 pub struct Device(
     /// `None` is the CPU's default queue, so that views of host memory count no references.
-    Option<Arc<Queue>>,
+    Option<Arc<dyn Queue>>,
 );
 
 impl Device {
@@ -56,18 +56,21 @@ impl Device {
     /// The default queue of the NVIDIA GPU with this number. If it cannot be used, the error says what is missing.
     pub fn cuda(index: usize) -> Result<Self> {
         environment::start_logging();
-        Queue::cuda(index).map(Self::from_queue)
+        cuda::open(index).map(Self::from_queue)
     }
 
     /// A queue of the CPU with a pool of its own, of this many threads. It is an error on a GPU.
     pub fn with_threads(&self, threads: usize) -> Result<Self> {
-        self.queue().with_threads(threads).map(Self::from_queue)
+        if self.place() != Place::Cpu {
+            fail!(Argument, "with_threads: the device is {self}; only cpu has threads");
+        }
+        anystride_cpu::Queue::with_threads(threads).map(cpu::queue).map(Self::from_queue)
     }
 
     /// Another queue of the same place, whose work may overlap this one's. On a GPU it is a new stream; the CPU
     /// finishes each call before it returns, so it gives this queue again.
     pub fn new_stream(&self) -> Result<Self> {
-        self.queue().new_stream().map(Self::from_queue)
+        Ok(self.queue().new_stream()?.map_or_else(|| self.clone(), Self::from_queue))
     }
 
     /// A queue of the same GPU that runs its work on the caller's `CUstream` or `cudaStream_t`. It is an error on the
@@ -78,8 +81,12 @@ impl Device {
     /// `stream` must be null, for the default stream, or a stream of this GPU's primary context. It must be valid
     /// whenever the returned device or a clone of it is used, and until every tensor made on one has been dropped.
     pub unsafe fn on_cuda_stream(&self, stream: *mut c_void) -> Result<Self> {
-        // SAFETY: the caller's promise is the one that the queue needs.
-        unsafe { self.queue().on_stream(stream) }.map(Self::from_queue)
+        match self.place() {
+            Place::Cpu => fail!(Argument, "on_cuda_stream: the device is cpu; stream {stream:?} needs a GPU"),
+            Place::Cuda(_) if self.cuda_stream() == Some(stream) => Ok(self.clone()),
+            // SAFETY: the caller vouches for the stream.
+            Place::Cuda(gpu) => unsafe { cuda::lent(gpu, stream) }.map(Self::from_queue),
+        }
     }
 
     /// The `CUstream` of this queue, for the caller's own kernels, or `None` on the CPU.
@@ -131,14 +138,13 @@ impl Device {
         ledger::live(self.place())
     }
 
-    pub(crate) fn from_queue(queue: Queue) -> Self {
-        Self(Some(Arc::new(queue)))
+    pub(crate) fn from_queue(queue: Arc<dyn Queue>) -> Self {
+        Self(Some(queue))
     }
 
     #[inline]
-    pub(crate) fn queue(&self) -> &Queue {
-        static DEFAULT: Queue = Queue::CPU;
-        self.0.as_deref().unwrap_or(&DEFAULT)
+    pub(crate) fn queue(&self) -> &dyn Queue {
+        self.0.as_deref().unwrap_or(&cpu::DEFAULT)
     }
 
     #[inline]

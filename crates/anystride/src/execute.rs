@@ -1,4 +1,4 @@
-//! Runs a prepared call's steps on its pointers. No choices are left.
+//! Runs a prepared call's steps on its pointers.
 
 use std::ptr;
 use std::rc::Rc;
@@ -7,9 +7,8 @@ use anystride_core::{Number, Operands, error};
 
 use crate::describe::Target;
 use crate::memo::{self, Prepared};
-use crate::queue::Queue;
 use crate::schedule::{Source, Step};
-use crate::{DType, Device, Error, ErrorKind, Op, Result, Tensor, View, ViewMut, explain};
+use crate::{DType, Device, Error, ErrorKind, Op, Result, Tensor, View, ViewMut};
 
 /// A call that has passed every check.
 pub struct Job<'s> {
@@ -61,9 +60,7 @@ impl<'s> Job<'s> {
     #[track_caller]
     fn run(&self, out: &ViewMut) -> Result<()> {
         let out = &out.0;
-        if tracing::enabled!(tracing::Level::DEBUG) {
-            explain::log(self, out);
-        }
+        tracing::debug!("{:?}, into {} on {}", self.op, out.form, self.device);
         match &self.prepared.steps[..] {
             [Step { sources: [a, b], .. }] => {
                 self.run_step(0, &self.last_views([self.input(*a, out), self.input(*b, out)], out))
@@ -106,37 +103,31 @@ impl<'s> Job<'s> {
 
     /// The operands of a step's problem, given the pointers of `a`, `b`, the addend and the output.
     #[inline(always)]
-    pub fn operands(&self, index: usize, [a, mut b, addend, out]: [*mut u8; 4]) -> Result<Operands> {
+    pub fn operands(&self, index: usize, [a, mut b, addend, out]: [*mut u8; 4]) -> Operands {
         let step = &self.prepared.steps[index];
         if step.sources[1] == Source::One {
-            b = self.device.queue().one(step.problem.formula.input())?.cast_mut();
+            b = self.device.queue().one(step.problem.formula.input()).cast_mut();
         }
         let [alpha, beta] = match (&step.temporary, self.scalars[0]) {
             (None, _) => self.scalars,
             (Some(_), Number::Int(_)) => [Number::Int(1); 2],
             (Some(_), Number::Float(_)) => [Number::Float(1.0); 2],
         };
-        Ok(step.binding.apply(Operands { a, b, addend, out, alpha, beta }))
+        step.binding.apply(Operands { a, b, addend, out, alpha, beta })
     }
 
     #[inline(always)]
     fn run_step(&self, index: usize, views: &Views) -> Result<()> {
-        let problem = &self.prepared.steps[index].problem;
-        let operands = self.operands(index, views.pointers())?;
-        match self.device.queue() {
-            // SAFETY: the problem was made from these views' forms, so it reaches only their elements, which are valid
-            // and in this place (view invariant 1). The output is a `ViewMut` or a new tensor: it does not overlap
-            // itself, and an input shares its elements only as `InPlace`, which only an addend or a map's input can be.
-            Queue::Cpu(queue, _) => unsafe { queue.run(problem, &self.prepared.cpu_plans[index], &operands) },
-            #[cfg(feature = "cuda")]
-            Queue::Cuda(queue) => {
-                let read = views.inputs.into_iter().chain([views.addend]).flatten().filter(|x| !ptr::eq(*x, views.out));
-                let uses: smallvec::SmallVec<[_; 4]> =
-                    read.filter_map(|view| view.owner.usage(false)).chain(views.out.owner.usage(true)).collect();
-                // SAFETY: as on the CPU, and `uses` keeps the memory valid and in order until the work has finished.
-                unsafe { queue.run(problem, &operands, self.op.options.prefer, &uses) }
-            }
-        }
+        let (problem, plan) = (&self.prepared.steps[index].problem, &self.prepared.plans[index]);
+        let uses = || {
+            let read = views.inputs.into_iter().chain([views.addend]).flatten().filter(|x| !ptr::eq(*x, views.out));
+            read.map(|view| view.owner.usage(false)).chain([views.out.owner.usage(true)]).collect()
+        };
+        // SAFETY: the problem was made from these views' forms, so it reaches only their elements, which are valid and
+        // in this place (view invariant 1), and in order (2). The output is a `ViewMut` or a new tensor: it does not
+        // overlap itself, and an input shares its elements only as `InPlace`, which only an addend or a map's input can
+        // be (4 and 5). The memo gave the plan for this queue's planner.
+        unsafe { self.device.queue().run(problem, plan, &self.operands(index, views.pointers()), &uses) }
     }
 }
 

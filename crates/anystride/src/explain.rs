@@ -4,23 +4,8 @@ use anystride_core::{Formula, Value};
 
 use crate::describe::Target;
 use crate::execute::Job;
-use crate::queue::Queue;
 use crate::schedule::Source;
 use crate::{DType, Op, Precision, Result, View, ViewMut};
-
-/// A heading, and then each step with its plan.
-pub fn text(op: &Op, out: &View) -> Result<String> {
-    job_text(&job(op, out)?, out)
-}
-
-/// Reports a call that is about to run.
-#[cold]
-pub fn log(job: &Job, out: &View) {
-    // If planning fails here, the call itself is about to report that.
-    if let Ok(text) = job_text(job, out) {
-        tracing::debug!(target: "anystride", "{text}");
-    }
-}
 
 /// The name of the last step's plan, or `none` if there is no work.
 pub fn plan_name(op: &Op, out: &View) -> Result<&'static str> {
@@ -35,8 +20,9 @@ fn job<'s>(op: &'s Op<'s>, out: &'s View<'s>) -> Result<Job<'s>> {
     Job::new(op, Target::Given(out))
 }
 
-fn job_text(job: &Job, out: &View) -> Result<String> {
-    let Job { op, device, prepared, .. } = job;
+/// A heading, and then each step with its plan.
+pub fn text(op: &Op, out: &View) -> Result<String> {
+    let job @ Job { device, prepared, .. } = &job(op, out)?;
     let mut lines = vec![format!("{op:?}, into {} on {device}", out.form)];
     if prepared.steps.is_empty() {
         lines.push("no work: the output is empty".to_owned());
@@ -64,23 +50,12 @@ fn job_text(job: &Job, out: &View) -> Result<String> {
 }
 
 /// The name and the text of one step's plan.
-#[cfg_attr(not(feature = "cuda"), expect(unused_variables, reason = "only a GPU's plans depend on pointers"))]
 fn plan(job: &Job, index: usize, out: &View) -> Result<(&'static str, String)> {
-    match job.device.queue() {
-        Queue::Cpu(..) => {
-            let plan = &job.prepared.cpu_plans[index];
-            Ok((plan.name(), plan.to_string()))
-        }
-        #[cfg(feature = "cuda")]
-        Queue::Cuda(queue) => {
-            let operands = job.operands(index, stand_in_pointers(job, index, out))?;
-            queue.explain(&job.prepared.steps[index].problem, &operands, job.op.options.prefer)
-        }
-    }
+    let operands = job.operands(index, stand_in_pointers(job, index, out));
+    job.device.queue().explain(&job.prepared.steps[index].problem, &job.prepared.plans[index], &operands)
 }
 
 /// A step's pointers. Temporaries do not exist yet, so each has a distinct address as aligned as an allocation's.
-#[cfg(feature = "cuda")]
 fn stand_in_pointers(job: &Job, index: usize, out: &View) -> [*mut u8; 4] {
     let temporary = |index: usize| std::ptr::without_provenance_mut((index + 1) << 12);
     let step = &job.prepared.steps[index];

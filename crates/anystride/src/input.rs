@@ -1,7 +1,7 @@
 //! What an operation reads.
 
 use crate::View;
-use crate::view::Form;
+use crate::form::Form;
 
 /// Stands for the output's old contents, as an addend or as a map's input.
 ///

@@ -7,9 +7,9 @@ use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crate::DType;
+use crate::backend::Place;
 use crate::environment::{self, report};
-use crate::queue::Place;
-use crate::view::Form;
+use crate::form::Form;
 
 /// Memory that a tensor, or a temporary of a running call, holds. [`Device::live_allocations`] lists them.
 ///
@@ -77,12 +77,17 @@ impl Entry {
         let mut ledger = ledger();
         ledger.last_serial += 1;
         let serial = ledger.last_serial;
-        let allocation = LiveAllocation { serial, place, form: form.clone(), location };
-        ledger.live.insert(serial, allocation.clone());
+        let allocation =
+            ledger.live.entry(serial).or_insert(LiveAllocation { serial, place, form: form.clone(), location });
+        let chosen = (environment::break_on_allocation() == Some(serial)).then(|| allocation.clone());
         drop(ledger);
 
-        if environment::break_on_allocation() == Some(serial) {
-            report(format_args!("allocation {allocation}\n{}", Backtrace::force_capture()));
+        if let Some(allocation) = chosen {
+            report(format_args!(
+                "allocation {allocation}
+{}",
+                Backtrace::force_capture()
+            ));
             stop_under_a_debugger();
         }
         Self(serial)

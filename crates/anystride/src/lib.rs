@@ -45,6 +45,7 @@
 //! - `cuda` (default): NVIDIA GPUs. It needs no CUDA to build, and none to run on the CPU.
 //! - `ndarray`, `faer`: [`View`] and [`ViewMut`] convert from the views of `ndarray` 0.17 and `faer` 0.24, without a copy.
 
+mod backend;
 pub mod blas;
 mod buffer;
 mod describe;
@@ -53,6 +54,7 @@ mod element;
 mod environment;
 mod execute;
 mod explain;
+mod form;
 mod input;
 #[doc(hidden)]
 pub mod internal;
@@ -63,7 +65,6 @@ mod op;
 mod operations;
 mod overlap;
 mod print;
-mod queue;
 mod scalar;
 mod schedule;
 mod tensor;

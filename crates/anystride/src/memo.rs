@@ -1,19 +1,19 @@
 //! Each thread's memory of the calls that it has prepared, so that a repeated call neither checks nor plans.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHasher};
 
+use crate::backend::{Plan, Queue};
 use crate::describe::{Call, Target};
-use crate::queue::Queue;
+use crate::form::Form;
 use crate::schedule::{self, Step};
-use crate::view::Form;
 use crate::{Op, Result, View, environment};
 
-/// A thread forgets everything when it has this many calls, of about 2 kB each.
+/// The most calls that a thread remembers, of about 2 kB each.
 const MOST_CALLS: usize = 1024;
 
 /// A call that has been checked and scheduled.
@@ -21,27 +21,31 @@ pub struct Prepared {
     pub call: Call,
     pub out: Form,
     pub steps: Vec<Step>,
-    /// On the CPU, each step's plan. A GPU's plans also depend on pointers, so its back end keeps them.
-    pub cpu_plans: Vec<anystride_cpu::Plan>,
+    /// One for each step.
+    pub plans: Vec<Plan>,
     planner: u64,
+    /// Whether it has been looked up since the memo last thought of forgetting it.
+    recalled: Cell<bool>,
 }
 
 struct Memo {
     /// The latest call, which a loop finds without hashing.
     latest: Option<Rc<Prepared>>,
     by_fingerprint: HashMap<u64, Rc<Prepared>, FxBuildHasher>,
+    /// The fingerprints, with the next to be forgotten first.
+    order: VecDeque<u64>,
 }
 
 thread_local! {
     static MEMO: RefCell<Memo> =
-        const { RefCell::new(Memo { latest: None, by_fingerprint: HashMap::with_hasher(FxBuildHasher) }) };
+        const { RefCell::new(Memo { latest: None, by_fingerprint: HashMap::with_hasher(FxBuildHasher), order: VecDeque::new() }) };
 }
 
 /// Checks and schedules a call, or recalls that.
 ///
 /// The memo is not borrowed while the call runs, because a thread that waits for rayon may start another.
 #[inline(always)]
-pub fn prepare(op: &Op, target: Target<&View>, queue: &Queue) -> Result<Rc<Prepared>> {
+pub fn prepare(op: &Op, target: Target<&View>, queue: &dyn Queue) -> Result<Rc<Prepared>> {
     match MEMO.try_with(|memo| memo.borrow().latest.clone()) {
         Ok(Some(latest)) if latest.serves(op, target, queue) => Ok(latest),
         _ => look_up(op, target, queue),
@@ -49,28 +53,37 @@ pub fn prepare(op: &Op, target: Target<&View>, queue: &Queue) -> Result<Rc<Prepa
 }
 
 #[inline(never)]
-fn look_up(op: &Op, target: Target<&View>, queue: &Queue) -> Result<Rc<Prepared>> {
+fn look_up(op: &Op, target: Target<&View>, queue: &dyn Queue) -> Result<Rc<Prepared>> {
     let key = fingerprint(op, target, queue);
     // While a thread's locals are being destroyed there is no memo, and each call is prepared anew.
     let known = MEMO.try_with(|memo| memo.borrow().by_fingerprint.get(&key).cloned()).ok().flatten();
-    let (prepared, is_new) = match known {
-        Some(known) if known.serves(op, target, queue) => (known, false),
-        _ => (Rc::new(Prepared::new(op, target, queue)?), true),
+    let prepared = match known.filter(|known| known.serves(op, target, queue)).inspect(|x| x.recalled.set(true)) {
+        Some(known) => known,
+        None => Rc::new(Prepared::new(op, target, queue)?),
     };
-    _ = MEMO.try_with(|memo| {
-        let mut memo = memo.borrow_mut();
-        if is_new {
-            if memo.by_fingerprint.len() >= MOST_CALLS {
-                memo.by_fingerprint.clear();
-            }
-            memo.by_fingerprint.insert(key, prepared.clone());
-        }
-        memo.latest = Some(prepared.clone());
-    });
+    _ = MEMO.try_with(|memo| memo.borrow_mut().remember(key, prepared.clone()));
     Ok(prepared)
 }
 
-fn fingerprint(op: &Op, target: Target<&View>, queue: &Queue) -> u64 {
+impl Memo {
+    /// Makes a call the latest. To make room, the oldest call that has not been recalled lately is forgotten.
+    fn remember(&mut self, key: u64, prepared: Rc<Prepared>) {
+        if !prepared.recalled.get() && self.by_fingerprint.insert(key, prepared.clone()).is_none() {
+            self.order.push_back(key);
+        }
+        while self.order.len() > MOST_CALLS
+            && let Some(oldest) = self.order.pop_front()
+        {
+            match self.by_fingerprint[&oldest].recalled.take() {
+                true => self.order.push_back(oldest),
+                false => drop(self.by_fingerprint.remove(&oldest)),
+            }
+        }
+        self.latest = Some(prepared);
+    }
+}
+
+fn fingerprint(op: &Op, target: Target<&View>, queue: &dyn Queue) -> u64 {
     fn add(hasher: &mut FxHasher, view: &View) {
         view.dtype().hash(hasher);
         for (extent, stride) in view.form.layout.axes() {
@@ -93,23 +106,17 @@ fn fingerprint(op: &Op, target: Target<&View>, queue: &Queue) -> u64 {
 }
 
 impl Prepared {
-    fn new(op: &Op, target: Target<&View>, queue: &Queue) -> Result<Self> {
+    fn new(op: &Op, target: Target<&View>, queue: &dyn Queue) -> Result<Self> {
         environment::start_logging();
         let call = Call::new(op, target)?;
         let description = call.describe()?;
         let steps = schedule::steps(&call, &description)?;
-        let cpu_plans = match queue {
-            Queue::Cpu(cpu, _) => {
-                steps.iter().map(|x| cpu.plan(&x.problem, op.options.prefer)).collect::<Result<_>>()?
-            }
-            #[cfg(feature = "cuda")]
-            Queue::Cuda(_) => Vec::new(),
-        };
-        Ok(Self { call, out: description.out, steps, cpu_plans, planner: queue.planner() })
+        let plans = steps.iter().map(|step| queue.plan(&step.problem, op.options.prefer)).collect::<Result<_>>()?;
+        Ok(Self { call, out: description.out, steps, plans, planner: queue.planner(), recalled: false.into() })
     }
 
     #[inline(always)]
-    fn serves(&self, op: &Op, target: Target<&View>, queue: &Queue) -> bool {
+    fn serves(&self, op: &Op, target: Target<&View>, queue: &dyn Queue) -> bool {
         self.planner == queue.planner() && self.call.matches(op, target)
     }
 }

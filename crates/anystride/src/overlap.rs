@@ -6,7 +6,7 @@ use anystride_core::{Alpha, Storage};
 
 use crate::describe::Target;
 use crate::execute::{self, Job};
-use crate::view::Form;
+use crate::form::Form;
 use crate::{Input, Op, Result, Tensor, View, ViewMut, copy};
 
 /// Runs `op` into `out`, through a temporary if it may overlap an operand other than in place.

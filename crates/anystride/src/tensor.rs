@@ -4,9 +4,9 @@ use std::mem::MaybeUninit;
 
 use anystride_core::{Layout, fail, within};
 
+use crate::backend::Place;
 use crate::buffer::{Buffer, Owner};
-use crate::queue::Place;
-use crate::view::Form;
+use crate::form::Form;
 use crate::{DType, Device, Element, Result, View, ViewMut, copy, transfer};
 
 /// Which axis of a new tensor is the fastest.
@@ -135,7 +135,7 @@ impl Tensor {
     /// Borrows the elements for reading.
     #[inline]
     pub fn view(&self) -> View<'_> {
-        View { pointer: self.buffer.pointer(), form: self.form.clone(), owner: Owner::Tensor(&self.buffer) }
+        View { pointer: self.buffer.pointer, form: self.form.clone(), owner: Owner::Tensor(&self.buffer) }
     }
 
     /// Borrows the elements for writing.

@@ -2,8 +2,8 @@
 
 use anystride_core::fail;
 
-use crate::queue::{Place, Queue};
-use crate::view::Form;
+use crate::backend::Place;
+use crate::form::Form;
 use crate::{Device, Element, Result, Tensor, View, ViewMut, copy};
 
 impl View<'_> {
@@ -63,21 +63,11 @@ fn gather(from: &View, to: &mut ViewMut) -> Result<()> {
 
 /// Copies between a GPU and the host. Both views have one dtype and one layout, whose offsets are 0 to its count.
 pub fn move_bytes(from: &View, to: &mut ViewMut) -> Result<()> {
-    let bytes = from.form.bytes();
-    let to = &to.0;
-    match (from.device().queue(), to.device().queue()) {
-        _ if bytes == 0 => Ok(()),
-        #[cfg(feature = "cuda")]
-        // SAFETY: both views hold `bytes` bytes from their pointers (view invariant 1), and `to` is borrowed mutably.
-        (Queue::Cpu(..), Queue::Cuda(queue)) => unsafe {
-            queue.upload(std::slice::from_raw_parts(from.pointer, bytes), to.pointer, to.owner.usage(true).as_slice())
-        },
-        #[cfg(feature = "cuda")]
-        // SAFETY: as above. The driver only writes the host's bytes.
-        (Queue::Cuda(queue), Queue::Cpu(..)) => unsafe {
-            let host = std::slice::from_raw_parts_mut(to.pointer, bytes);
-            queue.download(from.pointer, host, from.owner.usage(false).as_slice())
-        },
-        (one, other) => unreachable!("no direct transfer from {} to {}", Queue::place(one), Queue::place(other)),
+    let writes = from.device().place() == Place::Cpu;
+    let used = if writes { &to.0 } else { from }.owner.usage(writes);
+    match from.form.bytes() {
+        0 => Ok(()),
+        // SAFETY: both views hold `bytes` bytes from their pointers (view invariant 1), and `to`'s are its alone (5).
+        bytes => unsafe { used.queue.transfer(from.pointer, to.0.pointer, bytes, used) },
     }
 }

@@ -1,44 +1,10 @@
 //! Borrowed tensors for reading.
 
-use std::fmt;
-
 use anystride_core::{Layout, Storage, fail, within};
 
 use crate::buffer::Owner;
+use crate::form::Form;
 use crate::{DType, Device, Element, Result, Tensor, ViewMut};
-
-/// What a plan needs to know of an operand: all but where it lies.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Form {
-    pub layout: Layout,
-    pub dtype: DType,
-}
-
-impl Form {
-    /// The form of a new tensor, whose layout has no gaps. Its size in bytes must fit an `isize`.
-    pub fn packed(layout: Layout, dtype: DType) -> Result<Self> {
-        let form = Self { layout, dtype };
-        if (form.layout.count() as isize).checked_mul(dtype.bytes() as isize).is_none() {
-            fail!(OutOfMemory, "{form} needs more than {} bytes", isize::MAX);
-        }
-        Ok(form)
-    }
-
-    pub fn row_major(shape: &[usize], dtype: DType) -> Result<Self> {
-        Self::packed(Layout::row_major(shape)?, dtype)
-    }
-
-    /// The size of a packed form's elements together.
-    pub fn bytes(&self) -> usize {
-        self.layout.count() * self.dtype.bytes()
-    }
-}
-
-impl fmt::Display for Form {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", self.dtype, self.layout.shape())
-    }
-}
 
 /// Elements that are borrowed for reading, with any strides: from a [`Tensor`], a slice or a raw pointer.
 ///

@@ -20,7 +20,9 @@ use crate::{DType, Device, Element, Result, Tensor, View};
 /// assert_eq!(x.to_vec::<i32>()?, [1, 2, 32, 41]);
 /// # Ok::<(), anystride::Error>(())
 /// ```
-// Beyond the invariants of its `View`: no two indices share an element, and for 'a nothing else reads or writes one.
+// Invariants, beyond its `View`'s:
+// 4. No two indices share an element.
+// 5. For 'a nothing else reads or writes one.
 pub struct ViewMut<'a>(pub(crate) View<'a>);
 
 impl<'a> ViewMut<'a> {

@@ -15,12 +15,45 @@ use crate::context::Context;
 use crate::gpu::Gpu;
 use crate::plan::{Placement, Task, plan};
 use crate::program::{Address, Buffer, Program, Scale, Step};
-use crate::tuning::runtime::{CACHED_PLANS, vendor_workspace};
+use crate::tuning::runtime::{CACHED_PLANS, VENDOR_MARGIN, vendor_workspace};
 use cache::Cache;
 pub use executable::Executable;
 use functions::Functions;
 pub use launch::{Shape, queue};
 use vendor::{Product, Vendor};
+
+/// Which plans a call may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Policy {
+    /// The fastest, be it ours or cuBLASLt's.
+    Best,
+    /// The fastest of our own.
+    Own,
+    /// The fastest of our own, if its estimate [wins](Estimate::wins).
+    Faster,
+}
+
+/// The fastest of our own plans for a problem, beside the vendor's. Times are in microseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    /// The plan's name.
+    pub plan: &'static str,
+    /// Its time.
+    pub time: f64,
+    /// The vendor's time, if that is known.
+    pub vendor_time: Option<f64>,
+    /// The plan's bytes of scratch.
+    pub scratch: usize,
+    /// The plan's number of kernels.
+    pub launches: usize,
+}
+
+impl Estimate {
+    /// Whether ours is the faster by more than the estimates may err.
+    pub fn wins(&self) -> bool {
+        self.vendor_time.is_some_and(|theirs| self.time * VENDOR_MARGIN < theirs)
+    }
+}
 
 /// All that decides a call's program on one GPU, beside its problem.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,15 +61,20 @@ pub struct Request {
     placement: Placement,
     prefer: Option<&'static str>,
     /// The most scratch that it may use, cuBLASLt's workspace included.
-    pub room: usize,
-    vendor: bool,
+    room: usize,
+    policy: Policy,
 }
 
 impl Request {
-    /// A request with no limit on scratch.
     #[inline]
-    pub fn new(problem: &Problem, operands: &Operands, prefer: Option<&'static str>) -> Self {
-        Self { placement: Placement::of(problem, operands), prefer, room: usize::MAX, vendor: true }
+    pub fn new(
+        problem: &Problem,
+        operands: &Operands,
+        prefer: Option<&'static str>,
+        policy: Policy,
+        room: usize,
+    ) -> Self {
+        Self { placement: Placement::of(problem, operands), prefer, room, policy }
     }
 }
 
@@ -46,7 +84,7 @@ pub struct Executor {
     gpu: Gpu,
     pub functions: Functions,
     vendor: Vendor,
-    plans: Cache<Problem, Request, Arc<Executable>>,
+    plans: Cache<Problem, Request, Option<Arc<Executable>>>,
 }
 
 impl Executor {
@@ -60,30 +98,50 @@ impl Executor {
         }
     }
 
-    /// A call's program, ready to run.
+    /// A call's program, ready to run, or `None` if the policy leaves the call to the vendor.
     #[inline]
-    pub fn executable(&self, problem: &Problem, request: Request, captured: bool) -> Result<Arc<Executable>> {
+    pub fn executable(&self, problem: &Problem, request: Request, captured: bool) -> Result<Option<Arc<Executable>>> {
         match self.plans.get(problem, request) {
             Some(executable) => Ok(executable),
             // Starting cuBLASLt, or searching its algorithms, can ruin a capture.
-            None if captured => self.executable(problem, Request { vendor: false, ..request }, false),
+            None if captured && request.policy == Policy::Best => {
+                self.executable(problem, Request { policy: Policy::Own, ..request }, false)
+            }
             None => self.build(problem, request),
         }
     }
 
     #[cold]
-    fn build(&self, problem: &Problem, request: Request) -> Result<Arc<Executable>> {
-        let (program, products) = self.choose(problem, request)?;
-        let executable = Arc::new(Executable::new(program, products, &self.functions, &self.gpu)?);
+    fn build(&self, problem: &Problem, request: Request) -> Result<Option<Arc<Executable>>> {
+        let mut executable = None;
+        if request.policy != Policy::Faster || self.estimate(problem, request)?.wins() {
+            let (program, products) = self.choose(problem, request)?;
+            executable = Some(Arc::new(Executable::new(program, products, &self.functions, &self.gpu)?));
+        }
         self.plans.insert(problem.clone(), request, executable.clone());
         Ok(executable)
+    }
+
+    pub fn estimate(&self, problem: &Problem, request: Request) -> Result<Estimate> {
+        let task = Task::new(problem.clone(), request.placement);
+        let ours = plan(&task, &Gpu { vendor: false, ..self.gpu }, request.room, request.prefer)?;
+        let theirs = plan(&task, &self.gpu, request.room, Some("vendor"))?;
+        let vendor_time = (theirs.name == "vendor").then_some(theirs.cost);
+        Ok(Estimate {
+            plan: ours.name,
+            time: ours.cost,
+            vendor_time,
+            scratch: ours.scratch,
+            launches: ours.steps.len(),
+        })
     }
 
     /// Plans a call, and finds cuBLASLt's algorithms for it. Nothing is compiled.
     pub fn choose(&self, problem: &Problem, request: Request) -> Result<(Program, Vec<Product>)> {
         let _current = self.context.enter_relaxed()?;
         let task = Task::new(problem.clone(), request.placement);
-        let program = plan(&task, &Gpu { vendor: request.vendor, ..self.gpu }, request.room, request.prefer)?;
+        let program =
+            plan(&task, &Gpu { vendor: request.policy == Policy::Best, ..self.gpu }, request.room, request.prefer)?;
         let spare = request.room.saturating_sub(executable::workspace_offset(&program));
         let workspace = spare.min(vendor_workspace(self.gpu.capability));
         let products = program.steps.iter().filter_map(|step| match step {

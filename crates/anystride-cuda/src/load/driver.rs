@@ -74,12 +74,15 @@ functions! {
         fn cuDeviceGetAttribute(*mut c_int, c_uint, c_int);
         fn cuDeviceTotalMem_v2(*mut usize, c_int);
         fn cuDevicePrimaryCtxRetain(*mut CUcontext, c_int);
+        fn cuDevicePrimaryCtxGetState(c_int, *mut c_uint, *mut c_int);
+        fn cuCtxGetDevice(*mut c_int);
         fn cuCtxGetCurrent(*mut CUcontext);
         fn cuCtxPushCurrent_v2(CUcontext);
         fn cuCtxPopCurrent_v2(*mut CUcontext);
 
         fn cuStreamCreate(*mut CUstream, c_uint);
         fn cuStreamDestroy_v2(CUstream);
+        fn cuStreamGetId(CUstream, *mut u64);
         fn cuStreamSynchronize(CUstream);
         fn cuStreamWaitEvent(CUstream, CUevent, c_uint);
         fn cuEventCreate(*mut CUevent, c_uint);

@@ -13,22 +13,15 @@ use crate::order::{Access, Capture, History, Stream};
 /// Device memory, aligned to 256 bytes. Dropping it never waits, and frees it after all recorded uses.
 pub struct Allocation {
     address: u64,
-    source: Source,
-}
-
-enum Source {
-    /// `home` is the stream that it was made on.
-    Pool {
-        block: Arc<Block>,
-        home: Arc<Stream>,
-    },
-    Framework {
-        _owner: Owner,
-    },
+    /// `None` if the host framework orders the memory.
+    block: Option<Arc<Block>>,
+    /// The stream that it was made on, while that is sure to be valid.
+    stream: Option<Arc<Stream>>,
+    _owner: Option<Owner>,
 }
 
 /// Memory from the pool, shared by its allocation and by the graphs that captured a use of it.
-pub(super) struct Block {
+struct Block {
     pool: &'static Pool,
     /// 0 once it is freed.
     address: u64,
@@ -48,39 +41,36 @@ impl Drop for Share {
 }
 
 impl Allocation {
-    /// Memory for use on a stream, from the host framework if it offers any.
-    pub(crate) fn new(pool: &'static Pool, stream: &Arc<Stream>, bytes: usize) -> Result<Self> {
-        if let Some(allocation) = Self::from_framework(bytes) {
-            return allocation;
-        }
-        let _current = pool.context.enter_relaxed()?;
-        let captured = stream.capture()?.is_some();
-        pool.insist(|| Self::from_pool(pool, stream, captured, bytes, Some(pool.charge(bytes)?)))
-    }
-
     pub(super) fn from_framework(bytes: usize) -> Option<Result<Self>> {
         let outcome = framework::allocate(bytes)?;
-        Some(outcome.map(|(address, _owner)| Self { address, source: Source::Framework { _owner } }))
+        Some(outcome.map(|(address, owner)| Self { address, block: None, stream: None, _owner: Some(owner) }))
     }
 
     /// The context must be current and relaxed.
     pub(super) fn from_pool(
         pool: &'static Pool,
-        home: &Arc<Stream>,
-        captured: bool,
+        stream: &Arc<Stream>,
+        capture: Option<Capture>,
         bytes: usize,
         charge: Option<Charge>,
     ) -> Result<Self> {
         // Memory taken on a captured stream would exist only while the graph runs.
-        let stream = if captured { &pool.side } else { home };
-        let address = pool.take(bytes, stream)?;
+        let taker = if capture.is_some() { &pool.side } else { stream };
+        taker.resume()?;
+        let address = pool.take(bytes, taker)?;
         pool.note_peak();
         let mut block = Block { pool, address, history: Mutex::default(), charge };
-        block.history.get_mut().after(stream, Access::Write, stream.advance()?);
-        if captured {
-            stream.synchronize()?;
+        block.history.get_mut().after(taker, Access::Write, taker.advance()?);
+        if capture.is_some() {
+            taker.synchronize()?;
         }
-        Ok(Self { address, source: Source::Pool { block: Arc::new(block), home: home.clone() } })
+        Ok(Self { address, block: Some(Arc::new(block)), stream: Some(stream.clone()), _owner: None })
+    }
+
+    /// The same, but its drop does not touch the stream that it was made on, which the caller may then destroy.
+    pub(super) fn outliving_its_stream(mut self) -> Self {
+        self.stream = None;
+        self
     }
 
     /// Its first byte, in the GPU's address space.
@@ -89,19 +79,10 @@ impl Allocation {
         self.address as *mut u8
     }
 
-    /// What orders it, unless the host framework does.
-    #[inline]
-    fn block(&self) -> Option<&Arc<Block>> {
-        match &self.source {
-            Source::Pool { block, .. } => Some(block),
-            Source::Framework { .. } => None,
-        }
-    }
-
     /// Orders a call that is about to be queued. Returns whether the call must be noted with `after`.
     #[inline]
     pub(crate) fn before(&self, stream: &Arc<Stream>, access: Access, capture: Option<Capture>) -> Result<bool> {
-        let Some(block) = self.block() else { return Ok(false) };
+        let Some(block) = &self.block else { return Ok(false) };
         let mut history = block.history.lock();
         match capture {
             None => history.before(stream, access).map(|()| true),
@@ -115,22 +96,22 @@ impl Allocation {
     /// Notes a call that has been queued.
     #[inline]
     pub(crate) fn after(&self, stream: &Arc<Stream>, access: Access, position: u64) {
-        if let Some(block) = self.block() {
+        if let Some(block) = &self.block {
             block.history.lock().after(stream, access, position);
         }
     }
 }
 
 impl Drop for Allocation {
-    /// Frees on the home stream, whose next allocation can then have the memory at once. Where that cannot be done,
+    /// Frees on its own stream, whose next allocation can then have the memory at once. Where that cannot be done,
     /// the block's own drop takes over.
     fn drop(&mut self) {
-        if let Source::Pool { block, home } = &mut self.source
+        if let (Some(block), Some(stream)) = (&mut self.block, &self.stream)
             && let Some(block) = Arc::get_mut(block)
             && let Ok(_current) = block.pool.context.enter_relaxed()
-            && matches!(home.capture(), Ok(None))
+            && matches!(stream.capture(), Ok(None))
         {
-            let _ = home.resume().and_then(|()| block.free(home));
+            let _ = stream.resume().and_then(|()| block.free(stream));
         }
     }
 }

@@ -7,9 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use anystride_core::{Error, ErrorKind, Result, Usage, error};
 use parking_lot::Mutex;
 
-use super::allocation::Block;
 use super::padded;
-use super::scratch::Shelf;
 use crate::context::Context;
 use crate::load::driver::{self, CUmemoryPool, PoolProperties, call};
 use crate::order::Stream;
@@ -24,9 +22,8 @@ pub struct Pool {
     in_use: AtomicUsize,
     peak: AtomicUsize,
     limit: AtomicUsize,
-    pub(super) shelf: Shelf,
     /// Blocks that were let go where they could not be freed.
-    orphans: Mutex<Vec<Arc<Block>>>,
+    orphans: Mutex<Vec<Arc<dyn Send + Sync>>>,
     /// The streams with recent frees, which must finish before the driver can take that memory back.
     freeing: Mutex<Vec<Arc<Stream>>>,
 }
@@ -65,7 +62,6 @@ impl Pool {
             in_use: 0.into(),
             peak: 0.into(),
             limit: usize::MAX.into(),
-            shelf: Shelf::default(),
             orphans: Mutex::default(),
             freeing: Mutex::default(),
         })
@@ -94,7 +90,7 @@ impl Pool {
     /// Takes memory that a stream may use from now on.
     pub(super) fn take(&self, bytes: usize, stream: &Stream) -> Result<u64> {
         let mut address = 0;
-        // SAFETY: it writes one address, and the stream belongs to a live queue.
+        // SAFETY: it writes one address, and the stream is valid (stream invariant 1).
         let taken = unsafe {
             call!(self.context.driver, cuMemAllocFromPoolAsync(&mut address, padded(bytes), self.raw, stream.raw()))
         };
@@ -126,15 +122,6 @@ impl Pool {
         Ok(())
     }
 
-    /// Runs an attempt to get memory, and again after releasing the cache if there was too little.
-    pub(super) fn insist<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
-        self.free_orphans();
-        match attempt() {
-            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| attempt()),
-            outcome => outcome,
-        }
-    }
-
     #[cold]
     fn shortage(&self, bytes: usize, in_use: usize) -> Error {
         let (index, limit) = (self.context.index, self.limit.load(Relaxed));
@@ -154,20 +141,18 @@ impl Pool {
     }
 
     /// Keeps a block until the next allocation, trim or report. It calls nothing in CUDA.
-    pub(super) fn adopt(&self, block: Arc<Block>) {
+    pub(super) fn adopt(&self, block: Arc<dyn Send + Sync>) {
         self.orphans.lock().push(block);
     }
 
-    fn free_orphans(&self) {
+    pub(super) fn free_orphans(&self) {
         // A block that still cannot be freed comes back, so the lock must be open by then.
         let orphans = mem::take(&mut *self.orphans.lock());
         drop(orphans);
     }
 
     /// Gives the driver all the memory that is not in use, waiting for queued frees.
-    pub fn trim(&self) -> Result<()> {
-        let _current = self.context.enter_relaxed()?;
-        self.shelf.clear();
+    pub(super) fn trim(&self) -> Result<()> {
         self.free_orphans();
         let freeing = self.freeing.lock().clone();
         for stream in freeing {
@@ -181,21 +166,20 @@ impl Pool {
         unsafe { call!(self.context.driver, cuMemPoolTrimTo(self.raw, 0)) }
     }
 
-    /// Caps the bytes in use. The cache goes back to the driver where it would pass the limit.
-    pub fn set_limit(&self, limit: Option<usize>) {
-        let limit = limit.unwrap_or(usize::MAX);
+    /// Caps the bytes in use, and says whether the pool now holds more than that.
+    pub(super) fn set_limit(&self, limit: usize) -> bool {
         self.limit.store(limit, Relaxed);
-        if let Ok(_current) = self.context.enter_relaxed() {
-            let threshold = limit as u64;
+        self.context.enter_relaxed().is_ok_and(|_current| {
             // SAFETY: it reads one integer.
             unsafe {
-                (self.context.driver.cuMemPoolSetAttribute)(self.raw, driver::MEMPOOL_RELEASE_THRESHOLD, &threshold)
+                (self.context.driver.cuMemPoolSetAttribute)(
+                    self.raw,
+                    driver::MEMPOOL_RELEASE_THRESHOLD,
+                    &(limit as u64),
+                )
             };
-            if self.reserved() > limit {
-                // A broken GPU shows itself in the next call.
-                let _ = self.trim();
-            }
-        }
+            self.reserved() > limit
+        })
     }
 
     fn reserved(&self) -> usize {

@@ -3,6 +3,7 @@
 //! The driver moves ordinary memory through a pinned buffer on one thread, at the speed of that thread's `memcpy`.
 //! Large copies go through pinned buffers of our own, on several threads.
 
+use std::mem::MaybeUninit;
 use std::{ptr, slice, thread};
 
 use anystride_core::Result;
@@ -46,19 +47,19 @@ impl Staging {
     ///
     /// # Safety
     /// `from` must hold as many bytes as `to`, and be ordered for reading on the stream.
-    pub unsafe fn download(&self, stream: &Stream, from: u64, to: &mut [u8]) -> Result<()> {
+    pub unsafe fn download(&self, stream: &Stream, from: u64, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         let driver = stream.context.driver;
         // SAFETY: the caller vouches for the device's side, and the host's is held until the copy has finished.
-        let fetch = |part: &mut [u8], at: u64| unsafe {
-            call!(driver, cuMemcpyDtoHAsync_v2(part.as_mut_ptr(), from + at, part.len(), stream.raw()))
+        let fetch = |part: *mut u8, bytes: usize, at: u64| unsafe {
+            call!(driver, cuMemcpyDtoHAsync_v2(part, from + at, bytes, stream.raw()))
         };
         let staged = self.spread(stream, to.len(), to.chunks_mut(STAGE), |stage, part, at| {
-            fetch(&mut stage.buffer[..part.len()], at)?;
+            fetch(stage.buffer.as_mut_ptr(), part.len(), at)?;
             stage.finish(stream)?;
-            part.copy_from_slice(&stage.buffer[..part.len()]);
+            part.write_copy_of_slice(&stage.buffer[..part.len()]);
             Ok(())
         });
-        staged.unwrap_or_else(|| fetch(to, 0)).and(stream.synchronize())
+        staged.unwrap_or_else(|| fetch(to.as_mut_ptr().cast(), to.len(), 0)).and(stream.synchronize())
     }
 
     /// Shares a copy's parts among threads, each with a stage. Gives `None` if the driver should do the copy: it is
@@ -105,7 +106,7 @@ impl Staging {
 
 impl Stage {
     fn new(context: &'static Context) -> Result<Self> {
-        let done = Event::new(context)?;
+        let done = Event::new(context, false)?;
         let mut buffer = ptr::null_mut();
         // SAFETY: it writes one pointer, to `STAGE` bytes that are ours alone, are never freed, and are then initialised.
         unsafe {
@@ -117,7 +118,7 @@ impl Stage {
 
     /// Waits for the copy that was just queued.
     fn finish(&self, stream: &Stream) -> Result<()> {
-        // SAFETY: the stream belongs to the live queue that is copying.
+        // SAFETY: a live queue is copying (stream invariant 1).
         unsafe { self.done.record(stream.raw()) }?;
         self.done.synchronize()
     }

@@ -14,17 +14,9 @@ pub struct Event {
 }
 
 impl Event {
-    /// An event for ordering alone, which is the cheap kind.
-    pub fn new(context: &'static Context) -> Result<Self> {
-        Self::with(context, driver::EVENT_DISABLE_TIMING)
-    }
-
-    /// An event that notes the time.
-    pub fn timed(context: &'static Context) -> Result<Self> {
-        Self::with(context, driver::EVENT_DEFAULT)
-    }
-
-    fn with(context: &'static Context, flags: u32) -> Result<Self> {
+    /// An event. One that is not `timed` is cheaper.
+    pub fn new(context: &'static Context, timed: bool) -> Result<Self> {
+        let flags = if timed { driver::EVENT_DEFAULT } else { driver::EVENT_DISABLE_TIMING };
         let mut raw = CUevent::default();
         // SAFETY: it writes one handle.
         unsafe { call!(context.driver, cuEventCreate(&mut raw, flags)) }?;
@@ -44,7 +36,7 @@ impl Event {
     ///
     /// # Safety
     /// The stream must be valid.
-    pub unsafe fn hold_up(&self, stream: CUstream) -> Result<()> {
+    pub unsafe fn delay(&self, stream: CUstream) -> Result<()> {
         // SAFETY: the event is alive, and the caller vouches for the stream.
         unsafe { call!(self.context.driver, cuStreamWaitEvent(stream, self.raw, 0)) }
     }

@@ -12,7 +12,9 @@ use crate::tuning::runtime::MOST_READERS;
 /// What a call does with an allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
+    /// It comes after the allocation's writes.
     Read,
+    /// It comes after all the allocation's uses.
     Write,
 }
 

@@ -1,6 +1,6 @@
 //! A stream, with numbered positions that other streams can wait for.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use anystride_core::{Result, fail};
 use parking_lot::Mutex;
@@ -15,12 +15,18 @@ const PER_THREAD: usize = 2;
 /// One of our streams, or one that the caller lent.
 ///
 /// Ours record their event only when someone waits. A lent one may be destroyed while allocations still remember it,
-/// so it records after each call that they will remember, and from then on only its event is used. Methods that touch
-/// the stream itself are called only on behalf of a live `Queue` or `Allocation` of it.
+/// so it records after each call that they will remember, and from then on only its event is used.
+///
+/// Invariants:
+/// 1. Methods that touch the stream itself are called only on behalf of a live `Queue` or `Allocation` of it, and so
+///    while `raw` is valid.
+/// 2. Its positions finish in order, even when a lent handle comes to name another stream: see [`Self::resume`].
 pub struct Stream {
     pub context: &'static Context,
     raw: CUstream,
     owned: bool,
+    /// The handle was lent again, so the stream that it named may have been destroyed and the handle reused.
+    relent: AtomicBool,
     /// The position of the latest call.
     queued: AtomicU64,
     /// The host has seen everything up to this position finish.
@@ -33,6 +39,8 @@ struct Signal {
     event: Option<Event>,
     /// The event's record comes after this position.
     covers: u64,
+    /// The driver's number for the stream that last resumed. Unlike a handle, it is never reused.
+    id: Option<u64>,
 }
 
 impl Stream {
@@ -54,7 +62,15 @@ impl Stream {
     }
 
     fn with(context: &'static Context, raw: CUstream, owned: bool) -> Self {
-        Self { context, raw, owned, queued: 0.into(), finished: 0.into(), signal: Mutex::default() }
+        let (queued, finished) = (0.into(), 0.into());
+        Self { context, raw, owned, relent: false.into(), queued, finished, signal: Mutex::default() }
+    }
+
+    /// Notes that the caller has passed this handle once more. The handles of default streams are never reused.
+    pub fn lend_again(&self) {
+        if self.raw.0.addr() > PER_THREAD && self.position() > 0 {
+            self.relent.store(true, SeqCst);
+        }
     }
 
     #[inline]
@@ -75,14 +91,29 @@ impl Stream {
     /// The capture that it is part of.
     #[inline]
     pub fn capture(&self) -> Result<Option<Capture>> {
-        // SAFETY: the stream is valid, by the type's rule.
+        // SAFETY: invariant 1.
         unsafe { Capture::of(self.context.driver, self.raw()) }
     }
 
-    /// Comes before work outside a capture. The per-thread stream was perhaps another stream in the last call.
+    /// Comes before work outside a capture. If the handle may have named another stream in the last call, the work
+    /// waits for that one.
     #[inline]
     pub fn resume(&self) -> Result<()> {
-        if self.is_per_thread() { self.follow_own_event(&self.signal.lock()) } else { Ok(()) }
+        if !self.is_per_thread() && !self.relent.load(SeqCst) {
+            return Ok(());
+        }
+        let (mut signal, mut id) = (self.signal.lock(), None);
+        if !self.is_per_thread() {
+            let _relaxed = self.context.enter_relaxed()?;
+            // SAFETY: it writes one integer (invariant 1). It would ruin a capture of this stream, but there is none.
+            unsafe { call!(self.context.driver, cuStreamGetId(self.raw, id.insert(0))) }?;
+        }
+        if id.is_none() || id != signal.id {
+            self.follow_own_event(&signal)?;
+        }
+        signal.id = id;
+        self.relent.store(false, SeqCst);
+        Ok(())
     }
 
     /// Comes after work outside a capture, and gives its position.
@@ -96,8 +127,8 @@ impl Stream {
     }
 
     fn follow_own_event(&self, signal: &Signal) -> Result<()> {
-        // SAFETY: the stream is valid, by the type's rule.
-        signal.event.as_ref().map_or(Ok(()), |event| unsafe { event.hold_up(self.raw()) })
+        // SAFETY: invariant 1.
+        signal.event.as_ref().map_or(Ok(()), |event| unsafe { event.delay(self.raw()) })
     }
 
     fn record(&self, signal: &mut Signal) -> Result<()> {
@@ -106,11 +137,11 @@ impl Stream {
         }
         let event = match &mut signal.event {
             Some(event) => event,
-            empty => empty.insert(Event::new(self.context)?),
+            empty => empty.insert(Event::new(self.context, false)?),
         };
         // A position is given out only once its work is queued, so the record comes after all of these.
         let covers = self.queued.load(SeqCst);
-        // SAFETY: the stream is valid, by the type's rule.
+        // SAFETY: invariant 1.
         unsafe { event.record(self.raw()) }?;
         signal.covers = covers;
         Ok(())
@@ -144,8 +175,8 @@ impl Stream {
     /// Makes this stream's later work wait for a position of another.
     pub fn wait_for(&self, other: &Self, position: u64, capture: Option<Capture>) -> Result<()> {
         let Some(capture) = capture else {
-            // SAFETY: this stream is valid, by the type's rule.
-            return other.with_event(position, |event| unsafe { event.hold_up(self.raw()) });
+            // SAFETY: invariant 1.
+            return other.with_event(position, |event| unsafe { event.delay(self.raw()) });
         };
         // What a stream queued before it joined the capture is for the caller to finish before a replay.
         if other.owned && other.capture()?.is_some_and(|theirs| theirs.id == capture.id) {
@@ -168,11 +199,9 @@ impl Stream {
 
     /// Makes this stream's later work wait for all that another live stream holds, the caller's own work included.
     pub fn follow(&self, other: &Self) -> Result<()> {
-        match (self.capture()?, other.capture()?) {
-            // SAFETY: the other stream is live.
-            (None, None) => unsafe { self.follow_raw(other.raw()) },
-            // SAFETY: as above.
-            (Some(ours), Some(theirs)) if ours.id == theirs.id => unsafe { self.follow_raw(other.raw()) },
+        match (self.capture()?.map(|ours| ours.id), other.capture()?.map(|theirs| theirs.id)) {
+            // SAFETY: the other stream's invariant 1.
+            (ours, theirs) if ours == theirs => unsafe { self.follow_raw(other.raw()) },
             (Some(_), None) => other.synchronize(),
             _ => fail!(Argument, "an operand's stream is being captured into a graph that the call's stream is not in"),
         }
@@ -183,9 +212,9 @@ impl Stream {
     /// # Safety
     /// The other stream must be valid.
     pub unsafe fn follow_raw(&self, other: CUstream) -> Result<()> {
-        let event = Event::new(self.context)?;
-        // SAFETY: the caller vouches for the other stream, and this one is valid by the type's rule.
-        unsafe { event.record(other).and_then(|()| event.hold_up(self.raw())) }
+        let event = Event::new(self.context, false)?;
+        // SAFETY: the caller vouches for the other stream, and this one is valid by invariant 1.
+        unsafe { event.record(other).and_then(|()| event.delay(self.raw())) }
     }
 
     /// Blocks this thread until all that is queued has finished.
@@ -194,7 +223,7 @@ impl Stream {
         self.refuse_capture("wait for")?;
         let position = self.position();
         self.resume()?;
-        // SAFETY: the stream is valid, by the type's rule.
+        // SAFETY: invariant 1.
         unsafe { call!(self.context.driver, cuStreamSynchronize(self.raw())) }?;
         self.finished.fetch_max(position, SeqCst);
         Ok(())

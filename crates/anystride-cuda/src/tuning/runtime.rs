@@ -17,6 +17,10 @@ pub fn vendor_workspace(capability: u32) -> usize {
     if capability >= 90 { 32 << 20 } else { 4 << 20 }
 }
 
+/// How many times faster than the vendor our estimate must be, to take a call that was meant for it. More gives up
+/// small gains, and less risks a loss where an estimate errs.
+pub const VENDOR_MARGIN: f64 = 1.15;
+
 /// How many of cuBLASLt's algorithms are fetched, so that one is left when the unsound ones are dropped.
 pub const VENDOR_CANDIDATES: usize = 8;
 
@@ -30,7 +34,10 @@ pub const STAGE: usize = 2 << 20;
 pub const TRANSFER_THREADS: usize = 8;
 
 /// The most pieces of scratch that a GPU keeps, over all its streams.
-pub const SHELF: usize = 16;
+pub const KEPT_PIECES: usize = 16;
+
+/// The most streams of the caller's that a thread remembers. PyTorch hands out 32 in turn.
+pub const LENT_STREAMS: usize = 32;
 
 /// The most streams whose queued frees a trim waits for. Each is kept alive while it is remembered.
 pub const REMEMBERED_STREAMS: usize = 32;

@@ -7,7 +7,7 @@ use anystride_core::{MOST_AXES, fail};
 use super::MOST_OPERANDS;
 use super::expression::{Expression, broadcast_extent};
 use crate::Result;
-use crate::view::Form;
+use crate::form::Form;
 
 /// What the equation calls one axis. The order is that of an implicit output.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

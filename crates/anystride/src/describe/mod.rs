@@ -11,7 +11,7 @@ use anystride_core::{Activation, Alpha, Formula, fail};
 use smallvec::SmallVec;
 
 pub use self::expression::{Expression, Strides};
-use crate::view::Form;
+use crate::form::Form;
 use crate::{DType, Input, Op, Precision, Result, View};
 
 /// The most operands of one einsum.

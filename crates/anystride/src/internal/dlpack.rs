@@ -6,6 +6,7 @@ use std::slice;
 use anystride_core::{MOST_AXES, Storage, fail};
 use smallvec::SmallVec;
 
+pub use crate::backend::Place;
 use crate::{DType, Device, Result, View, ViewMut};
 
 /// DLPack's `DLDevice`.
@@ -47,15 +48,6 @@ pub struct DLTensor {
     pub strides: *const i64,
     /// Added to `data`.
     pub byte_offset: u64,
-}
-
-/// Where a tensor's memory is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    /// The host, pinned or not.
-    Cpu,
-    /// The GPU with this index.
-    Cuda(usize),
 }
 
 impl DLDevice {
@@ -154,22 +146,22 @@ impl Foreign {
     ///
     /// # Safety
     ///
-    /// `device` is a queue of this array's place, and the memory is as [`View::from_raw_parts`] requires.
-    pub unsafe fn view<'a>(&self, device: &Device) -> Result<View<'a>> {
+    /// `device` is a queue of this array's place, and the memory is as [`View::from_raw_parts`] requires while
+    /// this description lives.
+    pub unsafe fn view(&self, device: &Device) -> Result<View<'_>> {
         // SAFETY: the caller's promise.
-        unsafe {
-            View::from_raw_parts(device, self.pointer.cast_const().cast(), self.dtype, &self.shape, &self.strides)
-        }
+        unsafe { View::from_raw_parts(device, self.pointer, self.dtype, &self.shape, &self.strides) }
     }
 
     /// Views the elements as an output.
     ///
     /// # Safety
     ///
-    /// `device` is a queue of this array's place, and the memory is as [`ViewMut::from_raw_parts`] requires.
-    pub unsafe fn view_mut<'a>(&self, device: &Device) -> Result<ViewMut<'a>> {
+    /// `device` is a queue of this array's place, and the memory is as [`ViewMut::from_raw_parts`] requires while
+    /// this description lives.
+    pub unsafe fn view_mut(&self, device: &Device) -> Result<ViewMut<'_>> {
         // SAFETY: the caller's promise.
-        unsafe { ViewMut::from_raw_parts(device, self.pointer.cast(), self.dtype, &self.shape, &self.strides) }
+        unsafe { ViewMut::from_raw_parts(device, self.pointer, self.dtype, &self.shape, &self.strides) }
     }
 }
 

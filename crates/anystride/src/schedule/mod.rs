@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use anystride_core::{Alpha, Binding, Formula, Mode, Operand, Problem, Value, normalise, within};
 
 use crate::describe::{Call, Description, Expression, Strides};
-use crate::view::Form;
+use crate::form::Form;
 use crate::{DType, Precision, Result};
 
 /// The work of one more step, in multiplies: its call or launch, and its temporary.

@@ -66,6 +66,20 @@ fn more_calls_than_a_thread_remembers_stay_right() -> Result<()> {
 }
 
 #[test]
+fn a_call_in_use_is_remembered_among_thousands_of_new_ones() -> Result<()> {
+    let (one, mut sum) = (View::from_slice(&[1], &[], &[], 0)?, Tensor::zeros(&Device::cpu(), &[], DType::I32)?);
+    copy(&one).write_to(&mut sum)?;
+    for len in 0..3000 {
+        let ones = one.broadcast_to(&[len])?;
+        dot(&ones, &ones).write_to(&mut sum)?;
+        let before = ALLOCATOR.count();
+        copy(&one).write_to(&mut sum)?;
+        assert_eq!(ALLOCATOR.count(), before, "after {len} others");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_call_works_while_its_threads_locals_are_destroyed() {
     fn square() {
         let x = Tensor::full(&Device::cpu(), &[40, 40], 1f32).unwrap();

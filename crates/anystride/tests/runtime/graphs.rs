@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use anystride::{DType, Device, ErrorKind, InPlace, Result, Tensor, add, copy, einsum};
 
-use crate::harness::{Cuda, Graph, Work, assert_all, each_plan};
+use crate::harness::{Cuda, Graph, Work, assert_all, each_plan, lent_again};
 
 on_mock_and_gpu![
     every_plan_is_captured_and_replayed,
     a_call_that_was_never_warmed_up_is_captured_too,
     results_and_temporaries_made_in_a_capture_outlive_it,
     the_calls_of_one_capture_share_their_scratch,
+    they_share_it_when_each_passes_the_callers_stream_anew,
     a_tensor_may_be_dropped_during_a_capture,
     a_capture_comes_after_earlier_work_on_other_streams,
     a_capture_may_span_streams,
@@ -78,12 +79,21 @@ fn results_and_temporaries_made_in_a_capture_outlive_it(gpu: &Device) -> Result<
 }
 
 fn the_calls_of_one_capture_share_their_scratch(gpu: &Device) -> Result<()> {
+    share_scratch(gpu, gpu, || Ok(gpu.clone()))
+}
+
+fn they_share_it_when_each_passes_the_callers_stream_anew(gpu: &Device) -> Result<()> {
+    let lent = Cuda::enter().lend_stream(gpu)?;
+    share_scratch(gpu, &lent, || lent_again(&lent))
+}
+
+fn share_scratch(gpu: &Device, captured: &Device, queue: impl Fn() -> Result<Device>) -> Result<()> {
     let cuda = Cuda::enter();
     let mut work = Work::new(gpu, "tiled", DType::BF16, [1, 128, 128, 1 << 15])?;
     let (want, before) = (work.fill(2.0)?, gpu.memory().in_use());
     let mut in_use = Vec::new();
-    let mut call = || work.run(gpu).map(|()| in_use.push(gpu.memory().in_use()));
-    let (graph, ()) = cuda.capture(gpu, || (0..10).try_for_each(|_| call()))?;
+    let mut call = || work.run(&queue()?).map(|()| in_use.push(gpu.memory().in_use()));
+    let (graph, ()) = cuda.capture(captured, || (0..10).try_for_each(|_| call()))?;
     assert!(before < in_use[0] && in_use[0] == in_use[9], "{before}, then {in_use:?}");
     graph.replay(gpu)?;
     assert_all(&work.out, want)?;

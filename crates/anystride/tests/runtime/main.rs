@@ -10,6 +10,7 @@
 mod harness;
 
 mod costs;
+mod declining;
 mod faults;
 mod graphs;
 mod huge;

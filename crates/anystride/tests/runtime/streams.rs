@@ -15,6 +15,7 @@ on_mock_and_gpu![
     threads_on_one_stream_do_not_share_scratch,
     foreign_memory_is_fenced_against_its_queue,
     a_lent_stream_may_be_destroyed_while_tensors_remember_it,
+    a_new_stream_with_a_destroyed_ones_handle_waits_for_its_work,
     the_default_streams_can_be_lent,
     a_pointer_is_ready_on_its_tensors_queue,
     the_current_context_is_left_as_it_was,
@@ -148,6 +149,19 @@ fn a_lent_stream_may_be_destroyed_while_tensors_remember_it(gpu: &Device) -> Res
     assert_all(&x, 2.0)?;
     drop((x, lent));
     gpu.trim()
+}
+
+fn a_new_stream_with_a_destroyed_ones_handle_waits_for_its_work(gpu: &Device) -> Result<()> {
+    // SAFETY: this process has no other thread that reads the environment.
+    unsafe { std::env::set_var("MOCK_REUSE_HANDLES", "1") };
+    let (cuda, mut x) = (Cuda::enter(), warmed(gpu, 1.0)?);
+    for _ in 0..4 {
+        let lent = cuda.lend_stream(gpu)?;
+        cuda.delay(&lent);
+        copy(InPlace).alpha(2).on(&lent).write_to(&mut x)?;
+        cuda.destroy_stream(&lent);
+    }
+    assert_all(&x, 16.0)
 }
 
 fn the_default_streams_can_be_lent(gpu: &Device) -> Result<()> {

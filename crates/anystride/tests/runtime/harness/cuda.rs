@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anystride::{Device, Result};
+use anystride::{Device, Result, internal};
 use libloading::Library;
 
 /// A handle of the driver's.
@@ -94,6 +94,12 @@ impl Cuda {
         driver!(cuGraphDestroy(graph => Handle));
         Ok((Graph(instance), result))
     }
+}
+
+/// The queue that a call from C or Python would find for the same stream.
+pub fn lent_again(queue: &Device) -> Result<Device> {
+    // SAFETY: the stream is as valid as `queue`'s.
+    unsafe { internal::device(internal::dlpack::Place::Cuda(0), raw(queue)) }
 }
 
 impl Drop for Cuda {

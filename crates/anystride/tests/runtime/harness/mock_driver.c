@@ -38,7 +38,7 @@ typedef struct {
 } Graph;
 typedef struct {
     Clock clock;
-    int destroyed;
+    int destroyed, successor;
     Graph* capture;
 } Stream;
 typedef struct {
@@ -50,6 +50,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Stream streams[STREAMS];
 static Block blocks[BLOCKS];
 static Clock host;
+static Stream* spare_handle;
 static int stream_count = 1, block_count, captures, process;
 static uint64_t graph_count, used, reserved;
 static __thread void* contexts[8];
@@ -88,6 +89,8 @@ static Stream* stream_of(void* handle) {
     if ((uintptr_t)handle == 2)
         return own_stream ? own_stream : (own_stream = new_stream());
     Stream* stream = (uintptr_t)handle < 2 ? streams : handle;
+    while (stream->successor)
+        stream = streams + stream->successor;
     REQUIRE(!stream->destroyed, "the stream has been destroyed");
     return stream;
 }
@@ -130,6 +133,8 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 int cuDevicePrimaryCtxRetain(void** context, int device) { return *context = PRIMARY, 0; }
+int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { return *flags = 0, *active = 1, 0; }
+int cuCtxGetDevice(int* device) { return *device = 0, depth ? 0 : 201; }
 int cuCtxCreate_v2(void** context, unsigned flags, int device) { return *context = contexts[++depth] = malloc(1), 0; }
 int cuCtxGetCurrent(void** context) { return *context = contexts[depth], 0; }
 int cuCtxPushCurrent_v2(void* context) { return contexts[++depth] = context, 0; }
@@ -139,11 +144,20 @@ int cuCtxPopCurrent_v2(void** context) { return *context = contexts[depth--], 0;
 
 int cuStreamCreate(Stream** stream, unsigned flags) {
     ENTER;
-    return *stream = new_stream(), 0;
+    *stream = new_stream();
+    // The real driver reuses the handles of destroyed streams too.
+    if (spare_handle && setting("MOCK_REUSE_HANDLES", 0))
+        spare_handle->successor = *stream - streams, *stream = spare_handle, spare_handle = NULL;
+    return 0;
 }
 int cuStreamDestroy_v2(void* handle) {
     ENTER;
-    return stream_of(handle)->destroyed = 1, 0;
+    return stream_of(handle)->destroyed = 1, spare_handle = handle, 0;
+}
+int cuStreamGetId(void* handle, uint64_t* id) {
+    ENTER_UNCAPTURED;
+    REQUIRE(!stream_of(handle)->capture, "the stream is being captured");
+    return *id = stream_of(handle) - streams, 0;
 }
 int cuStreamSynchronize(void* handle) {
     ENTER_UNCAPTURED;

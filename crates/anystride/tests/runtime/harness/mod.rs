@@ -4,7 +4,7 @@ mod cuda;
 mod job;
 mod work;
 
-pub use cuda::{Cuda, Graph};
+pub use cuda::{Cuda, Graph, lent_again};
 pub use job::{Job, Scene};
 pub use work::{Work, assert_all, each_plan, is_mock};
 

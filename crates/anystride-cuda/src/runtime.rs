@@ -9,15 +9,15 @@ use crate::compile::Target;
 use crate::context::Context;
 use crate::execute::Executor;
 use crate::load::{driver, driver::call, nvrtc};
-use crate::memory::{Pool, Staging};
+use crate::memory::{Memory, Staging};
 use crate::order::Stream;
 
 /// The bytes from one constant to the next, so that each has the best alignment.
 const CONSTANT_PITCH: usize = 256;
 
-pub struct Place {
+pub struct Runtime {
     pub context: &'static Context,
-    pub pool: Pool,
+    pub memory: Memory,
     pub staging: Staging,
     pub executor: Executor,
     /// The default queue's stream.
@@ -26,18 +26,18 @@ pub struct Place {
     ones: u64,
 }
 
-impl Place {
+impl Runtime {
     /// The GPU with this number.
     pub fn open(index: usize) -> Result<&'static Self> {
-        static PLACES: Mutex<Vec<&'static Place>> = Mutex::new(Vec::new());
+        static RUNTIMES: Mutex<Vec<&'static Runtime>> = Mutex::new(Vec::new());
         driver::get()?;
-        let mut places = PLACES.lock();
-        if let Some(place) = places.iter().find(|place| place.context.index == index) {
-            return Ok(place);
+        let mut runtimes = RUNTIMES.lock();
+        if let Some(runtime) = runtimes.iter().find(|runtime| runtime.context.index == index) {
+            return Ok(runtime);
         }
-        let place = &*Box::leak(Box::new(Self::new(index)?));
-        places.push(place);
-        Ok(place)
+        let runtime = &*Box::leak(Box::new(Self::new(index)?));
+        runtimes.push(runtime);
+        Ok(runtime)
     }
 
     fn new(index: usize) -> Result<Self> {
@@ -52,19 +52,18 @@ impl Place {
             nvrtc.path.display()
         );
 
-        let (pool, staging) = (Pool::new(context)?, Staging::default());
+        let (memory, staging) = (Memory::new(context)?, Staging::default());
         let mut constants = [0; CONSTANT_PITCH * DType::ALL.len()];
         for dtype in DType::ALL {
             constants[dtype as usize * CONSTANT_PITCH..][..16].copy_from_slice(&dtype.facts().one.to_ne_bytes());
         }
-        let mut ones = 0;
+        let (mut ones, stream) = (0, Arc::new(Stream::new(context)?));
         // SAFETY: the first writes the address of as many bytes as the second copies.
         unsafe {
             call!(context.driver, cuMemAlloc_v2(&mut ones, constants.len()))?;
-            staging.upload(&pool.side, &constants, ones)?;
+            staging.upload(&stream, &constants, ones)?;
         }
-        let stream = Arc::new(Stream::new(context)?);
-        Ok(Self { context, pool, staging, executor: Executor::new(context, target), stream, ones })
+        Ok(Self { context, memory, staging, executor: Executor::new(context, target), stream, ones })
     }
 
     /// The address of a constant 1.

@@ -1,0 +1,138 @@
+//! The one entry that runs problems, or declines them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anystride_core::{Error, ErrorKind, Operands, Problem, Result};
+use smallvec::SmallVec;
+
+use super::{Queue, Use};
+use crate::execute::{Estimate, Executable, Policy, Request};
+use crate::memory::Scratch;
+use crate::order::{Access, Capture};
+
+/// On what terms a call runs.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    /// Which plans it may take.
+    pub policy: Policy,
+    /// The plan to use wherever it applies.
+    pub prefer: Option<&'static str>,
+    /// The most bytes of scratch.
+    pub scratch_cap: usize,
+}
+
+impl Terms {
+    /// The best plan, whatever its scratch.
+    pub const DEFAULT: Self = Self { policy: Policy::Best, prefer: None, scratch_cap: usize::MAX };
+}
+
+/// What became of a call.
+#[derive(Debug)]
+pub enum Outcome {
+    /// It is queued, and its first part took this plan.
+    Ran(&'static str),
+    /// Nothing is queued.
+    Declined(Reason),
+}
+
+/// Why a call was declined.
+#[derive(Debug)]
+pub enum Reason {
+    /// The vendor is about as fast. The same problem, alignment and terms always give this again.
+    Slower,
+    /// No plan that the policy allows fits the memory that is free now.
+    NoMemory,
+    /// It could not be made ready.
+    Failed(Error),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Slower => f.write_str("no faster than cuBLAS"),
+            Self::NoMemory => f.write_str("no memory for scratch"),
+            Self::Failed(cause) => cause.fmt(f),
+        }
+    }
+}
+
+/// Each part's program, and the scratch that they use in turn.
+type Ready = (SmallVec<[Arc<Executable>; 1]>, Option<Scratch>);
+
+impl Queue {
+    /// Queues all the parts of a call in order, or none. With too little memory for the best plans' scratch, it takes
+    /// plans that need less. [`Policy::Best`] never declines; under the others, an error means that a launch failed.
+    ///
+    /// # Safety
+    /// Each part must meet the guarantees of [`Operands`], in this GPU's memory, which is in order on this queue or
+    /// covered by `uses`.
+    #[inline]
+    pub unsafe fn try_run(&self, parts: &[(&Problem, Operands)], terms: Terms, uses: &[Use]) -> Result<Outcome> {
+        let ready = self.runtime.context.enter().and_then(|current| {
+            let capture = self.stream.capture()?;
+            Ok((self.prepare(parts, terms, capture)?, capture, current))
+        });
+        let (_current, capture, (executables, scratch)) = match ready {
+            Ok((Some(ready), capture, current)) => (current, capture, ready),
+            Ok((None, ..)) => return Ok(Outcome::Declined(Reason::Slower)),
+            Err(cause) if terms.policy == Policy::Best => return Err(cause),
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => return Ok(Outcome::Declined(Reason::NoMemory)),
+            Err(cause) => return Ok(Outcome::Declined(Reason::Failed(cause))),
+        };
+        let (address, memory) =
+            scratch.as_ref().map_or((0, None), |scratch| (scratch.address, scratch.memory.as_ref()));
+        let uses = uses.iter().copied().chain(memory.map(|memory| Use::Own(memory, Access::Write)));
+        self.ordered(uses, capture, || {
+            parts.iter().zip(&executables).try_for_each(|((problem, operands), executable)| {
+                tracing::debug!("{problem}: {}", executable.program);
+                // SAFETY: the caller vouches for the operands, and the scratch is this call's until it is dropped.
+                unsafe { executable.run(&self.stream, operands, address) }
+            })
+        })?;
+        Ok(Outcome::Ran(executables.first().map_or("none", |first| first.program.name)))
+    }
+
+    /// Plans and compiles every part, and gets the scratch. Gives `None` if the vendor is about as fast.
+    #[inline]
+    fn prepare(&self, parts: &[(&Problem, Operands)], terms: Terms, capture: Option<Capture>) -> Result<Option<Ready>> {
+        let (executor, memory) = (&self.runtime.executor, &self.runtime.memory);
+        let (mut room, mut shortage) = (terms.scratch_cap, None);
+        loop {
+            let mut executables = SmallVec::<[Arc<Executable>; 1]>::new();
+            for (problem, operands) in parts {
+                let request = Request::new(problem, operands, terms.prefer, terms.policy, room);
+                match executor.executable(problem, request, capture.is_some())? {
+                    Some(executable) => executables.push(executable),
+                    None => return shortage.map_or(Ok(None), Err),
+                }
+            }
+            let bytes = executables.iter().map(|executable| executable.scratch).max().unwrap_or(0);
+            match (bytes > 0).then(|| memory.scratch(&self.stream, capture, bytes)).transpose() {
+                // Powers of two, so that a shortage adds few plans to the cache.
+                Err(cause) if cause.kind() == ErrorKind::OutOfMemory && room > 0 => {
+                    let fits = memory.pool.room().min(room.min(bytes) - 1);
+                    (room, shortage) = (fits.checked_ilog2().map_or(0, |bits| 1 << bits), Some(cause));
+                }
+                scratch => return Ok(Some((executables, scratch?))),
+            }
+        }
+    }
+
+    /// What our own kernels would take with at most `room` bytes of scratch, beside the vendor's. Nothing is compiled.
+    pub fn estimate(&self, problem: &Problem, operands: &Operands, room: usize) -> Result<Estimate> {
+        self.runtime.executor.estimate(problem, Request::new(problem, operands, None, Policy::Own, room))
+    }
+
+    /// The name and the text of the best plan, given enough memory. Nothing is compiled.
+    pub fn explain(
+        &self,
+        problem: &Problem,
+        operands: &Operands,
+        prefer: Option<&'static str>,
+    ) -> Result<(&'static str, String)> {
+        let request = Request::new(problem, operands, prefer, Policy::Best, usize::MAX);
+        let (program, _) = self.runtime.executor.choose(problem, request)?;
+        Ok((program.name, program.to_string()))
+    }
+}

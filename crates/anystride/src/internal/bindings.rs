@@ -1,0 +1,45 @@
+//! What a binding to another language needs beyond the public API.
+
+use std::ffi::c_void;
+
+use crate::backend::{Place, cuda};
+use crate::describe::Target;
+use crate::execute::Job;
+use crate::{DType, Device, Op, Result, ViewMut, environment, overlap};
+
+/// A place's queue on the caller's stream, which the CPU ignores. A repeated call neither locks nor allocates.
+///
+/// # Safety
+///
+/// On a GPU, as for [`Device::on_cuda_stream`].
+pub unsafe fn device(place: Place, stream: *mut c_void) -> Result<Device> {
+    let Place::Cuda(gpu) = place else { return Ok(Device::cpu()) };
+    environment::start_logging();
+    // SAFETY: the caller vouches for the stream.
+    unsafe { cuda::lent(gpu, stream) }.map(Device::from_queue)
+}
+
+/// The shape and dtype that `eval` would give.
+pub fn result(op: &Op) -> Result<(Vec<usize>, DType)> {
+    let job = Job::new(op, Target::Fresh(None)).map_err(|cause| op.named(cause))?;
+    Ok((job.prepared.out.layout.shape().to_vec(), job.prepared.out.dtype))
+}
+
+/// As [`Op::write_to`], for an output that may overlap the operands. One that is exactly the addend or a map's input is
+/// in place, and any other overlap goes through a temporary.
+///
+/// # Safety
+///
+/// The views must be valid as `from_raw_parts` demands, except that `out` may share elements with the operands.
+#[track_caller]
+pub unsafe fn write_checked(op: &Op, out: &mut ViewMut) -> Result<()> {
+    overlap::write(op, out).map_err(|cause| op.named(cause))
+}
+
+/// Takes this many bytes of GPU memory from a host framework; dropping the guard gives them back.
+pub type Allocator<'a> = dyn Fn(usize) -> Result<(*mut u8, Box<dyn Send + Sync>)> + 'a;
+
+/// While `work` runs on this thread, scratch and new tensors on a GPU take their memory from `allocator`.
+pub fn with_allocator<R>(allocator: &Allocator<'_>, work: impl FnOnce() -> R) -> R {
+    cuda::with_allocator(allocator, work)
+}
