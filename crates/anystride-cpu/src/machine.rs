@@ -36,15 +36,9 @@ pub fn available() -> &'static [Machine] {
     static MACHINES: LazyLock<Vec<Machine>> = LazyLock::new(|| {
         let [l1, l2] = [(1, tuning::L1_RANGE), (2, tuning::L2_RANGE)]
             .map(|(level, range)| cache_bytes(level).unwrap_or(0).clamp(*range.start(), *range.end()));
-        let machine = |kernels: &'static Kernels| Machine {
-            kernels,
-            target: Target {
-                vector: kernels.vector,
-                tile_vectors: kernels.tile_vectors,
-                l1,
-                l2,
-                widens_halves: kernels.streaming(DType::F16).is_some(),
-            },
+        let machine = |kernels @ &Kernels { vector, tile_vectors, .. }| {
+            let widens_halves = kernels.streaming(DType::F16).is_some();
+            Machine { kernels, target: Target { vector, tile_vectors, l1, l2, widens_halves } }
         };
         kernels::detect().into_iter().map(machine).collect()
     });

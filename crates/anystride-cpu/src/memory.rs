@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anystride_core::{DType, Result, Storage, Usage, fail};
 
-use crate::tuning::{HUGE_PAGES_FROM, LINE, STACK_SCRATCH};
+use crate::tuning::{LINE, STACK_SCRATCH};
 
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
 static CACHED: AtomicUsize = AtomicUsize::new(0);
@@ -52,7 +52,8 @@ impl Allocation {
             fail!(OutOfMemory, "cannot allocate {bytes} bytes of host memory: the system refused");
         };
         PEAK.fetch_max(in_use, Relaxed);
-        if bytes >= HUGE_PAGES_FROM {
+        #[cfg(target_os = "linux")]
+        if bytes >= crate::tuning::HUGE_PAGES_FROM {
             ask_for_huge_pages(start.as_ptr(), bytes);
         }
         Ok(Self { start, layout, bytes })
@@ -100,9 +101,6 @@ fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
     unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
 }
 
-#[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages(_: *mut u8, _: usize) {}
-
 /// Runs `work` with `bytes` of uninitialised memory that starts on a cache line.
 pub fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> Result<R> {
     #[repr(align(64))]
@@ -115,7 +113,8 @@ pub fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> Result<
         Some(scratch) if scratch.bytes >= bytes && IN_USE.load(Relaxed) <= LIMIT.load(Relaxed) => scratch,
         unfit => {
             drop(unfit);
-            Allocation::new(bytes, false)?
+            let zeroed = false;
+            Allocation::new(bytes, zeroed)?
         }
     };
     PEAK.fetch_max(IN_USE.load(Relaxed), Relaxed);

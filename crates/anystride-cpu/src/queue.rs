@@ -3,9 +3,8 @@
 use anystride_core::{Operands, Problem, Result};
 
 use crate::execute::execute;
-use crate::kernels::tiny;
 use crate::machine::{self, Machine};
-use crate::plan::{Method, Plan, plan};
+use crate::plan::{Plan, plan};
 use crate::threads::Threads;
 
 /// An instruction set and the threads that run it. A call has finished when it returns.
@@ -56,6 +55,7 @@ impl Queue {
     /// Decides how to run a problem. `prefer` names one of [`PLANS`](crate::PLANS), to be used if it applies.
     #[inline]
     pub fn plan(&self, problem: &Problem, prefer: Option<&'static str>) -> Result<Plan> {
+        problem.formula.check_inputs()?;
         Ok(plan(problem, &self.machine()?.target, &|| self.threads.count(), prefer))
     }
 
@@ -63,31 +63,10 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// `plan` was made for `problem` by a queue with this instruction set, and `operands` keep their guarantees for it.
+    /// `plan` was made for `problem` by a queue with this instruction set, and `operands` keep their invariants for it.
     #[inline]
     pub unsafe fn run(&self, problem: &Problem, plan: &Plan, operands: &Operands) -> Result<()> {
-        // SAFETY: the caller's guarantees are passed on.
-        unsafe {
-            if plan.method == Method::Tiny {
-                tiny(problem.formula.input(), plan.depth, plan.columns)(problem, operands);
-                return Ok(());
-            }
-            self.run_any(problem, plan, operands)
-        }
-    }
-
-    /// Apart from `run`, so that a tiny call does not pay for this one's stack frame.
-    #[inline(never)]
-    unsafe fn run_any(&self, problem: &Problem, plan: &Plan, operands: &Operands) -> Result<()> {
-        // A plan that was kept may meet a pool of another size. Cutting its tasks anew does not change the bits.
-        let resized;
-        let plan = if plan.pool.is_some_and(|pool| pool != self.threads.count()) {
-            resized = self.plan(problem, Some(plan.name()))?;
-            &resized
-        } else {
-            plan
-        };
-        // SAFETY: the caller's guarantees are those that `execute` asks for.
+        // SAFETY: by the contract.
         unsafe { execute(self.machine()?, &self.threads, problem, plan, operands) }
     }
 

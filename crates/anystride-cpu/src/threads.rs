@@ -52,7 +52,7 @@ impl Threads {
             if workers == 1 {
                 return work(&mut (0..tasks), memory);
             }
-            let memory = Shared(memory);
+            let memory = Address::new(memory);
             // Shares shrink as the tasks run out: long ones keep streams through memory whole, short ones even the end.
             let share = |first: usize| ((tasks - first) / (2 * workers)).max(1);
             let claim = || {
@@ -76,12 +76,11 @@ impl Threads {
         };
         let gate = Arc::new(Gate { state: AtomicUsize::new(0), caller: thread::current() });
         let _close = Close(&gate);
-        // SAFETY: only the lifetime changes. Helpers use it only inside the gate, which `_close` empties for good.
-        let shared = Shared(unsafe { mem::transmute::<&(dyn Fn(usize) + Sync), *const (dyn Fn(usize) + Sync)>(job) });
+        let shared = Address::new((&raw const job).cast());
         for worker in 1..workers {
             let gate = Arc::clone(&gate);
-            // SAFETY: as above.
-            let help = move || gate.pass(|| unsafe { (*shared.get())(worker) });
+            // SAFETY: helpers follow it only inside the gate, which `_close` empties for good before `job` ends.
+            let help = move || gate.pass(|| unsafe { (*shared.get().cast::<&(dyn Fn(usize) + Sync)>())(worker) });
             match &pool {
                 None => rayon::spawn(help),
                 Some(Some(pool)) => pool.spawn(help),
@@ -95,21 +94,21 @@ impl Threads {
 /// What one thread does, given its tasks and its scratch.
 pub type Work<'a> = dyn Fn(&mut dyn Iterator<Item = usize>, *mut u8) + Sync + 'a;
 
-/// Pointers that threads share, each keeping to its own tasks.
+/// A pointer that threads may share. Whoever follows it must show that the others keep off.
 #[derive(Clone, Copy)]
-pub struct Shared<T>(pub T);
+pub struct Address(*mut u8);
 
-// SAFETY: tasks write disjoint memory, and nothing that another task reads.
-unsafe impl<T> Send for Shared<T> {}
+// SAFETY: it is only an address, and following it takes an `unsafe` block.
+unsafe impl Send for Address {}
 // SAFETY: as for `Send`.
-unsafe impl<T> Sync for Shared<T> {}
+unsafe impl Sync for Address {}
 
-impl<T> Shared<T> {
-    /// The contents. A closure that calls this captures the wrapper, not the field.
-    pub fn get(&self) -> T
-    where
-        T: Copy,
-    {
+impl Address {
+    pub fn new(pointer: *const u8) -> Self {
+        Self(pointer.cast_mut())
+    }
+
+    pub fn get(self) -> *mut u8 {
         self.0
     }
 }

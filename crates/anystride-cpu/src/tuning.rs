@@ -13,7 +13,11 @@ pub const L2_RANGE: RangeInclusive<usize> = 256 << 10..=2 << 20;
 /// Scratch up to this size is on the stack: no allocation, against room on small stacks.
 pub const STACK_SCRATCH: usize = 16 << 10;
 /// Allocations from this size ask for huge pages: fewer TLB misses, against memory that is mapped but never touched.
+#[cfg(target_os = "linux")]
 pub const HUGE_PAGES_FROM: usize = 4 << 20;
+/// One part in this many of L2 holds what a task passes over again, and in this many what must outlast a stream.
+pub const RESIDENT_SHARE: usize = 2;
+pub const STREAMING_SHARE: usize = 4;
 
 // Threads.
 
@@ -28,11 +32,11 @@ pub const TASKS_PER_THREAD: usize = 4;
 /// How long a thread that has finished stays awake for the others: a quick end and next start, against wasted cycles.
 pub const SPIN: Duration = Duration::from_micros(200);
 
-// Splitting k. None of this may depend on the number of threads, since it decides the bits.
+// Split-K. None of this may depend on the number of threads, since it decides the bits.
 
-/// A sum is split for the threads' sake only if its output gives fewer tasks than this.
+/// A sum is cut into parts for the threads' sake only if its output gives fewer tasks than this.
 pub const FEW_TASKS: usize = 8;
-/// The most parts that such a split makes: threads that can be used, against the second stage's work.
+/// The most parts that it then has: threads that can be used, against the second stage's work.
 pub const MOST_PARTS: usize = 64;
 /// The most bytes of partial sums that it keeps.
 pub const PARTIAL_BYTES: usize = 512 << 10;
@@ -58,6 +62,8 @@ pub const MOST_LINES_AHEAD: usize = 48;
 pub const STREAM_AHEAD: isize = 512;
 /// Runs of fewer elements than this are copied through tables of offsets, not one by one.
 pub const TABLES_BELOW: usize = 48;
+/// The offsets in one such table: fewer calls, against room on the stack.
+pub const TABLE: usize = 64;
 /// Rows shorter than this are gathered into one long row before the formula is applied.
 pub const SHORT_ROW: usize = 16;
 
@@ -85,6 +91,8 @@ pub const SMALL_WORK: usize = 80 * 80 * 80;
 pub const STAGED_WORK: usize = 16 * 16 * 16;
 /// The longest sum that runs on a single lane, to spare a tiny call the cost of planning.
 pub const ONE_LANE_DEPTH: usize = 16;
+/// The longest sum of rows that are narrower than a vector: no set-up, against idle lanes.
+pub const NARROW_DEPTH: usize = 64;
 /// The bytes of operands in one task, which its tiles pass over several times.
 pub const SMALL_TASK: usize = 12 << 10;
 
@@ -96,7 +104,8 @@ pub const DOT_DEPTH: usize = 32 << 10;
 pub const STAGED_DOT_DEPTH: usize = 4 << 10;
 pub const STAGED_DOTS: usize = 16 << 10;
 /// The most rows and columns of the output in one task.
-pub const DOT_TASK: [usize; 2] = [16, 384];
+pub const DOT_TASK_ROWS: usize = 16;
+pub const DOT_TASK_COLUMNS: usize = 384;
 
 // The packed and skinny plans.
 
@@ -104,6 +113,18 @@ pub const DOT_TASK: [usize; 2] = [16, 384];
 pub const DEPTH: usize = 256;
 /// The most terms, where so few columns leave room in L2 for more.
 pub const MOST_DEPTH: usize = 4096;
+/// The widest stride of `a` along k at which such long strips are still read where they lie.
+pub const NEAR_TERMS: usize = 2;
+/// The percentage of L2 for a block of `b`: fewer passes over `a`, against its eviction by `a` and the sums.
+pub const BLOCK_PERCENT: usize = 75;
+/// A task of this many bands is halved freely, as is one of this many tiles across: more tasks, against packing again.
+pub const CHEAP_HALVING: usize = 8;
+/// A first mode of m this long gives bands by itself: no packing, against short bands.
+pub const LONG_RUN: usize = 2 * TILE_ROWS;
+/// A strip of `a` that spreads over this many times L1 is packed, since it would not stay there.
+pub const SPREAD_STRIP: usize = 4;
+/// Rows of `b` up to this many bytes apart are compact: the processor's own prefetching follows them.
+pub const COMPACT_STRIDE: usize = 4 * LINE;
 /// The most bytes in a row of a block of `b`.
 pub const WIDEST_BLOCK: usize = 4 << 10;
 /// A mode of this extent gives blocks of columns by itself: plain strides, against narrower blocks.
@@ -123,6 +144,8 @@ pub const UNPACKED_ROWS: usize = 4 * TILE_ROWS;
 /// Up to this many, that still holds for a compact `b`, and blocks of k are short enough to be fetched ahead.
 pub const FEW_ROWS: usize = 2 * BAND;
 pub const FEW_ROWS_DEPTH: usize = 64;
+/// Such blocks take one part in this many of L2, so that the next one fits too.
+pub const FEW_ROWS_SHARE: usize = 8;
 /// Up to this many rows in a task, the next block of `b` is fetched ahead. With more it would be evicted again.
 pub const AHEAD_ROWS: usize = 256;
 /// The most rows for which `b` is streamed past the sums: no blocks to fetch, against sums that leave L1.
@@ -134,6 +157,9 @@ pub const SKINNY_WIDTH: RangeInclusive<usize> = 512..=16 << 10;
 
 // Costs.
 
+/// The elements in a block's row that estimates assume, and the fewest that are staged at the cost of dense rows.
+pub const USUAL_WIDTH: usize = 256;
+pub const DENSE_RUN: usize = 8;
 /// Staging one element: along dense rows, by transposing squares, singly, and singly with a cache line for each.
 pub const DENSE_COST: f64 = 0.15;
 pub const TRANSPOSED_COST: f64 = 0.4;
@@ -143,8 +169,9 @@ pub const SCATTERED_COST: f64 = 4.0;
 pub const POINTWISE_COST: f64 = 0.25;
 /// Adding one vector of products to sums in memory.
 pub const PASS_COST: f64 = 2.0;
-/// One vector of one dot product, and adding up its lanes at the end.
+/// One vector of one dot product, in a whole tile and in a narrow one, and adding up its lanes at the end.
 pub const DOT_COST: f64 = 0.6;
+pub const NARROW_DOT_COST: f64 = 0.9;
 pub const TOTAL_COST: f64 = 3.0;
 /// The least that one step of a tile takes, since each sum waits for its last.
 pub const LATENCY_COST: f64 = 4.0;

@@ -1,4 +1,4 @@
-//! A group of modes as one operand sees it: a single index, with the offset of each of its values.
+//! Some modes as one operand sees it: a single index, with the offset of each of its values.
 
 use std::ops::Range;
 
@@ -53,26 +53,23 @@ impl Axis {
         (range.start % self.run() + range.len() <= self.run()).then(|| self.offset(range.start))
     }
 
-    fn offset(&self, mut index: usize) -> isize {
-        let mut offset = 0;
-        for step in &self.0 {
-            offset += (index % step.extent) as isize * step.stride;
+    /// Each loop's position after `index` steps.
+    fn positions(&self, mut index: usize) -> impl Iterator<Item = usize> {
+        self.0.iter().map(move |step| {
+            let position = index % step.extent;
             index /= step.extent;
-        }
-        offset
+            position
+        })
+    }
+
+    fn offset(&self, index: usize) -> isize {
+        self.positions(index).zip(&self.0).map(|(position, step)| position as isize * step.stride).sum()
     }
 
     /// The pieces of a range that each lie within one run: their place in the range, and their start's offset.
     pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, isize)> {
-        let mut rest = range.start;
-        let digit = |step: &Step| {
-            let position = rest % step.extent;
-            rest /= step.extent;
-            position
-        };
-        let mut index: SmallVec<[usize; 8]> = self.0.iter().map(digit).collect();
-        let mut offset: isize = index.iter().zip(&self.0).map(|(&i, step)| i as isize * step.stride).sum();
-        let mut done = 0;
+        let mut index: SmallVec<[usize; 8]> = self.positions(range.start).collect();
+        let (mut offset, mut done) = (self.offset(range.start), 0);
         std::iter::from_fn(move || {
             let piece = (done..range.len().min(done + self.run() - index[0]), offset);
             done = piece.0.end;

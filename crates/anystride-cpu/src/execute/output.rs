@@ -1,70 +1,70 @@
-//! The end of every plan: from a block of values, through the formula, to the output.
+//! The epilogue of every plan: from a block of values, through the formula, to the output.
 
-use anystride_core::{Activation, Mode, Number, Operand, Value};
+use anystride_core::{Activation, Mode, Operand, Value};
 
-use super::Job;
-use super::side::{Region, Side};
-use crate::kernels::{Arithmetic, Matrix, Pointwise};
+use super::buffer::Buffer;
+use super::job::{Job, Region};
+use super::side::Side;
+use crate::kernels::{Matrix, Pointwise};
 
 pub struct Output<'a> {
-    arithmetic: &'a Arithmetic,
-    activation: Activation,
-    alpha: Number,
-    beta: Number,
+    job: &'a Job<'a>,
     addend: Option<Side>,
     out: Side,
 }
 
 impl<'a> Output<'a> {
     /// The output and the addend as matrices over these modes.
-    pub(super) fn new(job: &Job<'a>, rows: &[Mode], columns: &[Mode]) -> Self {
-        let formula = &job.nest.formula;
-        Self {
-            arithmetic: job.kernels.arithmetic(formula.input()),
-            activation: formula.activation,
-            alpha: job.operands.alpha,
-            beta: job.operands.beta,
-            addend: formula.addend().map(|_| job.side(Operand::Addend, rows, columns)),
-            out: job.side(Operand::Out, rows, columns),
-        }
+    pub fn new(job: &'a Job<'a>, rows: &[Mode], columns: &[Mode]) -> Self {
+        let side = |operand| Side::of(job, operand, rows, columns);
+        Self { job, addend: job.nest.formula.addend().map(|_| side(Operand::Addend)), out: side(Operand::Out) }
     }
 
     /// A block of the addend and of the output, if the tile kernel can apply the whole formula to them.
     pub fn direct(&self, region: &Region) -> Option<[Matrix; 2]> {
-        if self.activation != Activation::None {
-            return None;
-        }
         let addend = self.addend.as_ref().map_or(Some(Matrix::NONE), |addend| addend.dense(region))?;
-        Some([addend, self.out.dense(region)?])
+        (self.job.nest.formula.activation == Activation::None).then_some([addend, self.out.dense(region)?])
     }
 
-    /// Applies the formula to finished sums. It may overwrite them, and `spare`, which has the same shape.
-    pub unsafe fn finish(&self, region: &Region, sums: Matrix, spare: *mut u8) {
-        // SAFETY: the caller's guarantees are passed on.
+    /// Applies the formula to finished sums, which it may overwrite.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::evaluate`].
+    pub unsafe fn finish(&self, region: &Region, sums: Matrix, for_addend: &mut Buffer) {
+        let Job { nest, alpha, .. } = self.job;
+        // SAFETY: by the contract.
         unsafe {
-            if self.addend.is_none() && self.activation == Activation::None && self.alpha.as_f64() == 1.0 {
+            if self.addend.is_none() && nest.formula.activation == Activation::None && alpha.as_f64() == 1.0 {
                 self.out.copy(region, sums);
             } else {
-                self.evaluate(region, Value::Identity, [sums, Matrix::NONE], sums, spare);
+                self.evaluate(region, Value::Identity, [sums, Matrix::NONE], sums, for_addend);
             }
         }
     }
 
-    /// Applies the formula to a value of `a` and `b`, whose rows are dense. It may overwrite `results` and `spare`.
-    pub unsafe fn evaluate(&self, region: &Region, value: Value, [a, b]: [Matrix; 2], results: Matrix, spare: *mut u8) {
-        let Self { alpha, beta, activation, .. } = *self;
-        // SAFETY: every matrix is a block that the caller vouches for, or a buffer of its shape.
+    /// Applies the formula to a value of `a` and `b`. It may overwrite `results`.
+    ///
+    /// # Safety
+    ///
+    /// The region is the calling task's (job invariant 2). The matrices have its shape, and suit [`Pointwise`].
+    pub unsafe fn evaluate(
+        &self,
+        region: &Region,
+        value: Value,
+        inputs: [Matrix; 2],
+        results: Matrix,
+        for_addend: &mut Buffer,
+    ) {
+        let Job { machine, nest, alpha, beta, .. } = *self.job;
+        let direct = self.out.streaming(region);
+        let bare = Pointwise::new(value, [region.rows.len(), region.columns.len()], inputs, direct.unwrap_or(results));
+        // SAFETY: by the contract. The output is exactly another matrix or apart from it (operand invariant 3).
         unsafe {
-            let addend = self.addend.as_ref().map_or(Matrix::NONE, |addend| {
-                addend
-                    .streaming(region)
-                    .unwrap_or_else(|| addend.stage(region, Matrix { at: spare, ..results }, &mut None))
-            });
-            let direct = self.out.streaming(region);
-            let (rows, columns, out) = (region.rows.len(), region.columns.len(), direct.unwrap_or(results));
-            (self.arithmetic.pointwise)(
-                &Pointwise { value, activation, rows, columns, a, b, addend, out, alpha, beta }.joined(),
-            );
+            let addend =
+                self.addend.as_ref().map_or(Matrix::NONE, |side| side.fetch(Side::streaming, region, for_addend));
+            let work = Pointwise { activation: nest.formula.activation, addend, alpha, beta, ..bare };
+            (machine.kernels.arithmetic(nest.formula.input()).pointwise)(&work.joined());
             if direct.is_none() {
                 self.out.copy(region, results);
             }

@@ -7,44 +7,43 @@ use std::ops::Range;
 
 use anystride_core::{Operand, Result};
 
+use super::buffer::{Buffer, Buffers};
+use super::job::{Job, Order, Region, Task, blocks};
 use super::output::Output;
-use super::side::{Held, Region, Side};
+use super::side::Side;
 use super::sweep::Product;
-use super::{Job, Task, blocks, buffer, buffer_bytes};
 use crate::kernels::{Ahead, Matrix, Transfer};
-use crate::plan::first;
-use crate::tuning::{AHEAD_ROWS, LINE, TILE_ROWS};
+use crate::plan::{Packs, first};
+use crate::tuning::{AHEAD_ROWS, LINE, LONG_RUN, TILE_ROWS};
 
-pub(super) unsafe fn run(job: &Job, pack_a: bool, pack_b: bool) -> Result<()> {
-    let (nest, plan, size) = (job.nest, job.plan, job.size());
-    let (a, b) = (job.side(Operand::A, &nest.m, &nest.k), job.side(Operand::B, &nest.k, &nest.n));
-    let output = Output::new(job, &nest.m, &nest.n);
-    let width = job.kernels.vector * job.kernels.tile_vectors / size;
+pub fn run(job: &Job, packs: Packs) -> Result<()> {
+    let (nest, plan, size, [.., k]) = (job.nest, job.plan, job.size(), job.sizes);
+    let (a, b) = (&Side::of(job, Operand::A, &nest.m, &nest.k), &Side::of(job, Operand::B, &nest.k, &nest.n));
+    let output = &Output::new(job, &nest.m, &nest.n);
+    let width = job.machine.target.vector * job.machine.target.tile_vectors / size;
     // A line between panels keeps the same row of each from falling into one set of the cache.
     let panels = Panels { width, size, step: plan.depth * width * size + LINE };
-    let keeps_sums = plan.depth < job.sizes[3];
-    let bytes = [
-        buffer_bytes(plan.band, plan.depth, size),
-        plan.columns.div_ceil(width) * panels.step,
-        buffer_bytes(if keeps_sums { plan.rows } else { plan.band }, plan.columns, size),
-        buffer_bytes(plan.band, plan.columns, size),
-    ];
+    let keeps_sums = plan.depth < k;
+    let bytes = Buffers {
+        a: Buffer::bytes(plan.band, plan.depth, size),
+        b: panels.bytes(plan.columns),
+        addend: Buffer::bytes(plan.band, plan.columns, size),
+        sums: Buffer::bytes(if keeps_sums { plan.rows } else { plan.band }, plan.columns, size),
+    };
     let all_tasks = job.tasks();
     job.spread(all_tasks, bytes, |tasks, buffers| {
-        let (a, b, output) = (&a, &b, &output);
-        let mut worker =
-            Worker { job, a, b, output, pack_a, pack_b, keeps_sums, panels, buffers, a_held: None, b_held: None };
+        let mut worker = Worker { job, a, b, output, packs, keeps_sums, panels, buffers, packed: None };
         for index in tasks {
-            let task = job.task(index, true);
+            let task = job.task(index, Order::Down);
             for terms in blocks(task.terms.clone(), plan.depth) {
                 // What this thread will most likely take next: the following block of k, or else the following task.
                 let mut next = if terms.end < task.terms.end {
                     Task { region: task.region.clone(), terms: terms.end..task.terms.end }
                 } else {
-                    job.task((index + 1) % all_tasks, true)
+                    job.task((index + 1) % all_tasks, Order::Down)
                 };
                 next.terms.end = next.terms.end.min(next.terms.start + plan.depth);
-                // SAFETY: the task is this thread's, and the buffers were sized for the plan's blocks.
+                // SAFETY: the task is this thread's (job invariant 2), and the block is of its terms.
                 unsafe { worker.add_block(&task, terms, &next) }
             }
         }
@@ -57,21 +56,23 @@ struct Worker<'a> {
     a: &'a Side,
     b: &'a Side,
     output: &'a Output<'a>,
-    pack_a: bool,
-    pack_b: bool,
+    packs: Packs,
     /// Whether k has several blocks, so that a whole task's sums are kept and not one band's.
     keeps_sums: bool,
     panels: Panels,
-    /// For a band of `a`, a block of `b`, the sums, and a band of the addend.
-    buffers: [*mut u8; 4],
-    a_held: Held,
-    b_held: Option<Region>,
+    buffers: Buffers<Buffer>,
+    /// The block of `b` that is in its buffer.
+    packed: Option<Region>,
 }
 
 impl Worker<'_> {
     /// Adds one block of terms to a task's sums, and writes the output if it is the last. It asks ahead for `next`.
+    ///
+    /// # Safety
+    ///
+    /// The task is this thread's (job invariant 2), and `terms` is its first block of k or follows the last call's.
     unsafe fn add_block(&mut self, task: &Task, terms: Range<usize>, next: &Task) {
-        let Self { job, output, buffers: [for_a, _, sums, spare], .. } = *self;
+        let (job, output, kernels) = (self.job, self.output, self.job.machine.kernels);
         let (region, band, dtype, size) = (&task.region, job.plan.band, job.nest.formula.input(), job.size());
         let (is_first, is_last) = (terms.start == task.terms.start, terms.end == task.terms.end);
         let across = region.columns.len().div_ceil(self.panels.width);
@@ -80,7 +81,7 @@ impl Worker<'_> {
         if region.rows.len() <= AHEAD_ROWS {
             ahead[1] = self.b.ahead(&next.region.with(&next.terms, &next.region.columns), tiles(&region.rows));
         }
-        // SAFETY: the caller's guarantees are passed on.
+        // SAFETY: by the contract.
         let (b, panel) = unsafe { self.fetch_b(region.with(&terms, &region.columns)) };
         for rows in bands(region.rows.clone(), band, first(&job.nest.m).extent) {
             let mut coming = if rows.end < region.rows.end {
@@ -93,45 +94,47 @@ impl Worker<'_> {
 
             let (strip, results) = (region.with(&rows, &terms), region.with(&rows, &region.columns));
             let row = if self.keeps_sums { rows.start - region.rows.start } else { 0 };
-            let sums = buffer(sums, region.columns.len(), size).from(row, 0);
+            let sums = self.buffers.sums.matrix(row + rows.len(), region.columns.len(), size).from(row, 0);
             let earlier = if is_first { Matrix::NONE } else { sums };
-            // SAFETY: the band is this task's, and the buffers hold a band of `a` and the task's sums.
+            // SAFETY: the band is this task's, by the contract. `sums` is this thread's (job invariant 3).
             unsafe {
-                let a = match self.a.native(&strip) {
-                    Some(a) if !self.pack_a => a,
-                    _ => self.a.stage(&strip, buffer(for_a, terms.len(), size), &mut self.a_held),
-                };
+                let in_place = |a: &Side, strip: &Region| a.native(strip).filter(|_| !self.packs.a);
+                let a = self.a.fetch(in_place, &strip, &mut self.buffers.a);
                 let plain = Product::new([rows.len(), region.columns.len(), terms.len()], a, b, sums);
                 let product = Product { panel, earlier, ahead: &raw mut ahead, ..plain };
                 if is_last && let Some([addend, out]) = output.direct(&results) {
-                    let (alpha, beta) = (job.operands.alpha, job.operands.beta);
-                    Product { addend, out, alpha, beta, ..product }.run(job.kernels, dtype);
+                    Product { addend, out, alpha: job.alpha, beta: job.beta, ..product }.run(kernels, dtype);
                     continue;
                 }
-                product.run(job.kernels, dtype);
+                product.run(kernels, dtype);
                 if is_last {
-                    output.finish(&results, sums, spare);
+                    output.finish(&results, sums, &mut self.buffers.addend);
                 }
             }
         }
     }
 
     /// A block of `b` where it lies, or else in panels, with the bytes between those.
+    ///
+    /// # Safety
+    ///
+    /// The block is of this thread's task (job invariant 2).
     unsafe fn fetch_b(&mut self, mut block: Region) -> (Matrix, Option<isize>) {
-        if !self.pack_b
+        if !self.packs.b
             && let Some(b) = self.b.dense(&block)
         {
             return (b, None);
         }
         // Tasks that differ only in their other operands share the packed block.
         block.base = [0, block.base[Operand::B as usize], 0, 0];
-        if self.b_held.as_ref() != Some(&block) {
-            // SAFETY: the caller's guarantees are passed on.
-            unsafe { self.panels.pack(self.b, &block, self.buffers[1]) };
-            self.b_held = Some(block);
+        let at = self.buffers.b.start(self.panels.bytes(block.columns.len()));
+        if self.packed.as_ref() != Some(&block) {
+            // SAFETY: by the contract.
+            unsafe { self.panels.pack(self.b, &block, at) };
+            self.packed = Some(block);
         }
         let Panels { width, size, step } = self.panels;
-        (Matrix::dense(self.buffers[1], width, size), Some(step as isize))
+        (Matrix::dense(at, width, size), Some(step as isize))
     }
 }
 
@@ -140,7 +143,7 @@ impl Worker<'_> {
 fn bands(rows: Range<usize>, band: usize, run: usize) -> impl Iterator<Item = Range<usize>> {
     let mut start = rows.start;
     std::iter::from_fn(move || {
-        let in_run = if run >= 2 * TILE_ROWS && run < rows.end { run - start % run } else { band };
+        let in_run = if run >= LONG_RUN && run < rows.end { run - start % run } else { band };
         let piece = start..rows.end.min(start + band.min(in_run));
         start = piece.end;
         (!piece.is_empty()).then_some(piece)
@@ -156,10 +159,17 @@ struct Panels {
 }
 
 impl Panels {
+    fn bytes(&self, columns: usize) -> usize {
+        columns.div_ceil(self.width) * self.step
+    }
+
+    /// # Safety
+    ///
+    /// The block is the calling task's and no deeper than the panels, and `at` has [`Self::bytes`] for its columns.
     unsafe fn pack(&self, b: &Side, block: &Region, at: *mut u8) {
         let first = Matrix::dense(at, self.width, self.size);
         let mut done = 0;
-        // SAFETY: each copy is of a part of the block to its place in the panels.
+        // SAFETY: by the contract, since each copy is of a piece of the block to its place in the panels.
         unsafe {
             // Where rows are the near way through memory, each is dealt out to all the panels at once.
             if let Some(from) = b.view(block)

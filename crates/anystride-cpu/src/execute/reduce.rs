@@ -2,60 +2,54 @@
 
 use anystride_core::{Operand, Result};
 
+use super::buffer::{Buffer, Buffers};
+use super::job::{Job, Task, blocks};
 use super::output::Output;
-use super::{Job, Task, blocks, buffer, buffer_bytes};
+use super::side::Side;
 use crate::kernels::{Dots, Matrix, Streaming, Walk};
 use crate::tuning::{DOT_COLUMNS, DOT_ROWS};
 
-pub(super) unsafe fn run(job: &Job, paired: bool) -> Result<()> {
-    let (nest, plan, size) = (job.nest, job.plan, job.size());
-    let a = job.side(Operand::A, if paired { &nest.n } else { &nest.m }, &nest.k);
-    let b = job.side(Operand::B, &nest.n, &nest.k);
-    let output = Output::new(job, &nest.m, &nest.n);
-    let (staged, stored) =
-        (&job.kernels.arithmetic(nest.formula.input()).streaming, job.kernels.streaming(nest.formula.input()));
-    let (lanes, widens) = (job.kernels.vector / size, nest.formula.input() != nest.formula.accumulator());
-    let [for_a, for_b] =
-        [if paired { plan.band } else { plan.rows }, plan.band].map(|rows| buffer_bytes(rows, plan.depth, size));
-    let block = buffer_bytes(plan.rows, plan.columns, size);
-    job.spread(job.tasks(), [for_a, for_b, block, block], |tasks, [for_a, for_b, sums, spare]| {
-        let (mut a_held, mut b_held) = (None, None);
-        for Task { region, terms } in tasks.map(|task| job.task(task, false)) {
-            let sums = buffer(sums, region.columns.len(), size);
-            // SAFETY: the region is this task's, and the buffers hold its rows and a band of its columns.
-            unsafe {
-                sums.at.write_bytes(0, region.rows.len() * sums.row as usize);
-                for terms in blocks(terms, plan.depth) {
-                    let [for_a, for_b] = [for_a, for_b].map(|at| buffer(at, terms.len(), size));
-                    let mut fetch_a = |rows| {
-                        let region = region.with(&rows, &terms);
-                        a.dense(&region).unwrap_or_else(|| a.stage(&region, for_a, &mut a_held))
-                    };
-                    let shared = (!paired).then(|| fetch_a(region.rows.clone()));
-                    let all = region.with(&region.columns, &terms);
-                    let stored = stored.filter(|_| !widens || terms.len().is_multiple_of(lanes));
-                    let in_place =
-                        stored.is_some() && b.adjacent(&all).is_some() && (!paired || a.dense(&all).is_some());
-                    // A few rows pass over all the columns once. More take them in bands that stay in the cache.
-                    let at_once = if in_place && region.rows.len() <= DOT_ROWS { plan.columns } else { plan.band };
-                    for columns in blocks(region.columns.clone(), at_once) {
-                        let part = region.with(&columns, &terms);
-                        let (kernels, b) = stored
-                            .zip(b.adjacent(&part))
-                            .unwrap_or_else(|| (staged, b.stage(&part, for_b, &mut b_held)));
-                        let a = shared.unwrap_or_else(|| fetch_a(columns.clone()));
-                        let sums = sums.from(0, columns.start - region.columns.start);
-                        let sizes = [region.rows.len(), columns.len(), terms.len()];
-                        add_dots(kernels, paired, sizes, [a, b, sums]);
-                    }
+pub fn run(job: &Job, paired: bool) -> Result<()> {
+    let (nest, plan, size, dtype) = (job.nest, job.plan, job.size(), job.nest.formula.input());
+    let a = Side::of(job, Operand::A, if paired { &nest.n } else { &nest.m }, &nest.k);
+    let b = Side::of(job, Operand::B, &nest.n, &nest.k);
+    let (output, kernels) = (Output::new(job, &nest.m, &nest.n), job.machine.kernels);
+    let (staged, stored) = (&kernels.arithmetic(dtype).streaming, kernels.streaming(dtype));
+    let (lanes, widens) = (kernels.vector / size, dtype != dtype.accumulator());
+    let for_a = Buffer::bytes(if paired { plan.band } else { plan.rows }, plan.depth, size);
+    let (for_b, block) = (Buffer::bytes(plan.band, plan.depth, size), Buffer::bytes(plan.rows, plan.columns, size));
+    job.each_task(Buffers { a: for_a, b: for_b, addend: block, sums: block }, |Task { region, terms }, buffers| {
+        let sums = buffers.sums.matrix(region.rows.len(), region.columns.len(), size);
+        // SAFETY: every block is of this task's region and terms (job invariant 2), and `sums` is this thread's (3).
+        unsafe {
+            sums.clear(region.rows.len());
+            for terms in blocks(terms, plan.depth) {
+                let mut fetch_a = |rows: &_| a.fetch(Side::dense, &region.with(rows, &terms), &mut buffers.a);
+                let shared = (!paired).then(|| fetch_a(&region.rows));
+                let all = region.with(&region.columns, &terms);
+                let stored = stored.filter(|_| !widens || terms.len().is_multiple_of(lanes));
+                let in_place = stored.is_some() && b.adjacent(&all).is_some() && (!paired || a.dense(&all).is_some());
+                // A few rows pass over all the columns once. More take them in bands that stay in the cache.
+                let at_once = if in_place && region.rows.len() <= DOT_ROWS { plan.columns } else { plan.band };
+                for columns in blocks(region.columns.clone(), at_once) {
+                    let band = region.with(&columns, &terms);
+                    let (streaming, b) =
+                        stored.zip(b.adjacent(&band)).unwrap_or_else(|| (staged, b.stage(&band, &mut buffers.b)));
+                    let a = shared.unwrap_or_else(|| fetch_a(&columns));
+                    let sums = sums.from(0, columns.start - region.columns.start);
+                    add_dots(streaming, paired, [region.rows.len(), columns.len(), terms.len()], [a, b, sums]);
                 }
-                output.finish(&region, sums, spare);
             }
+            output.finish(&region, sums, &mut buffers.addend);
         }
     })
 }
 
 /// Adds to `sums[i][j]` the dot product of row `j` of `b` and row `i` of `a`, or row `j` of `a` if `paired`.
+///
+/// # Safety
+///
+/// The matrices have these sizes, and meet the contract of [`Dots`].
 unsafe fn add_dots(kernels: &Streaming, paired: bool, [rows, columns, depth]: [usize; 3], [a, b, sums]: [Matrix; 3]) {
     let wide = if paired { 0 } else { columns / DOT_COLUMNS };
     for rows in blocks(0..rows, DOT_ROWS) {
@@ -69,7 +63,7 @@ unsafe fn add_dots(kernels: &Streaming, paired: bool, [rows, columns, depth]: [u
                 let b = Walk { at: b.from(first, 0).at, row: b.row, next: b.row.wrapping_mul(width as isize) };
                 let sums =
                     Walk { at: sums.from(rows.start, first).at, row: sums.row, next: width as isize * sums.column };
-                // SAFETY: the tiles lie within the matrices, for which the caller vouches.
+                // SAFETY: by the contract, since the tiles lie within the matrices.
                 unsafe { kernel(&Dots { count, depth, a, b, sums }) }
             }
         }

@@ -1,34 +1,20 @@
-//! One operand as a matrix over two groups of modes, and copies of its blocks to and from dense buffers.
-
-use std::ops::Range;
+//! One operand as a matrix over two lists of modes, and copies of its blocks to and from dense buffers.
 
 use anystride_core::{DType, Mode, Operand, Storage};
 
 use super::axis::Axis;
-use super::{Job, blocks};
+use super::buffer::Buffer;
+use super::job::{Job, Region, blocks};
 use crate::kernels::{Ahead, Indexed, Matrix, Mover, Transfer};
-use crate::tuning::{SHORT_ROW, TABLES_BELOW};
-
-/// A block of a matrix, in whichever operand.
-#[derive(Clone, PartialEq)]
-pub struct Region {
-    /// Where the matrix begins in each operand, in elements.
-    pub base: [isize; 4],
-    pub rows: Range<usize>,
-    pub columns: Range<usize>,
-}
-
-impl Region {
-    /// Another block of the same matrices.
-    pub fn with(&self, rows: &Range<usize>, columns: &Range<usize>) -> Self {
-        Self { base: self.base, rows: rows.clone(), columns: columns.clone() }
-    }
-}
+use crate::threads::Address;
+use crate::tuning::{SHORT_ROW, TABLE, TABLES_BELOW};
 
 pub struct Side {
     operand: Operand,
-    at: *mut u8,
+    at: Address,
+    /// The bytes of an element where it lies, and in a buffer.
     size: usize,
+    buffered: usize,
     rows: Axis,
     columns: Axis,
     /// Whether its dtype is that of its buffers.
@@ -36,22 +22,25 @@ pub struct Side {
     pub mover: Mover,
 }
 
-/// What a buffer holds: the address of its first element, and its numbers of rows and columns.
-pub type Held = Option<(*mut u8, usize, usize)>;
-
 impl Side {
+    /// An operand whose buffers hold the accumulator's type.
+    pub fn of(job: &Job, operand: Operand, rows: &[Mode], columns: &[Mode]) -> Self {
+        Self::new(job, operand, job.nest.formula.accumulator(), rows, columns)
+    }
+
     /// An operand whose buffers hold the dtype `buffered`.
-    pub(super) fn new(job: &Job, operand: Operand, buffered: DType, rows: &[Mode], columns: &[Mode]) -> Self {
+    pub fn new(job: &Job, operand: Operand, buffered: DType, rows: &[Mode], columns: &[Mode]) -> Self {
         let dtype = job.nest.dtype(operand).unwrap_or(buffered);
         let (from, to) = if operand == Operand::Out { (buffered, dtype) } else { (dtype, buffered) };
         Self {
             operand,
-            at: job.operands.pointer(operand).cast_mut(),
+            at: job.pointers[operand as usize],
             size: dtype.bytes(),
+            buffered: buffered.bytes(),
             rows: Axis::new(rows, operand, dtype.bytes()),
             columns: Axis::new(columns, operand, dtype.bytes()),
             native: dtype == buffered,
-            mover: job.kernels.mover(from, to),
+            mover: job.machine.kernels.mover(from, to),
         }
     }
 
@@ -66,18 +55,15 @@ impl Side {
     }
 
     fn origin(&self, region: &Region) -> *mut u8 {
-        self.at.wrapping_offset(region.base[self.operand as usize] * self.size as isize)
+        self.at.get().wrapping_offset(region.base[self.operand as usize] * self.size as isize)
     }
 
     /// The block where it lies, if two strides describe it.
     #[inline]
     pub fn view(&self, region: &Region) -> Option<Matrix> {
-        let offset = self.rows.even(&region.rows)? + self.columns.even(&region.columns)?;
-        Some(Matrix {
-            at: self.origin(region).wrapping_offset(offset),
-            row: self.rows.stride(),
-            column: self.columns.stride(),
-        })
+        let at =
+            self.origin(region).wrapping_offset(self.rows.even(&region.rows)? + self.columns.even(&region.columns)?);
+        Some(Matrix { at, row: self.rows.stride(), column: self.columns.stride() })
     }
 
     /// The same, if it also needs no conversion.
@@ -109,23 +95,48 @@ impl Side {
         if streams { self.dense(region) } else { None }
     }
 
-    /// Copies a block of an input to `buffer`, unless that holds it already, as it often does for a broadcast one.
-    pub unsafe fn stage(&self, region: &Region, buffer: Matrix, held: &mut Held) -> Matrix {
-        let wanted = self.view(region).map(|view| (view.at, region.rows.len(), region.columns.len()));
-        if wanted.is_none() || wanted != *held {
-            // SAFETY: the caller's guarantees are passed on.
-            unsafe { self.copy(region, buffer) };
-            *held = wanted;
+    /// A block of an input where it lies, if `in_place` finds it there, and else staged.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::stage`].
+    pub unsafe fn fetch(
+        &self,
+        in_place: impl Fn(&Self, &Region) -> Option<Matrix>,
+        region: &Region,
+        buffer: &mut Buffer,
+    ) -> Matrix {
+        // SAFETY: by the contract.
+        in_place(self, region).unwrap_or_else(|| unsafe { self.stage(region, buffer) })
+    }
+
+    /// Copies a block of an input to its buffer, unless that holds it already, as it often does for a broadcast one.
+    ///
+    /// # Safety
+    ///
+    /// The region is the calling task's (job invariant 2), and nothing else writes to the buffer.
+    pub unsafe fn stage(&self, region: &Region, buffer: &mut Buffer) -> Matrix {
+        let (rows, columns) = (region.rows.len(), region.columns.len());
+        let (wanted, to) =
+            (self.view(region).map(|view| (view.at, rows, columns)), buffer.matrix(rows, columns, self.buffered));
+        if wanted.is_none() || wanted != buffer.holds {
+            // SAFETY: by the contract, and job invariant 3.
+            unsafe { self.copy(region, to) };
+            buffer.holds = wanted;
         }
-        buffer
+        to
     }
 
     /// Copies a block of an input to `buffer`, or `buffer` to a block of the output.
+    ///
+    /// # Safety
+    ///
+    /// The region is the calling task's (job invariant 2). `buffer` has its shape, and is that block or apart from it.
     pub unsafe fn copy(&self, region: &Region, buffer: Matrix) {
         let gather = self.operand != Operand::Out;
         let transfer = |own: Matrix, buffer: Matrix, rows, columns| {
             let (from, to) = if gather { (own, buffer) } else { (buffer, own) };
-            // SAFETY: both are parts of the block and of the buffer, which the caller vouches for.
+            // SAFETY: by the contract, since both lie within the block and the buffer.
             unsafe { (self.mover.transfer)(&Transfer { rows, columns, from, to }) }
         };
         let (rows, columns) = (&region.rows, &region.columns);
@@ -143,13 +154,13 @@ impl Side {
             }
             return;
         }
-        let (mut row_table, mut column_table) = ([0; 64], [0; 64]);
-        for row in blocks(rows.clone(), row_table.len()) {
+        let (mut row_table, mut column_table) = ([0; TABLE], [0; TABLE]);
+        for row in blocks(rows.clone(), TABLE) {
             let row_offsets = self.rows.list(row.clone(), &mut row_table);
-            for column in blocks(columns.clone(), column_table.len()) {
+            for column in blocks(columns.clone(), TABLE) {
                 let buffer = buffer.from(row.start - rows.start, column.start - columns.start);
                 let offsets = self.columns.list(column, &mut column_table);
-                // SAFETY: the tables list a part of the block, which the caller vouches for.
+                // SAFETY: by the contract, since the tables list elements of the block.
                 unsafe { (self.mover.indexed)(&Indexed { at, rows: row_offsets, columns: offsets, buffer, gather }) }
             }
         }

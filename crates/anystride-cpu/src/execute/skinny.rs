@@ -2,56 +2,48 @@
 
 use anystride_core::{Operand, Result};
 
+use super::buffer::{Buffer, Buffers};
+use super::job::{Job, Task, blocks};
 use super::output::Output;
+use super::side::Side;
 use super::sweep::Product;
-use super::{Job, Task, blocks, buffer, buffer_bytes};
 use crate::kernels::Streams;
 use crate::tuning::{SKINNY_DEPTH, TILE_ROWS};
 
-pub(super) unsafe fn run(job: &Job) -> Result<()> {
+pub fn run(job: &Job) -> Result<()> {
     let (nest, plan, size, dtype) = (job.nest, job.plan, job.size(), job.nest.formula.input());
-    let (a, b) = (job.side(Operand::A, &nest.m, &nest.k), job.side(Operand::B, &nest.k, &nest.n));
-    let output = Output::new(job, &nest.m, &nest.n);
-    let (staged, stored) = (&job.kernels.arithmetic(dtype).streaming, job.kernels.streaming(dtype));
-    let pair = 2 * job.kernels.vector / size;
-    let block = buffer_bytes(plan.rows, plan.columns, size);
-    let buffers =
-        [buffer_bytes(plan.rows, plan.depth, size), buffer_bytes(plan.depth, plan.columns, size), block, block];
-    job.spread(job.tasks(), buffers, |tasks, [for_a, for_b, sums, spare]| {
-        for Task { region, terms } in tasks.map(|task| job.task(task, false)) {
-            let (rows, sums) = (region.rows.len(), buffer(sums, region.columns.len(), size));
-            // SAFETY: the region is this task's, and the buffers hold its sums and a block of each input.
-            unsafe {
-                sums.at.write_bytes(0, rows * sums.row as usize);
-                for terms in blocks(terms, plan.depth) {
-                    let strip = region.with(&region.rows, &terms);
-                    let a = a
-                        .native(&strip)
-                        .unwrap_or_else(|| a.stage(&strip, buffer(for_a, terms.len(), size), &mut None));
-                    let pairs = if terms.len() == SKINNY_DEPTH { region.columns.len() / pair } else { 0 };
-                    let middle = region.columns.start + pairs * pair;
-                    if pairs > 0 {
-                        let block = region.with(&terms, &(region.columns.start..middle));
-                        let (kernels, b) = stored
-                            .zip(b.adjacent(&block))
-                            .unwrap_or_else(|| (staged, b.stage(&block, buffer(for_b, pairs * pair, size), &mut None)));
-                        for strip in blocks(0..rows, rows.div_ceil(rows.div_ceil(TILE_ROWS))) {
-                            let [a, sums] = [a, sums].map(|matrix| matrix.from(strip.start, 0));
-                            (kernels.streams[strip.len() - 1])(&Streams { pairs, a, b, sums });
-                        }
-                    }
-                    if middle < region.columns.end {
-                        let (block, sums) =
-                            (region.with(&terms, &(middle..region.columns.end)), sums.from(0, pairs * pair));
-                        let columns = block.columns.len();
-                        let b =
-                            b.dense(&block).unwrap_or_else(|| b.stage(&block, buffer(for_b, columns, size), &mut None));
-                        Product { earlier: sums, ..Product::new([rows, columns, terms.len()], a, b, sums) }
-                            .run(job.kernels, dtype);
+    let (a, b) = (Side::of(job, Operand::A, &nest.m, &nest.k), Side::of(job, Operand::B, &nest.k, &nest.n));
+    let (output, kernels) = (Output::new(job, &nest.m, &nest.n), job.machine.kernels);
+    let (staged, stored) = (&kernels.arithmetic(dtype).streaming, kernels.streaming(dtype));
+    let (pair, block) = (2 * kernels.vector / size, Buffer::bytes(plan.rows, plan.columns, size));
+    let (for_a, for_b) = (Buffer::bytes(plan.rows, plan.depth, size), Buffer::bytes(plan.depth, plan.columns, size));
+    job.each_task(Buffers { a: for_a, b: for_b, addend: block, sums: block }, |Task { region, terms }, buffers| {
+        let (rows, columns) = (region.rows.len(), &region.columns);
+        let sums = buffers.sums.matrix(rows, columns.len(), size);
+        // SAFETY: every block is of this task's region and terms (job invariant 2), and `sums` is this thread's (3).
+        unsafe {
+            sums.clear(rows);
+            for terms in blocks(terms, plan.depth) {
+                let a = a.fetch(Side::native, &region.with(&region.rows, &terms), &mut buffers.a);
+                let pairs = if terms.len() == SKINNY_DEPTH { columns.len() / pair } else { 0 };
+                let middle = columns.start + pairs * pair;
+                if pairs > 0 {
+                    let block = region.with(&terms, &(columns.start..middle));
+                    let (streaming, b) =
+                        stored.zip(b.adjacent(&block)).unwrap_or_else(|| (staged, b.stage(&block, &mut buffers.b)));
+                    for strip in blocks(0..rows, rows.div_ceil(rows.div_ceil(TILE_ROWS))) {
+                        let [a, sums] = [a, sums].map(|matrix| matrix.from(strip.start, 0));
+                        (streaming.streams[strip.len() - 1])(&Streams { pairs, a, b, sums });
                     }
                 }
-                output.finish(&region, sums, spare);
+                if middle < columns.end {
+                    let (block, sums) = (region.with(&terms, &(middle..columns.end)), sums.from(0, pairs * pair));
+                    let b = b.fetch(Side::dense, &block, &mut buffers.b);
+                    let bare = Product::new([rows, block.columns.len(), terms.len()], a, b, sums);
+                    Product { earlier: sums, ..bare }.run(kernels, dtype);
+                }
             }
+            output.finish(&region, sums, &mut buffers.addend);
         }
     })
 }

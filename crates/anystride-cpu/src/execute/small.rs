@@ -2,15 +2,17 @@
 
 use anystride_core::{Mode, Modes, Operand, Result};
 
+use super::buffer::{Buffer, Buffers};
+use super::job::{Job, Region, offsets};
 use super::output::Output;
-use super::side::Region;
+use super::side::Side;
 use super::sweep::Product;
-use super::{Job, buffer, buffer_bytes, offsets, single};
 use crate::kernels::Matrix;
 use crate::plan::first;
 
-pub(super) unsafe fn run(job: &Job, staged: bool) -> Result<()> {
+pub fn run(job: &Job, staged: bool) -> Result<()> {
     let (nest, size, [batch, m, n, k]) = (job.nest, job.size(), job.sizes);
+    let (kernels, dtype) = (job.machine.kernels, nest.formula.input());
     // A task is a piece of the first batch mode. As a region, it has a row for each matrix.
     let (along, most) = (*first(&nest.batch), job.plan.rows);
     let pieces = along.extent.div_ceil(most);
@@ -21,41 +23,32 @@ pub(super) unsafe fn run(job: &Job, staged: bool) -> Result<()> {
         Region { base, rows: 0..most.min(along.extent - start), columns: 0..m * n }
     };
     if !staged {
-        return job.spread(tasks, [], |tasks, []| {
+        return job.spread(tasks, Buffers::default(), |tasks, _| {
             for Region { base, rows, .. } in tasks.map(region) {
-                let mut product = single::product(nest, false, &job.operands);
-                for (matrix, offset) in
-                    [&mut product.a, &mut product.b, &mut product.addend, &mut product.out].into_iter().zip(base)
-                {
-                    matrix.at = matrix.at.wrapping_offset(offset * size as isize);
-                }
+                let product = Product::first_of(nest, &job.operands_at(base));
                 let steps = along.strides().map(|stride| stride * size as isize);
-                // SAFETY: these matrices are this task's.
-                unsafe { Product { items: rows.len(), steps, ..product }.run(job.kernels, nest.formula.input()) }
+                // SAFETY: these matrices are this task's (job invariant 2), and the plan found their rows dense (1).
+                unsafe { Product { items: rows.len(), steps, ..product }.run(kernels, dtype) }
             }
         });
     }
 
     let row_major = |rows: &[Mode], columns: &[Mode]| columns.iter().chain(rows).copied().collect::<Modes>();
-    let a = job.side(Operand::A, &[along], &row_major(&nest.m, &nest.k));
-    let b = job.side(Operand::B, &[along], &row_major(&nest.k, &nest.n));
+    let a = Side::of(job, Operand::A, &[along], &row_major(&nest.m, &nest.k));
+    let b = Side::of(job, Operand::B, &[along], &row_major(&nest.k, &nest.n));
     let output = Output::new(job, &[along], &row_major(&nest.m, &nest.n));
-    let buffers = [m * k, k * n, m * n, m * n].map(|elements| buffer_bytes(most, elements, size));
-    job.spread(tasks, buffers, |tasks, [for_a, for_b, sums, spare]| {
+    let [for_a, for_b, block] = [m * k, k * n, m * n].map(|elements| Buffer::bytes(most, elements, size));
+    job.spread(tasks, Buffers { a: for_a, b: for_b, addend: block, sums: block }, |tasks, mut buffers| {
         for region in tasks.map(region) {
-            // SAFETY: these matrices are this task's, and each buffer holds a task's worth.
+            let (items, sums) = (region.rows.len(), buffers.sums.matrix(region.rows.len(), m * n, size));
+            // SAFETY: these matrices are this task's (job invariant 2), and `sums` is this thread's (3).
             unsafe {
-                let [a, b] = [(&a, for_a, m * k), (&b, for_b, k * n)].map(|(side, at, elements)| {
-                    let region = region.with(&region.rows, &(0..elements));
-                    side.dense(&region).unwrap_or_else(|| side.stage(&region, buffer(at, elements, size), &mut None))
-                });
-                let sums = buffer(sums, m * n, size);
-                let [first_a, first_b, first_sums] =
-                    [(a, k), (b, n), (sums, n)].map(|(items, pitch)| Matrix::dense(items.at, pitch, size));
-                let product = Product::new([m, n, k], first_a, first_b, first_sums);
-                Product { items: region.rows.len(), steps: [a.row, b.row, 0, sums.row], ..product }
-                    .run(job.kernels, nest.formula.input());
-                output.finish(&region, sums, spare);
+                let a = a.fetch(Side::dense, &region.with(&region.rows, &(0..m * k)), &mut buffers.a);
+                let b = b.fetch(Side::dense, &region.with(&region.rows, &(0..k * n)), &mut buffers.b);
+                let first = |items: Matrix, columns| Matrix::dense(items.at, columns, size);
+                let product = Product::new([m, n, k], first(a, k), first(b, n), first(sums, n));
+                Product { items, steps: [a.row, b.row, 0, sums.row], ..product }.run(kernels, dtype);
+                output.finish(&region, sums, &mut buffers.addend);
             }
         }
     })

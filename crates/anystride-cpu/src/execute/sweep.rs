@@ -1,8 +1,9 @@
 //! Covering a product with register tiles.
 
-use anystride_core::{DType, Number, Storage};
+use anystride_core::{DType, Mode, Number, Operand, Operands, PerOperand, Problem, Storage};
 
 use crate::kernels::{Ahead, Kernels, Matrix, Tiles, Walk};
+use crate::plan::first;
 use crate::tuning::{STAGED_WORK, TILE_ROWS};
 
 /// `items` products `out = alpha * (a b + earlier) + beta * addend`, under the contract of [`Tiles`] but of any shape.
@@ -19,8 +20,8 @@ pub struct Product {
     pub earlier: Matrix,
     pub addend: Matrix,
     pub out: Matrix,
-    /// The bytes from one item to the next in `a`, `b`, `addend` and `out`.
-    pub steps: [isize; 4],
+    /// The bytes from one item to the next.
+    pub steps: PerOperand<isize>,
     pub alpha: Number,
     pub beta: Number,
     pub ahead: *mut [Ahead; 2],
@@ -57,23 +58,46 @@ impl Product {
         }
     }
 
-    /// Computes it in the accumulator of `dtype`.
-    #[inline]
-    pub unsafe fn run(&self, kernels: &Kernels, dtype: DType) {
-        let lanes = kernels.vector >> dtype.accumulator().bytes().trailing_zeros();
-        // SAFETY: the caller's guarantees are passed on.
-        unsafe {
-            if self.rows <= TILE_ROWS && self.columns <= 2 * lanes {
-                let kernel = kernels.arithmetic(dtype).tiles[self.rows - 1][kind(self.columns, lanes)];
-                kernel(&self.tiles([0; 3], 0, self.items, self.columns, self.item_steps()));
-            } else {
-                self.sweep(kernels, dtype, lanes);
-            }
+    /// The first product of a problem with one mode at most in each of m, n and k, with its operands as they lie.
+    #[inline(always)]
+    pub fn first_of(problem: &Problem, operands: &Operands) -> Self {
+        let (m, n, k) = (first(&problem.m), first(&problem.n), first(&problem.k));
+        let matrix = |operand, rows: &Mode, columns: &Mode| {
+            let size = problem.width(operand) as isize;
+            let step = |mode: &Mode| if mode.extent == 1 { size } else { mode.stride(operand) * size };
+            Matrix { at: operands.pointer(operand).cast_mut(), row: step(rows), column: step(columns) }
+        };
+        let [a, b, out] = [matrix(Operand::A, m, k), matrix(Operand::B, k, n), matrix(Operand::Out, m, n)];
+        let addend = problem.formula.addend().map_or(Matrix::NONE, |_| matrix(Operand::Addend, m, n));
+        Self {
+            addend,
+            alpha: operands.alpha,
+            beta: operands.beta,
+            ..Self::new([m.extent, n.extent, k.extent], a, b, out)
         }
     }
 
-    unsafe fn sweep(&self, kernels: &Kernels, dtype: DType, lanes: usize) {
-        let (table, widest) = (&kernels.arithmetic(dtype).tiles, lanes * kernels.tile_vectors);
+    /// The same single product, as `bᵀ aᵀ`.
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        let [b, a, addend, out] = [self.a, self.b, self.addend, self.out].map(Matrix::transposed);
+        Self { rows: self.columns, columns: self.rows, a, b, addend, out, ..self }
+    }
+
+    /// Computes it in the accumulator of `dtype`.
+    ///
+    /// # Safety
+    ///
+    /// The matrices of every item meet the contract of [`Tiles`].
+    pub unsafe fn run(&self, kernels: &Kernels, dtype: DType) {
+        let lanes = kernels.vector >> dtype.accumulator().bytes().trailing_zeros();
+        let table = &kernels.arithmetic(dtype).tiles;
+        if self.rows <= TILE_ROWS && self.columns <= 2 * lanes {
+            let tiles = self.tiles([0; 3], 0, self.items, self.columns, self.item_steps());
+            // SAFETY: by the contract, since each item is one tile.
+            return unsafe { table[self.rows - 1][kind(self.columns, lanes)](&tiles) };
+        }
+        let widest = lanes * kernels.tile_vectors;
         let panel = self.panel.unwrap_or(widest as isize * self.b.column);
         let along = match () {
             () if self.items > 1 && self.rows * self.columns * self.depth < STAGED_WORK => Along::Items,
@@ -84,6 +108,7 @@ impl Product {
         let strips = self.rows.div_ceil(TILE_ROWS);
         let tallest = self.rows.div_ceil(strips);
         let tall = self.rows - strips * (tallest - 1);
+        let row_steps = [self.a.row, 0, self.earlier.row, self.addend.row, self.out.row];
         for item in 0..if along == Along::Items { 1 } else { self.items } {
             let mut row = 0;
             while row < self.rows {
@@ -97,11 +122,7 @@ impl Product {
                     let across = if along == Along::Columns { (left >> widest.trailing_zeros()).max(1) } else { 1 };
                     let (count, steps) = match along {
                         Along::Items => (self.items, self.item_steps()),
-                        Along::Rows => (
-                            down,
-                            [self.a.row, 0, self.earlier.row, self.addend.row, self.out.row]
-                                .map(|row| row.wrapping_mul(height as isize)),
-                        ),
+                        Along::Rows => (down, row_steps.map(|row| row.wrapping_mul(height as isize))),
                         Along::Columns => {
                             let step = widest as isize * self.out.column;
                             (across, [0, panel, step, step, step])
@@ -109,16 +130,9 @@ impl Product {
                     };
                     let in_b = (column >> widest.trailing_zeros()) as isize * panel
                         + (column & (widest - 1)) as isize * self.b.column;
-                    // SAFETY: the tiles lie within the product, for which the caller vouches.
-                    unsafe {
-                        table[height - 1][kind(width, lanes)](&self.tiles(
-                            [item, row, column],
-                            in_b,
-                            count,
-                            width,
-                            steps,
-                        ))
-                    };
+                    let tiles = self.tiles([item, row, column], in_b, count, width, steps);
+                    // SAFETY: by the contract, since the tiles lie within the product.
+                    unsafe { table[height - 1][kind(width, lanes)](&tiles) };
                     column += across * width;
                 }
                 row += down * height;

@@ -2,7 +2,7 @@
 
 use std::mem::transmute_copy;
 
-use anystride_core::Number;
+use anystride_core::{Activation, Number};
 use pulp::{MemMask, Simd};
 
 use super::gelu;
@@ -20,8 +20,10 @@ pub trait Accumulator: Copy + PartialOrd + 'static {
     fn of(number: Number) -> Self;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-    fn gelu<I: Isa>(self) -> Self;
-    fn gelu_tanh<I: Isa>(self) -> Self;
+    /// Applies one of the two GELUs in place.
+    fn gelu<I: Isa>(_: Activation, _: &mut [Self]) {
+        unreachable!("integers take only ReLU")
+    }
 
     fn splat<I: Isa>(self, isa: I) -> Self::Vector<I>;
     fn add<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>) -> Self::Vector<I>;
@@ -29,14 +31,17 @@ pub trait Accumulator: Copy + PartialOrd + 'static {
     /// `x * y + z`, rounded once or twice.
     fn mul_add<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>, z: Self::Vector<I>) -> Self::Vector<I>;
     fn abs<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I>;
-    /// `then` where `x < y`, else `otherwise`.
-    fn if_below<I: Isa>(isa: I, x_y: [Self::Vector<I>; 2], then_otherwise: [Self::Vector<I>; 2]) -> Self::Vector<I>;
+    /// `yes` where `x < y`, else `no`.
+    fn if_below<I: Isa>(isa: I, x_y: [Self::Vector<I>; 2], yes_no: [Self::Vector<I>; 2]) -> Self::Vector<I>;
     /// The sum of the lanes.
     fn total<I: Isa>(isa: I, x: Self::Vector<I>) -> Self;
 }
 
 macro_rules! vector_methods {
     ($vector:ident, $splat:ident, $add:ident, $mul:ident, $below:ident, $select:ident) => {
+        const ZERO: Self = 0 as Self;
+        const ONE: Self = 1 as Self;
+        const MINUS_ONE: Self = -1 as Self;
         type Vector<I: Isa> = <I::Simd as Simd>::$vector;
 
         #[inline(always)]
@@ -52,12 +57,8 @@ macro_rules! vector_methods {
             isa.simd().$mul(x, y)
         }
         #[inline(always)]
-        fn if_below<I: Isa>(
-            isa: I,
-            [x, y]: [Self::Vector<I>; 2],
-            [then, otherwise]: [Self::Vector<I>; 2],
-        ) -> Self::Vector<I> {
-            isa.simd().$select(isa.simd().$below(x, y), then, otherwise)
+        fn if_below<I: Isa>(isa: I, [x, y]: [Self::Vector<I>; 2], [yes, no]: [Self::Vector<I>; 2]) -> Self::Vector<I> {
+            isa.simd().$select(isa.simd().$below(x, y), yes, no)
         }
     };
 }
@@ -65,9 +66,6 @@ macro_rules! vector_methods {
 macro_rules! integer {
     ($type:ty, $($vector:ident),*) => {
         impl Accumulator for $type {
-            const ZERO: Self = 0;
-            const ONE: Self = 1;
-            const MINUS_ONE: Self = -1;
             const EXACT: bool = true;
             vector_methods!($($vector),*);
 
@@ -87,12 +85,6 @@ macro_rules! integer {
             fn abs<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I> {
                 Self::if_below(isa, [x, Self::ZERO.splat(isa)], [Self::mul(isa, x, Self::MINUS_ONE.splat(isa)), x])
             }
-            fn gelu<I: Isa>(self) -> Self {
-                unreachable!("integers take only ReLU")
-            }
-            fn gelu_tanh<I: Isa>(self) -> Self {
-                unreachable!("integers take only ReLU")
-            }
             #[inline(always)]
             fn mul_add<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>, z: Self::Vector<I>) -> Self::Vector<I> {
                 Self::add(isa, Self::mul(isa, x, y), z)
@@ -108,9 +100,6 @@ macro_rules! integer {
 macro_rules! float {
     ($type:ident, $gelu:expr, $gelu_tanh:expr; $abs:ident, $fused:ident, $total:ident, $($vector:ident),*) => {
         impl Accumulator for $type {
-            const ZERO: Self = 0.0;
-            const ONE: Self = 1.0;
-            const MINUS_ONE: Self = -1.0;
             const EXACT: bool = false;
             vector_methods!($($vector),*);
 
@@ -131,12 +120,10 @@ macro_rules! float {
                 isa.simd().$abs(x)
             }
             #[inline(always)]
-            fn gelu<I: Isa>(self) -> Self {
-                $gelu(self)
-            }
-            #[inline(always)]
-            fn gelu_tanh<I: Isa>(self) -> Self {
-                $gelu_tanh(self)
+            fn gelu<I: Isa>(form: Activation, values: &mut [Self]) {
+                for x in values {
+                    *x = if form == Activation::Gelu { $gelu(*x) } else { $gelu_tanh(*x) };
+                }
             }
             #[inline(always)]
             fn mul_add<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>, z: Self::Vector<I>) -> Self::Vector<I> {
@@ -170,53 +157,35 @@ impl<I: Isa> Prefix<I> {
     pub fn new(isa: I, bytes: usize) -> Self {
         Self { isa, mask: isa.simd().mask_between_m32s(0, (bytes / 4) as u32) }
     }
-
-    /// Reads the prefix at `from`, and gives zeros for the rest.
-    ///
-    /// # Safety
-    ///
-    /// The prefix is readable, and `V` is one of `I`'s vectors.
-    #[inline(always)]
-    pub unsafe fn load<V>(self, from: *const u8) -> V {
-        // A bare mask selects the masked instruction, where pulp's own would call a routine.
-        // SAFETY: by the contract.
-        unsafe { transmute_copy(&self.isa.simd().mask_load_ptr_u32s(MemMask::new(self.mask.mask()), from.cast())) }
-    }
-
-    /// Writes the prefix of `vector` at `to`.
-    ///
-    /// # Safety
-    ///
-    /// The prefix is writable, and `V` is one of `I`'s vectors.
-    #[inline(always)]
-    pub unsafe fn store<V>(self, to: *mut u8, vector: V) {
-        // Before AVX-512 the masked store is slow on AMD's processors, so there pulp's routines do better.
-        let mask = if size_of::<V>() == 64 { MemMask::new(self.mask.mask()) } else { self.mask };
-        // SAFETY: by the contract.
-        unsafe { self.isa.simd().mask_store_ptr_u32s(mask, to.cast(), transmute_copy(&vector)) }
-    }
 }
 
-/// Reads a whole vector, or its prefix, under the contract of [`Prefix::load`].
+/// Reads a whole vector, or else its prefix, with zeros for the rest.
+///
+/// # Safety
+///
+/// That much is readable, and `V` is one of `I`'s vectors.
 #[inline(always)]
 pub unsafe fn load<I: Isa, V>(from: *const u8, prefix: Option<Prefix<I>>) -> V {
     // SAFETY: by the contract.
     unsafe {
-        match prefix {
-            Some(prefix) => prefix.load(from),
-            None => from.cast::<V>().read_unaligned(),
-        }
+        let Some(Prefix { isa, mask }) = prefix else { return from.cast::<V>().read_unaligned() };
+        // A bare mask selects the masked instruction, where pulp's own would call a routine.
+        transmute_copy(&isa.simd().mask_load_ptr_u32s(MemMask::new(mask.mask()), from.cast()))
     }
 }
 
-/// Writes a whole vector, or its prefix, under the contract of [`Prefix::store`].
+/// Writes a whole vector, or else its prefix.
+///
+/// # Safety
+///
+/// That much is writable, and `V` is one of `I`'s vectors.
 #[inline(always)]
 pub unsafe fn store<I: Isa, V>(to: *mut u8, prefix: Option<Prefix<I>>, vector: V) {
     // SAFETY: by the contract.
     unsafe {
-        match prefix {
-            Some(prefix) => prefix.store(to, vector),
-            None => to.cast::<V>().write_unaligned(vector),
-        }
+        let Some(Prefix { isa, mask }) = prefix else { return to.cast::<V>().write_unaligned(vector) };
+        // Before AVX-512 the masked store is slow on AMD's processors, so there pulp's routines do better.
+        let mask = if size_of::<V>() == 64 { MemMask::new(mask.mask()) } else { mask };
+        isa.simd().mask_store_ptr_u32s(mask, to.cast(), transmute_copy(&vector))
     }
 }

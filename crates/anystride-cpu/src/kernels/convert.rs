@@ -2,7 +2,7 @@
 //!
 //! A dtype widens to its accumulator and narrows back. Any other conversion puts a [`cast`] between the two.
 
-use anystride_core::DType;
+use anystride_core::{self as core, DType, Storage, Variant};
 use half::{bf16, f16};
 
 use super::accumulator::{Accumulator, Prefix, load};
@@ -12,10 +12,14 @@ use super::isa::Isa;
 pub trait Convert<To>: Copy + Default {
     fn convert<I: Isa>(isa: I, values: [Self; 8]) -> [To; 8];
 
-    /// Converts eight elements in memory. `to` is exactly `from`, or apart from it.
+    /// Converts eight elements in memory.
+    ///
+    /// # Safety
+    ///
+    /// Each side has eight, and `to` is exactly `from` or apart from it.
     #[inline(always)]
     unsafe fn eight<I: Isa>(isa: I, from: *const Self, to: *mut To) {
-        // SAFETY: the caller passes eight valid elements on each side.
+        // SAFETY: by the contract.
         unsafe { to.cast::<[To; 8]>().write(Self::convert(isa, from.cast::<[Self; 8]>().read())) }
     }
 }
@@ -35,14 +39,18 @@ impl<T: Copy + Default> Convert<T> for T {
 
 /// A type from which vectors of the accumulator `T` can be read.
 pub trait Stored<T: Accumulator> {
-    /// Reads as many elements as a vector has. Only `T` itself takes a prefix.
+    /// Reads as many elements as a vector has.
+    ///
+    /// # Safety
+    ///
+    /// They are readable. Only `T` itself takes a prefix.
     unsafe fn load<I: Isa>(isa: I, from: *const Self, prefix: Option<Prefix<I>>) -> T::Vector<I>;
 }
 
 impl<T: Accumulator> Stored<T> for T {
     #[inline(always)]
     unsafe fn load<I: Isa>(_: I, from: *const T, prefix: Option<Prefix<I>>) -> T::Vector<I> {
-        // SAFETY: the caller passes a readable vector or prefix.
+        // SAFETY: by the trait's contract.
         unsafe { load(from.cast(), prefix) }
     }
 }
@@ -55,7 +63,7 @@ impl<H: Convert<f32>> Stored<f32> for Half<H> {
     #[inline(always)]
     unsafe fn load<I: Isa>(isa: I, from: *const Self, _: Option<Prefix<I>>) -> <f32 as Accumulator>::Vector<I> {
         let mut lanes = [[0f32; 8]; 2];
-        // SAFETY: the caller passes a readable vector, and `lanes` is at least as large as one.
+        // SAFETY: by the trait's contract, and `lanes` is at least as large as one.
         unsafe {
             for i in 0..size_of::<<f32 as Accumulator>::Vector<I>>() / size_of::<[f32; 8]>() {
                 lanes[i] = H::convert(isa, from.cast::<[H; 8]>().add(i).read());
@@ -116,13 +124,13 @@ conversions! {
     u16 => Magnitude: |x| Magnitude(x & 0x7fff), |x: __m128i| _mm_and_si128(x, _mm_set1_epi16(0x7fff));
 }
 
-/// Eight 32-bit lanes that are all below 2¹⁶, as 16-bit lanes. The processor must have AVX2.
+/// Eight 32-bit lanes that are all below 2¹⁶, as 16-bit lanes.
 #[cfg(target_arch = "x86_64")]
-#[inline(always)]
-unsafe fn pack(x: std::arch::x86_64::__m256i) -> std::arch::x86_64::__m128i {
+#[target_feature(enable = "avx2")]
+#[inline]
+fn pack(x: std::arch::x86_64::__m256i) -> std::arch::x86_64::__m128i {
     use std::arch::x86_64::*;
-    // SAFETY: the caller vouches for the instructions.
-    unsafe { _mm_packus_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256::<1>(x)) }
+    _mm_packus_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256::<1>(x))
 }
 
 /// Rounds to nearest even without a branch, so that it vectorises.
@@ -139,39 +147,38 @@ pub type Cast = unsafe fn(from: *const u8, to: *mut u8, count: usize);
 /// The function from `from`'s accumulator to `to`'s whose results narrow to `to` as if they had been converted straight.
 pub fn cast(from: DType, to: DType) -> Cast {
     macro_rules! each {
-        ($from:ty, $convert:expr) => {
+        ($from:ty => $to:ty, $convert:expr) => {
             |from, to, count| {
+                let (from, to, convert): (*const $from, *mut $to, fn($from) -> $to) =
+                    (from.cast(), to.cast(), $convert);
                 // SAFETY: by the contract of `Cast`.
-                unsafe { cast_each::<$from, _>(from, to, count, $convert) }
+                unsafe {
+                    for i in 0..count {
+                        *to.add(i) = convert(*from.add(i))
+                    }
+                }
             }
         };
     }
     macro_rules! from {
         ($from:ty, $for_half:expr) => {
-            match to {
-                DType::U8 => each!($from, |x| i32::from(x as u8)),
-                DType::I8 => each!($from, |x| i32::from(x as i8)),
-                DType::I16 => each!($from, |x| i32::from(x as i16)),
-                DType::I32 => each!($from, |x| x as i32),
-                DType::I64 => each!($from, |x| x as i64),
-                DType::F16 | DType::BF16 => each!($from, $for_half),
-                DType::F32 => each!($from, |x| x as f32),
-                _ => each!($from, |x| x as f64),
+            match to.facts().variant {
+                Variant::U8 => each!($from => i32, |x| i32::from(x as u8)),
+                Variant::I8 => each!($from => i32, |x| i32::from(x as i8)),
+                Variant::I16 => each!($from => i32, |x| i32::from(x as i16)),
+                Variant::I32 => each!($from => i32, |x| x as i32),
+                Variant::I64 => each!($from => i64, |x| x as i64),
+                Variant::F16 | Variant::BF16 => each!($from => f32, $for_half),
+                Variant::F32 => each!($from => f32, |x| x as f32),
+                Variant::F64 => each!($from => f64, |x| x as f64),
             }
         };
     }
-    match from.accumulator() {
-        DType::I32 => from!(i32, |x| round_to_odd(x.into())),
-        DType::I64 => from!(i64, |x| round_to_odd(integer_to_odd(x))),
-        DType::F32 => from!(f32, |x| x),
-        _ => from!(f64, round_to_odd),
-    }
-}
-
-unsafe fn cast_each<From: Copy, To>(from: *const u8, to: *mut u8, count: usize, convert: impl Fn(From) -> To) {
-    for i in 0..count {
-        // SAFETY: by the contract of `Cast`.
-        unsafe { to.cast::<To>().add(i).write(convert(from.cast::<From>().add(i).read())) }
+    match from.facts().accumulator {
+        core::Accumulator::I32 => from!(i32, |x| round_to_odd(x.into())),
+        core::Accumulator::I64 => from!(i64, |x| round_to_odd(integer_to_odd(x))),
+        core::Accumulator::F32 => from!(f32, |x| x),
+        core::Accumulator::F64 => from!(f64, round_to_odd),
     }
 }
 

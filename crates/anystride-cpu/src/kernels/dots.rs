@@ -26,6 +26,10 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
     Dot<T, B, ROWS, COLUMNS, CHAINS>
 {
     /// Adds the products of one vector of each row, or of its prefix, `offset` bytes along.
+    ///
+    /// # Safety
+    ///
+    /// That vector or prefix lies within each row.
     #[inline(always)]
     unsafe fn step<I: Isa>(
         isa: I,
@@ -34,7 +38,7 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
         prefix: Option<Prefix<I>>,
         sums: &mut [[T::Vector<I>; COLUMNS]; ROWS],
     ) {
-        // SAFETY: the caller passes an offset and a prefix that stay within the rows.
+        // SAFETY: by the contract.
         unsafe {
             let mut ys = sums[0];
             for c in 0..COLUMNS {
@@ -60,13 +64,8 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
         let (vector, bytes) = (size_of::<T::Vector<I>>(), dots.depth * size_of::<T>());
         let rest = Prefix::new(isa, bytes % vector);
         for tile in 0..dots.count as isize {
-            let (mut a, mut b) = ([dots.a.at; ROWS], [dots.b.at; COLUMNS]);
-            for r in 0..ROWS {
-                a[r] = row(&dots.a, tile, r);
-            }
-            for c in 0..COLUMNS {
-                b[c] = row(&dots.b, tile, c);
-            }
+            let a: [_; ROWS] = std::array::from_fn(|r| row(&dots.a, tile, r));
+            let b: [_; COLUMNS] = std::array::from_fn(|c| row(&dots.b, tile, c));
             let mut chains = [[[T::ZERO.splat(isa); COLUMNS]; ROWS]; CHAINS];
             let mut offset = 0;
             // SAFETY: every access is within a row, which the contract of `Dots` makes valid.

@@ -30,104 +30,51 @@ pub trait Isa: Copy {
     unsafe fn enter<K: Kernel>(arguments: &K::Arguments);
 }
 
+/// Declares an instruction set, with its table of kernels: pulp's vectors, how many of them the widest tile has, the
+/// constants that differ from the defaults, and the features that kernels are compiled with.
+macro_rules! isa {
+    ($name:literal: $isa:ident($simd:ty = $new:expr), $widest:literal $(, $flag:ident: $on:literal)* $(; $features:literal)?) => {{
+        #[derive(Clone, Copy)]
+        struct $isa($simd);
+
+        impl Isa for $isa {
+            type Simd = $simd;
+            $(const $flag: bool = $on;)*
+
+            #[inline(always)]
+            fn simd(self) -> $simd {
+                self.0
+            }
+
+            $(#[target_feature(enable = $features)])?
+            unsafe fn enter<K: Kernel>(arguments: &K::Arguments) {
+                // SAFETY: by the trait's contract.
+                unsafe { K::run(Self($new), arguments) }
+            }
+        }
+
+        static KERNELS: Kernels = Kernels::new::<$isa, $widest>($name);
+        &KERNELS
+    }};
+}
+
 /// The kernels of each instruction set that this processor has, best first.
 pub fn detect() -> Vec<&'static Kernels> {
-    static PORTABLE: Kernels = Kernels::new::<Portable, 2>("portable");
+    let mut sets = Vec::new();
     #[cfg(target_arch = "x86_64")]
-    let native = x86::detect();
+    if is_x86_feature_detected!("f16c") {
+        use pulp::x86::{V3, V4};
+        sets.extend(V4::is_available().then_some(isa!("avx512": Avx512(V4 = V4::new_unchecked()), 4, AVX2: true;
+            "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")));
+        sets.extend(V3::is_available().then_some(isa!("avx2": Avx2(V3 = V3::new_unchecked()), 2, AVX2: true;
+            "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")));
+    }
     #[cfg(target_arch = "aarch64")]
-    let native = arm::detect();
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let native = None;
-    native.into_iter().chain([&PORTABLE]).collect()
-}
-
-/// Plain Rust on 16 bytes at a time, which the compiler vectorises as the target allows.
-#[derive(Clone, Copy)]
-struct Portable;
-
-impl Isa for Portable {
-    type Simd = pulp::Scalar128b;
-    const FUSED: bool = false;
-
-    #[inline(always)]
-    fn simd(self) -> Self::Simd {
-        pulp::Scalar128b
+    {
+        use pulp::aarch64::Neon;
+        sets.extend(Neon::is_available().then_some(isa!("neon": Arm(Neon = Neon::new_unchecked()), 4; "neon")));
     }
-
-    unsafe fn enter<K: Kernel>(arguments: &K::Arguments) {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { K::run(Self, arguments) }
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-
-    use pulp::x86::{V3, V4};
-
-    use super::{Isa, Kernel, Kernels};
-
-    pub fn detect() -> impl Iterator<Item = &'static Kernels> {
-        static AVX512: Kernels = Kernels::new::<Avx512, 4>("avx512");
-        static AVX2: Kernels = Kernels::new::<Avx2, 2>("avx2");
-        let sets = [(V4::is_available(), &AVX512), (V3::is_available(), &AVX2)];
-        sets.into_iter()
-            .filter_map(|(present, kernels)| (present && is_x86_feature_detected!("f16c")).then_some(kernels))
-    }
-
-    /// One of pulp's instruction sets, with F16C added.
-    macro_rules! with_f16c {
-        ($name:ident, $simd:ty, $features:literal) => {
-            #[derive(Clone, Copy)]
-            struct $name($simd);
-
-            impl Isa for $name {
-                type Simd = $simd;
-                const AVX2: bool = true;
-
-                #[inline(always)]
-                fn simd(self) -> $simd {
-                    self.0
-                }
-
-                #[target_feature(enable = $features)]
-                unsafe fn enter<K: Kernel>(arguments: &K::Arguments) {
-                    // SAFETY: the caller vouches for the processor and the arguments.
-                    unsafe { K::run(Self(<$simd>::new_unchecked()), arguments) }
-                }
-            }
-        };
-    }
-
-    with_f16c!(Avx2, V3, "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt");
-    with_f16c!(Avx512, V4, "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl");
-}
-
-#[cfg(target_arch = "aarch64")]
-mod arm {
-    use super::{Isa, Kernel, Kernels};
-
-    pub fn detect() -> Option<&'static Kernels> {
-        static NEON: Kernels = Kernels::new::<Neon, 4>("neon");
-        pulp::aarch64::Neon::is_available().then_some(&NEON)
-    }
-
-    #[derive(Clone, Copy)]
-    struct Neon(pulp::aarch64::Neon);
-
-    impl Isa for Neon {
-        type Simd = pulp::aarch64::Neon;
-
-        #[inline(always)]
-        fn simd(self) -> Self::Simd {
-            self.0
-        }
-
-        #[target_feature(enable = "neon")]
-        unsafe fn enter<K: Kernel>(arguments: &K::Arguments) {
-            // SAFETY: the caller vouches for the processor and the arguments.
-            unsafe { K::run(Self(pulp::aarch64::Neon::new_unchecked()), arguments) }
-        }
-    }
+    // Plain Rust on 16 bytes at a time, which the compiler vectorises as the target allows.
+    sets.extend([isa!("portable": Portable(pulp::Scalar128b = pulp::Scalar128b), 2, FUSED: false)]);
+    sets
 }

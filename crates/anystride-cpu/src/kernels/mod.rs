@@ -19,7 +19,7 @@ mod tiny;
 mod transfer;
 mod transpose;
 
-use anystride_core::{DType, Storage};
+use anystride_core::{self as core, DType, Storage, Variant};
 use half::{bf16, f16};
 
 pub use ahead::Ahead;
@@ -31,6 +31,7 @@ pub use streams::Streams;
 pub use tiles::{Tiles, Walk};
 pub use tiny::tiny;
 pub use transfer::{Indexed, Transfer};
+pub use transpose::SQUARE_BYTES;
 
 use crate::tuning::{DOT_COLUMNS, DOT_ROWS, TILE_ROWS};
 use accumulator::Accumulator;
@@ -64,6 +65,16 @@ impl Matrix {
         Self { at: self.at.wrapping_offset(row as isize * self.row + column as isize * self.column), ..self }
     }
 
+    /// Zeroes the first rows of a buffer.
+    ///
+    /// # Safety
+    ///
+    /// They are writable, with the gaps after them.
+    pub unsafe fn clear(self, rows: usize) {
+        // SAFETY: by the contract.
+        unsafe { self.at.write_bytes(0, rows * self.row as usize) }
+    }
+
     #[inline(always)]
     pub fn transposed(self) -> Self {
         Self { at: self.at, row: self.column, column: self.row }
@@ -77,15 +88,11 @@ pub struct Kernels {
     pub vector: usize,
     /// The vectors in a row of the widest tile.
     pub tile_vectors: usize,
-    /// For i32, i64, f32 and f64.
+    /// By [`position`].
     arithmetic: [Arithmetic; 4],
     /// For f16 and bf16, where widening takes one instruction or two.
     halves: Option<[Streaming; 2]>,
-    /// For elements of 1, 2, 4 and 8 bytes.
-    copy: [Mover; 4],
-    /// For u8, i8, i16, f16 and bf16.
-    widen: [Mover; 5],
-    narrow: [Mover; 5],
+    movers: fn(Variant) -> Movers,
     /// Copies half-precision floats without their signs.
     pub half_abs: Mover,
 }
@@ -116,7 +123,6 @@ pub struct Mover {
 impl Kernels {
     /// `WIDEST` is the number of vectors in a tile's row that the registers hold.
     const fn new<I: Isa, const WIDEST: usize>(name: &'static str) -> Self {
-        let (wrap, wrap_16) = (Mover::new::<I, i32, u8>(), Mover::new::<I, i32, i16>());
         Self {
             name,
             vector: size_of::<<f32 as Accumulator>::Vector<I>>(),
@@ -132,20 +138,7 @@ impl Kernels {
             } else {
                 None
             },
-            copy: [
-                Mover::new::<I, u8, u8>(),
-                Mover::new::<I, i16, i16>(),
-                Mover::new::<I, i32, i32>(),
-                Mover::new::<I, i64, i64>(),
-            ],
-            widen: [
-                Mover::new::<I, u8, i32>(),
-                Mover::new::<I, i8, i32>(),
-                Mover::new::<I, i16, i32>(),
-                Mover::new::<I, f16, f32>(),
-                Mover::new::<I, bf16, f32>(),
-            ],
-            narrow: [wrap, wrap, wrap_16, Mover::new::<I, f32, f16>(), Mover::new::<I, f32, bf16>()],
+            movers: Movers::of::<I>,
             half_abs: Mover::new::<I, u16, convert::Magnitude>(),
         }
     }
@@ -158,63 +151,77 @@ impl Kernels {
 
     /// The kernels that stream `dtype` as it is stored, if there are any.
     pub fn streaming(&self, dtype: DType) -> Option<&Streaming> {
-        match dtype {
-            DType::F16 | DType::BF16 => Some(&self.halves.as_ref()?[usize::from(dtype == DType::BF16)]),
-            _ => (dtype == dtype.accumulator()).then(|| &self.arithmetic(dtype).streaming),
+        match dtype.facts().variant {
+            Variant::I32 | Variant::I64 | Variant::F32 | Variant::F64 => Some(&self.arithmetic(dtype).streaming),
+            Variant::F16 => self.halves.as_ref().map(|[f16, _]| f16),
+            Variant::BF16 => self.halves.as_ref().map(|[_, bf16]| bf16),
+            Variant::U8 | Variant::I8 | Variant::I16 => None,
         }
     }
 
     /// The kernels that copy `from` to `to`. The two are the same, or one is the other's accumulator.
     pub fn mover(&self, from: DType, to: DType) -> Mover {
-        let position = |narrow| match narrow {
-            DType::U8 => 0,
-            DType::I8 => 1,
-            DType::I16 => 2,
-            DType::F16 => 3,
-            _ => 4,
-        };
-        if from == to {
-            self.copy[from.bytes().ilog2() as usize]
-        } else if to == from.accumulator() {
-            self.widen[position(from)]
-        } else {
-            self.narrow[position(to)]
+        let movers = |dtype: DType| (self.movers)(dtype.facts().variant);
+        match () {
+            () if from == to => movers(from).copy,
+            () if to == from.accumulator() => movers(from).widen,
+            () => movers(to).narrow,
         }
     }
 }
 
-/// The place of a dtype's accumulator among i32, i64, f32 and f64.
+/// The place of a dtype's accumulator in a table of kernels.
 #[inline]
 fn position(dtype: DType) -> usize {
-    match dtype.accumulator() {
-        DType::I32 => 0,
-        DType::I64 => 1,
-        DType::F32 => 2,
-        _ => 3,
+    match dtype.facts().accumulator {
+        core::Accumulator::I32 => 0,
+        core::Accumulator::I64 => 1,
+        core::Accumulator::F32 => 2,
+        core::Accumulator::F64 => 3,
     }
+}
+
+/// The kernels that copy a dtype as it is, to its accumulator, and from that.
+struct Movers {
+    copy: Mover,
+    widen: Mover,
+    narrow: Mover,
+}
+
+impl Movers {
+    /// Dtypes of one size share the kernels that only move bits.
+    fn of<I: Isa>(dtype: Variant) -> Self {
+        let new = |copy, widen, narrow| Self { copy, widen, narrow };
+        let (byte, short) = (Mover::new::<I, u8, u8>(), Mover::new::<I, i16, i16>());
+        let (word, long) = (Mover::new::<I, i32, i32>(), Mover::new::<I, i64, i64>());
+        match dtype {
+            Variant::U8 => new(byte, Mover::new::<I, u8, i32>(), Mover::new::<I, i32, u8>()),
+            Variant::I8 => new(byte, Mover::new::<I, i8, i32>(), Mover::new::<I, i32, u8>()),
+            Variant::I16 => new(short, Mover::new::<I, i16, i32>(), Mover::new::<I, i32, i16>()),
+            Variant::F16 => new(short, Mover::new::<I, f16, f32>(), Mover::new::<I, f32, f16>()),
+            Variant::BF16 => new(short, Mover::new::<I, bf16, f32>(), Mover::new::<I, f32, bf16>()),
+            Variant::I32 | Variant::F32 => new(word, word, word),
+            Variant::I64 | Variant::F64 => new(long, long, long),
+        }
+    }
+}
+
+/// An array with an entry for each height up to [`TILE_ROWS`].
+macro_rules! by_height {
+    ($ROWS:ident => $entry:expr) => { by_height!($ROWS => $entry; 1 2 3 4 5 6) };
+    ($ROWS:ident => $entry:expr; $($height:literal)*) => { [$({ const $ROWS: usize = $height; $entry }),*] };
 }
 
 impl Arithmetic {
     const fn new<I: Isa, T: Accumulator, const WIDEST: usize>() -> Self {
-        const fn tiles<I: Isa, T: Accumulator, const ROWS: usize, const WIDEST: usize>() -> [Entry<Tiles>; 4] {
-            use tiles::Tile;
-            [
-                I::enter::<Tile<T, ROWS, 1, true>>,
-                I::enter::<Tile<T, ROWS, 2, true>>,
-                I::enter::<Tile<T, ROWS, 2, false>>,
-                I::enter::<Tile<T, ROWS, WIDEST, false>>,
-            ]
-        }
-
+        use tiles::{RAGGED, Tile, WHOLE};
         Self {
-            tiles: [
-                tiles::<I, T, 1, WIDEST>(),
-                tiles::<I, T, 2, WIDEST>(),
-                tiles::<I, T, 3, WIDEST>(),
-                tiles::<I, T, 4, WIDEST>(),
-                tiles::<I, T, 5, WIDEST>(),
-                tiles::<I, T, 6, WIDEST>(),
-            ],
+            tiles: by_height!(ROWS => [
+                I::enter::<Tile<T, ROWS, 1, RAGGED>>,
+                I::enter::<Tile<T, ROWS, 2, RAGGED>>,
+                I::enter::<Tile<T, ROWS, 2, WHOLE>>,
+                I::enter::<Tile<T, ROWS, WIDEST, WHOLE>>,
+            ]),
             streaming: Streaming::new::<I, T, T>(),
             pointwise: I::enter::<pointwise::Evaluate<T>>,
         }
@@ -232,14 +239,7 @@ impl Streaming {
                 [I::enter::<Dot<T, B, 3, 1, 2>>, I::enter::<Dot<T, B, 3, DOT_COLUMNS, 1>>],
                 [I::enter::<Dot<T, B, 4, 1, 2>>, I::enter::<Dot<T, B, 4, DOT_COLUMNS, 1>>],
             ],
-            streams: [
-                I::enter::<Stream<T, B, 1>>,
-                I::enter::<Stream<T, B, 2>>,
-                I::enter::<Stream<T, B, 3>>,
-                I::enter::<Stream<T, B, 4>>,
-                I::enter::<Stream<T, B, 5>>,
-                I::enter::<Stream<T, B, 6>>,
-            ],
+            streams: by_height!(ROWS => I::enter::<Stream<T, B, ROWS>>),
         }
     }
 }

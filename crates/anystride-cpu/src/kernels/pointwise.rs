@@ -2,13 +2,12 @@
 
 use std::marker::PhantomData;
 
-use anystride_core::{Activation, Number, Value};
+use anystride_core::{Activation, Number, Operand, PerOperand, Value};
 
 use super::Matrix;
 use super::accumulator::{Accumulator, Prefix, load, store};
 use super::ahead::{distance, prefetch};
 use super::isa::{Isa, Kernel};
-
 use crate::tuning::LINE;
 
 /// `out = activation(alpha * value(a, b) + beta * addend)`, on `rows` × `columns` elements of the accumulator's type.
@@ -29,6 +28,13 @@ pub struct Pointwise {
 }
 
 impl Pointwise {
+    /// A value of `a` and `b`, written as it is.
+    #[inline]
+    pub fn new(value: Value, [rows, columns]: [usize; 2], [a, b]: [Matrix; 2], out: Matrix) -> Self {
+        let (activation, one) = (Activation::None, Number::Int(1));
+        Self { value, activation, rows, columns, a, b, addend: Matrix::NONE, out, alpha: one, beta: one }
+    }
+
     /// The same work as one long row, if the rows lie end to end in every operand.
     #[must_use]
     pub fn joined(self) -> Self {
@@ -45,13 +51,13 @@ impl<T: Accumulator> Kernel for Evaluate<T> {
 
     #[inline(always)]
     unsafe fn run<I: Isa>(isa: I, work: &Pointwise) {
-        // SAFETY: the caller's contract is passed on. Each arm gets a loop of its own, with no branch on the value.
+        // SAFETY: by the contract of `Pointwise`. Each arm gets a loop of its own, with no branch on the value.
         unsafe {
             match work.value {
                 Value::Product => Self::rows(isa, Value::Product, work),
                 Value::Abs => Self::rows(isa, Value::Abs, work),
                 Value::AbsBackward => Self::rows(isa, Value::AbsBackward, work),
-                _ => Self::rows(isa, Value::Identity, work),
+                Value::Identity | Value::Convert | Value::Zero => Self::rows(isa, Value::Identity, work),
             }
         }
         if matches!(work.activation, Activation::Gelu | Activation::GeluTanh) {
@@ -59,21 +65,16 @@ impl<T: Accumulator> Kernel for Evaluate<T> {
                 // SAFETY: the row is the output's, and has just been written.
                 let values =
                     unsafe { std::slice::from_raw_parts_mut(work.out.from(row, 0).at.cast::<T>(), work.columns) };
-                if work.activation == Activation::Gelu {
-                    for x in values {
-                        *x = x.gelu::<I>();
-                    }
-                } else {
-                    for x in values {
-                        *x = x.gelu_tanh::<I>();
-                    }
-                }
+                T::gelu::<I>(work.activation, values);
             }
         }
     }
 }
 
 impl<T: Accumulator> Evaluate<T> {
+    /// # Safety
+    ///
+    /// The work meets the contract of [`Pointwise`].
     #[inline(always)]
     unsafe fn rows<I: Isa>(isa: I, value: Value, work: &Pointwise) {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), work.columns * size_of::<T>());
@@ -82,14 +83,15 @@ impl<T: Accumulator> Evaluate<T> {
         let relu = work.activation == Activation::Relu;
         let matrices = [work.a, work.b, work.addend, work.out];
         let ahead = matrices.map(|matrix| distance(matrix, work.rows, bytes));
+        let (asks, reads_b) = (ahead[Operand::Out as usize] != 0, value != Value::Identity && value != Value::Abs);
         for row in 0..work.rows {
             let at = matrices.map(|matrix| matrix.from(row, 0).at);
             let mut offset = 0;
             // SAFETY: the vectors and the prefix lie within the row.
             unsafe {
                 while offset + LINE <= bytes {
-                    for i in 0..4 {
-                        if ahead[3] != 0 && (i == 0 || i == 3 || i == 1 && value.inputs() == 2) {
+                    for i in [Operand::A, Operand::B, Operand::Out].map(|operand| operand as usize) {
+                        if asks && (reads_b || i != Operand::B as usize) {
                             prefetch(at[i].add(offset).wrapping_offset(ahead[i]));
                         }
                     }
@@ -99,30 +101,27 @@ impl<T: Accumulator> Evaluate<T> {
                     offset += LINE;
                 }
                 while offset < bytes {
-                    Self::vector(
-                        isa,
-                        (value, relu),
-                        scalars,
-                        at,
-                        offset,
-                        if offset + vector <= bytes { None } else { Some(rest) },
-                    );
+                    let prefix = (offset + vector > bytes).then_some(rest);
+                    Self::vector(isa, (value, relu), scalars, at, offset, prefix);
                     offset += vector;
                 }
             }
         }
     }
 
+    /// # Safety
+    ///
+    /// Each operand that is present has that vector or prefix.
     #[inline(always)]
     unsafe fn vector<I: Isa>(
         isa: I,
         (value, relu): (Value, bool),
         [alpha, beta]: [T::Vector<I>; 2],
-        [a, b, addend, out]: [*mut u8; 4],
+        [a, b, addend, out]: PerOperand<*mut u8>,
         offset: usize,
         prefix: Option<Prefix<I>>,
     ) {
-        // SAFETY: the caller passes a valid vector or prefix of each operand that is present.
+        // SAFETY: by the contract.
         unsafe {
             let (x, zero) = (load(a.add(offset), prefix), T::ZERO.splat(isa));
             let value = match value {
@@ -133,7 +132,7 @@ impl<T: Accumulator> Evaluate<T> {
                     let sign = T::if_below(isa, [zero, x], [T::ONE.splat(isa), negative]);
                     T::mul(isa, load(b.add(offset), prefix), sign)
                 }
-                _ => x,
+                Value::Identity | Value::Convert | Value::Zero => x,
             };
             let mut result = T::mul(isa, alpha, value);
             if !addend.is_null() {

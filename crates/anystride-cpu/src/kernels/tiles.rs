@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use anystride_core::Number;
 
-use super::accumulator::{Accumulator, Prefix};
+use super::accumulator::{Accumulator, Prefix, load, store};
 use super::ahead::{Ahead, prefetch};
 use super::isa::{Isa, Kernel};
 use super::pairs::Pairs;
@@ -44,11 +44,19 @@ pub struct Tiles {
     pub ahead: *mut [Ahead; 2],
 }
 
-/// The kernel for `ROWS` rows of `VECTORS` vectors. If `RAGGED`, the last of those may be partly outside the tile.
-pub struct Tile<T, const ROWS: usize, const VECTORS: usize, const RAGGED: bool>(PhantomData<T>);
+/// Whether the last vector of a row may be partly outside the tile.
+pub const RAGGED: bool = true;
+pub const WHOLE: bool = false;
 
-impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool> Tile<T, ROWS, VECTORS, RAGGED> {
+/// The kernel for `ROWS` rows of `VECTORS` vectors, whose `EDGE` is [`RAGGED`] or [`WHOLE`].
+pub struct Tile<T, const ROWS: usize, const VECTORS: usize, const EDGE: bool>(PhantomData<T>);
+
+impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> Tile<T, ROWS, VECTORS, EDGE> {
     /// Adds the outer product of one column of `a`, whose rows lie at these offsets, and one row of `b`.
+    ///
+    /// # Safety
+    ///
+    /// They are a column and a row of a tile.
     #[inline(always)]
     unsafe fn step<I: Isa>(
         isa: I,
@@ -57,7 +65,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool
         last: Prefix<I>,
         sums: &mut [[T::Vector<I>; VECTORS]; ROWS],
     ) {
-        // SAFETY: the caller passes a column and a row of a tile.
+        // SAFETY: by the contract.
         unsafe {
             let mut ys = sums[0];
             for v in 0..VECTORS {
@@ -73,25 +81,26 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool
     }
 
     /// Reads one vector of the row that begins at `row`.
+    ///
+    /// # Safety
+    ///
+    /// It is a row of a tile.
     #[inline(always)]
     unsafe fn load<I: Isa>(row: *const u8, vector: usize, last: Prefix<I>) -> T::Vector<I> {
-        // SAFETY: the caller passes a row of a tile.
-        unsafe {
-            let at = row.cast::<T::Vector<I>>().add(vector);
-            if RAGGED && vector == VECTORS - 1 { last.load(at.cast()) } else { at.read_unaligned() }
-        }
+        // SAFETY: by the contract, since `last` covers the row's end.
+        unsafe { load(row.add(vector * size_of::<T::Vector<I>>()), (EDGE && vector == VECTORS - 1).then_some(last)) }
     }
 }
 
-impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool> Kernel
-    for Tile<T, ROWS, VECTORS, RAGGED>
+impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> Kernel
+    for Tile<T, ROWS, VECTORS, EDGE>
 {
     type Arguments = Tiles;
 
     #[inline(always)]
     unsafe fn run<I: Isa>(isa: I, tiles: &Tiles) {
         let vector = size_of::<T::Vector<I>>();
-        let last_bytes = if RAGGED { tiles.width * size_of::<T>() - (VECTORS - 1) * vector } else { vector };
+        let last_bytes = if EDGE { tiles.width * size_of::<T>() - (VECTORS - 1) * vector } else { vector };
         let last = Prefix::new(isa, last_bytes);
         let (alpha, beta) = (T::of(tiles.alpha), T::of(tiles.beta));
         // If the compiler knew these to be multiples of one stride, it would chain the additions, each waiting for the last.
@@ -102,12 +111,9 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool
         let a_rows = if ROWS > 3 { std::hint::black_box(a_rows) } else { a_rows };
         let dense = tiles.a_column == size_of::<T>() as isize;
         let shared = tiles.a.next == 0 && tiles.count > 1;
-        let pairs = if const { T::EXACT && I::AVX2 && !RAGGED && ROWS > 3 }
-            && dense
-            && shared
-            && tiles.depth >= PAIRS_FROM_DEPTH
-        {
-            // SAFETY: these are the rows of every tile of `a`.
+        let in_pairs = const { T::EXACT && I::AVX2 && !EDGE && ROWS > 3 } && tiles.depth >= PAIRS_FROM_DEPTH;
+        let pairs = if in_pairs && dense && shared {
+            // SAFETY: these are the rows of every tile of `a`, by the contract of `Tiles`.
             Some(unsafe { Pairs::<T, ROWS>::new(tiles.a.at, a_rows, tiles.depth / 2) })
         } else {
             None
@@ -120,13 +126,8 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool
                 second.step();
             }
             if tiles.depth >= PREFETCH_FROM_DEPTH {
-                let old = if !tiles.earlier.at.is_null() {
-                    &tiles.earlier
-                } else if !tiles.addend.at.is_null() {
-                    &tiles.addend
-                } else {
-                    &tiles.out
-                };
+                let old =
+                    [&tiles.earlier, &tiles.addend].into_iter().find(|old| !old.at.is_null()).unwrap_or(&tiles.out);
                 for r in 0..ROWS {
                     for line in 0..=(VECTORS * vector).div_ceil(LINE) {
                         let offset = (line * LINE).min(VECTORS * vector - 1);
@@ -147,7 +148,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool
                     (a, b, left) = (a.offset(done * tiles.a_column), b.wrapping_offset(done * tiles.b.row), left % 2);
                 }
                 // Dense rows of `a` are the common case. Unrolled, the loop has few instructions but loads and products.
-                if const { !T::EXACT && !RAGGED && ROWS > 3 } && dense {
+                if const { !T::EXACT && !EDGE && ROWS > 3 } && dense {
                     while left >= 4 {
                         for i in 0..4 {
                             Self::step(isa, (a.add(i * size_of::<T>()), &a_rows), b, last, &mut sums);
@@ -187,11 +188,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const RAGGED: bool
                 for r in 0..ROWS {
                     for v in 0..VECTORS {
                         let to = row(&tiles.out, tile, r).cast::<T::Vector<I>>().add(v);
-                        if RAGGED && v == VECTORS - 1 && last_bytes < vector {
-                            last.store(to.cast(), sums[r][v]);
-                        } else {
-                            to.write_unaligned(sums[r][v]);
-                        }
+                        store(to.cast(), (EDGE && v == VECTORS - 1 && last_bytes < vector).then_some(last), sums[r][v]);
                     }
                 }
             }

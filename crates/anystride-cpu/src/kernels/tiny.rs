@@ -9,7 +9,7 @@ use super::accumulator::Accumulator;
 use crate::tuning::TINY_SIDE;
 
 /// Computes a product with one k mode, at most one each of m and n, no batch and no activation, whose operands hold
-/// the accumulator's type and keep their guarantees. Any strides will do.
+/// the accumulator's type and keep their invariants. Any strides will do.
 pub type Tiny = unsafe fn(&Problem, &Operands);
 
 /// The kernel for this many terms, from 2, and columns, from 1. Neither exceeds [`TINY_SIDE`].
@@ -26,10 +26,13 @@ pub fn tiny(dtype: DType, terms: usize, columns: usize) -> Tiny {
     KERNELS[super::position(dtype)][terms - 2][columns - 1]
 }
 
+/// # Safety
+///
+/// As for [`Tiny`], with `K` terms and `N` columns.
 unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Problem, operands: &Operands) {
     let [m, n, k] = [&problem.m, &problem.n, &problem.k].map(|modes| modes.first().unwrap_or(&Mode::UNIT));
     let has_addend = problem.formula.addend().is_some();
-    // SAFETY: the caller's guarantees are passed on. Constant strides give a second copy, which uses vectors.
+    // SAFETY: by the contract. Constant strides give a second copy, which uses vectors.
     unsafe {
         if k.a == 1 && n.b == 1 && n.out == 1 && (n.addend == 1 || !has_addend) {
             rows::<T, K, N>(m, &Mode::new(N, [0, 1, 1, 1]), &Mode { a: 1, ..*k }, has_addend, operands);
@@ -39,6 +42,9 @@ unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Prob
     }
 }
 
+/// # Safety
+///
+/// The operands keep their invariants for these modes.
 #[inline(always)]
 unsafe fn rows<T: Accumulator, const K: usize, const N: usize>(
     m: &Mode,
@@ -49,7 +55,7 @@ unsafe fn rows<T: Accumulator, const K: usize, const N: usize>(
 ) {
     let (alpha, beta) = (T::of(operands.alpha), T::of(operands.beta));
     let [a, b, addend] = [operands.a, operands.b, operands.addend].map(<*const u8>::cast::<T>);
-    // SAFETY: every offset is one that the modes reach.
+    // SAFETY: every offset is one that the modes reach (operand invariant 1).
     unsafe {
         let mut ys = [[T::ZERO; N]; K];
         for term in 0..K {

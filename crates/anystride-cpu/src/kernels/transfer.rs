@@ -7,7 +7,7 @@ use super::Matrix;
 use super::ahead::{distance, prefetch};
 use super::convert::Convert;
 use super::isa::{Isa, Kernel};
-use super::transpose::{Row, transpose};
+use super::transpose::{Row, SQUARE_BYTES, transpose};
 use crate::tuning::LINE;
 
 /// Copies `rows` × `columns` elements. `to` is exactly `from`, or apart from it.
@@ -58,7 +58,10 @@ impl<From: Convert<To>, To: Copy> Kernel for Strided<From, To> {
                 return Self::dense_rows(isa, work);
             } else if dense && work.columns >= 8 && work.from.column == 0 {
                 return Self::fill_rows(isa, work);
-            } else if dense && work.from.row == from_size && work.rows.min(work.columns) >= 16 / size_of::<From>() {
+            } else if dense
+                && work.from.row == from_size
+                && work.rows.min(work.columns) >= SQUARE_BYTES / size_of::<From>()
+            {
                 let [rows, columns] = Self::squares(isa, work);
                 rest = [work.from(rows, 0), Transfer { rows, ..work.from(0, columns) }];
             }
@@ -70,7 +73,11 @@ impl<From: Convert<To>, To: Copy> Kernel for Strided<From, To> {
 }
 
 impl<From: Convert<To>, To: Copy> Strided<From, To> {
-    /// For rows of at least 8 elements that are dense on both sides. The last 8 may overlap those before them.
+    /// Copies 8 elements at a time, of which the last 8 may overlap those before them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Transfer`], with rows of at least 8 elements that are dense on both sides.
     #[inline(always)]
     unsafe fn dense_rows<I: Isa>(isa: I, work: Transfer) {
         let ahead = [work.from, work.to].map(|matrix| distance(matrix, work.rows, work.columns * size_of::<From>()));
@@ -81,12 +88,8 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
             unsafe {
                 while column + 16 <= work.columns {
                     for line in 0..(16 * size_of::<From>().max(size_of::<To>())).div_ceil(LINE) {
-                        prefetch(
-                            from.add(column).cast::<u8>().wrapping_offset(ahead[0].wrapping_add_unsigned(line * LINE)),
-                        );
-                        prefetch(
-                            to.add(column).cast::<u8>().wrapping_offset(ahead[1].wrapping_add_unsigned(line * LINE)),
-                        );
+                        prefetch(from.add(column).cast::<u8>().wrapping_add(line * LINE).wrapping_offset(ahead[0]));
+                        prefetch(to.add(column).cast::<u8>().wrapping_add(line * LINE).wrapping_offset(ahead[1]));
                     }
                     From::eight(isa, from.add(column), to.add(column));
                     From::eight(isa, from.add(column + 8), to.add(column + 8));
@@ -101,7 +104,9 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
         }
     }
 
-    /// For dense rows of at least 8 elements, each of which repeats one.
+    /// # Safety
+    ///
+    /// As for [`Transfer`], into dense rows of at least 8 elements, each of which repeats one.
     #[inline(always)]
     unsafe fn fill_rows<I: Isa>(isa: I, work: Transfer) {
         for row in 0..work.rows {
@@ -117,10 +122,14 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
         }
     }
 
-    /// For dense columns into dense rows. Returns the rows and columns that whole squares cover.
+    /// Returns the rows and columns that whole squares cover.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Transfer`], from dense columns into dense rows.
     #[inline(always)]
     unsafe fn squares<I: Isa>(isa: I, work: Transfer) -> [usize; 2] {
-        let side = 16 / size_of::<From>();
+        let side = SQUARE_BYTES / size_of::<From>();
         let (rows, columns) = (work.rows / side, work.columns / side);
         for column in 0..columns {
             for row in 0..rows {
@@ -141,12 +150,8 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
                     for i in 0..side {
                         for chunk in 0..side.div_ceil(8) {
                             let mut values = [From::default(); 8];
-                            let row = square[i];
-                            copy_nonoverlapping(
-                                (&raw const row).cast::<From>().add(8 * chunk),
-                                values.as_mut_ptr(),
-                                side.min(8),
-                            );
+                            let row = (&raw const square[i]).cast::<From>();
+                            copy_nonoverlapping(row.add(8 * chunk), values.as_mut_ptr(), side.min(8));
                             let to = to.from(i, 0).at.cast::<To>().add(8 * chunk);
                             copy_nonoverlapping(From::convert(isa, values).as_ptr(), to, side.min(8));
                         }
@@ -157,7 +162,9 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
         [rows * side, columns * side]
     }
 
-    /// For any strides.
+    /// # Safety
+    ///
+    /// As for [`Transfer`], with any strides.
     #[inline(always)]
     unsafe fn singly<I: Isa>(isa: I, work: Transfer) {
         for row in 0..work.rows {
@@ -171,9 +178,12 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
         }
     }
 
+    /// # Safety
+    ///
+    /// Both are valid elements.
     #[inline(always)]
     unsafe fn one<I: Isa>(isa: I, from: *const u8, to: *mut u8) {
-        // SAFETY: the caller passes valid elements.
+        // SAFETY: by the contract.
         unsafe { to.cast::<To>().write(From::convert(isa, [from.cast::<From>().read(); 8])[0]) }
     }
 }

@@ -1,5 +1,8 @@
 //! Transposing a square of 16-byte rows in registers.
 
+/// The bytes in a row of a square.
+pub const SQUARE_BYTES: usize = size_of::<Row>();
+
 /// Sixteen bytes of elements of any size.
 #[cfg(target_arch = "x86_64")]
 pub type Row = std::arch::x86_64::__m128i;
@@ -31,7 +34,8 @@ fn interleave<T>(x: Row, y: Row) -> [Row; 2] {
             1 => [_mm_unpacklo_epi8(x, y), _mm_unpackhi_epi8(x, y)],
             2 => [_mm_unpacklo_epi16(x, y), _mm_unpackhi_epi16(x, y)],
             4 => [_mm_unpacklo_epi32(x, y), _mm_unpackhi_epi32(x, y)],
-            _ => [_mm_unpacklo_epi64(x, y), _mm_unpackhi_epi64(x, y)],
+            8 => [_mm_unpacklo_epi64(x, y), _mm_unpackhi_epi64(x, y)],
+            _ => unreachable!("a square has at least two rows"),
         }
     }
 }

@@ -4,10 +4,9 @@ use anystride_core::{Activation, Mode, Operand, Problem, Storage};
 
 use super::accumulator_bytes;
 use super::nest::first;
+use crate::kernels::SQUARE_BYTES;
 use crate::machine::Target;
-use crate::tuning::{
-    DENSE_COST, LATENCY_COST, LINE, POINTWISE_COST, SCATTERED_COST, SINGLE_COST, TILE_COST, TILE_ROWS, TRANSPOSED_COST,
-};
+use crate::tuning::*;
 
 /// Whether an operand holds the accumulator's type, or is absent.
 #[inline]
@@ -41,9 +40,9 @@ pub fn staging(nest: &Problem, operand: Operand, rows: &[Mode], columns: &[Mode]
     let Some(dtype) = nest.dtype(operand) else { return 0.0 };
     let (row, column) = if columns.is_empty() { (&Mode::UNIT, first(rows)) } else { (first(rows), first(columns)) };
     let near = |mode: &Mode| mode.extent > 1 && mode.stride(operand).unsigned_abs() < LINE / dtype.bytes();
-    if matches!(column.stride(operand), 0 | 1) && column.extent >= 8 {
+    if matches!(column.stride(operand), 0 | 1) && column.extent >= DENSE_RUN {
         DENSE_COST
-    } else if row.stride(operand) == 1 && row.extent.min(column.extent) >= 16 / dtype.bytes() {
+    } else if row.stride(operand) == 1 && row.extent.min(column.extent) >= SQUARE_BYTES / dtype.bytes() {
         TRANSPOSED_COST
     } else if near(row) || near(column) {
         SINGLE_COST
@@ -54,7 +53,7 @@ pub fn staging(nest: &Problem, operand: Operand, rows: &[Mode], columns: &[Mode]
 
 /// The same, or nothing where kernels can take the rows as they are.
 pub fn fetching(nest: &Problem, operand: Operand, rows: &[Mode], columns: &[Mode]) -> f64 {
-    if dense(nest, operand, columns, 4 * LINE) { 0.0 } else { staging(nest, operand, rows, columns) }
+    if dense(nest, operand, columns, USUAL_WIDTH) { 0.0 } else { staging(nest, operand, rows, columns) }
 }
 
 /// Taking one sum from a buffer, through the formula, to the output.

@@ -2,13 +2,13 @@
 
 use anystride_core::{Operand, Problem, Storage, Value};
 
-use super::nest::{first, nest, transposed};
+use super::nest::{first, tiles, transposed};
 use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
 use crate::machine::Target;
 use crate::tuning::{BLOCK_COST, LONG_TILE, MAP_TILE, PASS_COST, SHORT_ROW, TRANSPOSE_ROWS, TRANSPOSE_TILE};
 
 pub(super) fn candidate(problem: &Problem, target: &Target) -> Candidate {
-    let nest = nest(problem, Method::Map, false);
+    let nest = tiles(problem);
     let [_, m, n, k] = nest.sizes().map(|size| size as f64);
     let fetching = |operand| match cost::fetching(&nest, operand, &nest.m, &nest.n) {
         0.0 if n < SHORT_ROW as f64 => cost::staging(&nest, operand, &nest.m, &nest.n),

@@ -20,9 +20,7 @@ use anystride_core::{MOST_TERMS, Operand, Problem, Storage};
 pub use nest::{first, nest, transposed};
 
 use crate::machine::Target;
-use crate::tuning::{
-    BYTES_PER_CYCLE, CYCLES_PER_THREAD, FEW_TASKS, LEAST_DEPTH, LEAST_PART, MOST_PARTS, PARTIAL_BYTES,
-};
+use crate::tuning::*;
 
 /// The names of the plans. All but `map` need a sum, and `small` needs small matrices.
 pub const PLANS: &[&str] = &["map", "small", "reduce", "skinny", "packed"];
@@ -40,8 +38,15 @@ pub enum Method {
     Reduce { paired: bool },
     /// Vectors along the output, and a few long rows of `b` at a time.
     Skinny,
-    /// Register tiles within cache blocks. An operand that is not packed by choice still is where it must be.
-    Packed { pack_a: bool, pack_b: bool },
+    /// Register tiles within cache blocks.
+    Packed(Packs),
+}
+
+/// Which inputs are packed by choice. The others still are where they must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Packs {
+    pub a: bool,
+    pub b: bool,
 }
 
 /// How one problem runs. The sizes refer to its loop nest, in which `a` and `b` may have changed places.
@@ -57,14 +62,18 @@ pub struct Plan {
     pub(crate) depth: usize,
     /// What is staged at once: rows of `a` for `Packed`, and columns for `Reduce`.
     pub(crate) band: usize,
-    /// If the sum is split, the terms in each part. A second stage adds the parts up in order.
+    /// Under split-K, the terms in each part.
     pub(crate) part: Option<usize>,
     pub(crate) threads: usize,
-    /// The threads that there were to choose from, if the work is enough for more than one.
-    pub(crate) pool: Option<usize>,
 }
 
 impl Plan {
+    /// A plan whose blocks have yet to be chosen.
+    #[inline]
+    fn new(method: Method, swapped: bool) -> Self {
+        Self { method, swapped, rows: 1, columns: 1, depth: 1, band: 1, part: None, threads: 1 }
+    }
+
     /// Its entry in [`PLANS`].
     pub fn name(&self) -> &'static str {
         self.method.name()
@@ -78,7 +87,7 @@ impl Method {
             Self::Tiny | Self::Small { .. } => "small",
             Self::Reduce { .. } => "reduce",
             Self::Skinny => "skinny",
-            Self::Packed { .. } => "packed",
+            Self::Packed(_) => "packed",
         }
     }
 }
@@ -150,11 +159,11 @@ fn cheapest(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, pre
         }
     }
     let Candidate { method, swapped, cycles } = best;
-    let bytes = |operand| problem.dtype(operand).map_or(0.0, |dtype| elements(problem, operand) * dtype.bytes() as f64);
+    let bytes = |operand| problem.elements(operand) as f64 * problem.width(operand) as f64;
     let cycles = cycles + Operand::ALL.map(bytes).iter().sum::<f64>() / BYTES_PER_CYCLE;
-    let (threads, pool) = threads_for(cycles, threads);
+    let threads = threads_for(cycles, threads);
     let work = Work { nest: nest(problem, method, swapped), target, cycles, threads };
-    let plan = Plan { method, swapped, rows: 1, columns: 1, depth: 1, band: 1, part: None, threads, pool };
+    let plan = Plan { threads, ..Plan::new(method, swapped) };
     match method {
         Method::Map => map::blocks(&work, plan),
         Method::Tiny | Method::Small { .. } => {
@@ -162,12 +171,12 @@ fn cheapest(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, pre
         }
         Method::Reduce { .. } => reduce::blocks(&work, plan),
         Method::Skinny => skinny::blocks(&work, plan),
-        Method::Packed { pack_a, .. } => packed::blocks(&work, plan, pack_a),
+        Method::Packed(packs) => packed::blocks(&work, plan, packs),
     }
 }
 
 impl Work<'_> {
-    /// The terms in each part of the sum, if it must be split to keep it accurate, or should be because its output
+    /// The terms in each part of the sum, if it needs split-K to stay accurate, or because its output
     /// gives only `tasks` tasks. An accumulator takes one addition for every `depth` terms.
     fn part(&self, tasks: usize, depth: usize) -> Option<usize> {
         let [batch, m, n, k] = self.nest.sizes();
@@ -190,21 +199,16 @@ impl Work<'_> {
     }
 }
 
-/// The threads that this much work pays for, and those that there are if it asked.
+/// The threads that this much work pays for.
 #[inline]
-fn threads_for(cycles: f64, threads: &dyn Fn() -> usize) -> (usize, Option<usize>) {
+fn threads_for(cycles: f64, threads: &dyn Fn() -> usize) -> usize {
     let worth = (cycles / CYCLES_PER_THREAD) as usize;
-    let pool = (worth > 1).then(threads);
-    (pool.map_or(1, |pool| pool.min(worth)), pool)
+    if worth > 1 { threads().min(worth) } else { 1 }
 }
 
 #[inline]
 fn accumulator_bytes(problem: &Problem) -> usize {
     problem.formula.accumulator().bytes()
-}
-
-fn elements(problem: &Problem, operand: Operand) -> f64 {
-    problem.modes().filter(|mode| mode.stride(operand) != 0).map(|mode| mode.extent as f64).product()
 }
 
 /// The size of equal blocks, in whole units, of which as few cover `extent` as of blocks of `most`.

@@ -5,7 +5,7 @@
 
 use anystride_core::{Mode, Modes, Operand, Problem, count};
 
-use super::{Method, elements};
+use super::Method;
 use crate::tuning::{JOINED_ROW, LONG_MODE, SHORT_ROW};
 
 /// The nest that `method` runs, after exchanging `a` and `b` if `swapped`.
@@ -15,7 +15,7 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
     }
     let mut nest = if swapped { problem.swapped() } else { problem.clone() };
     let [_, m, n, k] = nest.sizes();
-    // Where operands disagree on the order of a group, the larger one decides.
+    // Where operands disagree on the order of their modes, the larger one decides.
     sort(&mut nest.k, if m >= n { Operand::A } else { Operand::B });
     sort(&mut nest.m, Operand::A);
     sort(&mut nest.n, if m >= k { Operand::Out } else { Operand::B });
@@ -26,7 +26,7 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
             nest.n = std::mem::take(&mut nest.batch);
         }
         // `a` is read once for each block of columns anyway, and blocks within one mode need no gathering.
-        Method::Skinny | Method::Packed { .. } if first(&nest.n).extent >= LONG_MODE => {
+        Method::Skinny | Method::Packed(_) if first(&nest.n).extent >= LONG_MODE => {
             let outer: Modes = nest.n.drain(1..).collect();
             nest.batch.insert_many(0, outer);
         }
@@ -36,8 +36,8 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
 }
 
 /// For maps: the columns follow the operand that is passed over most, and the rows an input that disagrees with it.
-fn tiles(problem: &Problem) -> Problem {
-    let larger = if elements(problem, Operand::A) >= elements(problem, Operand::B) { Operand::A } else { Operand::B };
+pub fn tiles(problem: &Problem) -> Problem {
+    let larger = if problem.elements(Operand::A) >= problem.elements(Operand::B) { Operand::A } else { Operand::B };
     let mut rows = problem.output_modes();
     if !problem.k.is_empty() {
         sort(&mut rows, larger);
@@ -75,7 +75,7 @@ fn lead_with_a_long_mode(modes: &mut [Mode]) {
     }
 }
 
-/// A group's fastest mode.
+/// The fastest of some modes.
 #[inline]
 pub fn first(modes: &[Mode]) -> &Mode {
     modes.first().unwrap_or(&Mode::UNIT)

@@ -6,12 +6,9 @@
 use anystride_core::{Operand, Problem, Storage};
 
 use super::nest::first;
-use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
+use super::{Candidate, Method, Packs, Plan, Work, accumulator_bytes, cost, even};
 use crate::machine::Target;
-use crate::tuning::{
-    BAND, BAND_BYTES, BLOCK_COST, CROWDED_STRIDE, DEPTH, FEW_ROWS, FEW_ROWS_DEPTH, LEAST_DEPTH, LINE, MOST_DEPTH,
-    TASK_ROWS, TASKS_PER_THREAD, TILE_ROWS, UNPACKED_ROWS, UNPACKED_WIDTH, WIDEST_BLOCK,
-};
+use crate::tuning::*;
 
 pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candidate {
     let ([_, m, n, k], size) = (nest.sizes(), accumulator_bytes(nest));
@@ -21,14 +18,13 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
 
     // A strip whose rows or columns fall into a few sets of the cache is gone before the next tile.
     let crowded = row.a != 0 && row.a.unsigned_abs().is_multiple_of(CROWDED_STRIDE / size) && n > UNPACKED_WIDTH / size;
-    let spread = !near(term.a, LINE) && reach(term.a) > 4 * target.l1;
+    let spread = !near(term.a, LINE) && reach(term.a) > SPREAD_STRIP * target.l1;
     let pack_a = !cost::native(nest, Operand::A) || crowded || spread;
-    let compact = reach(term.b) <= target.l1 || near(term.b, 4 * LINE);
+    let compact = reach(term.b) <= target.l1 || near(term.b, COMPACT_STRIDE);
     let worth_packing = m > if compact { FEW_ROWS } else { UNPACKED_ROWS };
     let pack_b = !cost::dense(nest, Operand::B, &nest.n, usize::MAX) || worth_packing;
 
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
-
     let packing =
         |packed, operand, rows, columns| if packed { cost::staging(nest, operand, rows, columns) } else { 0.0 };
     let cycles = 2.0 * BLOCK_COST
@@ -36,27 +32,28 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
         + m * k * (n / DEPTH as f64).ceil() * packing(pack_a || a_is_ragged(nest), Operand::A, &nest.m, &nest.k)
         + k * n * (m / TASK_ROWS as f64).ceil() * packing(pack_b, Operand::B, &nest.k, &nest.n)
         + m * n * if cost::direct(nest) { 0.0 } else { cost::finishing(nest) };
-    Candidate { method: Method::Packed { pack_a, pack_b }, swapped, cycles: batch * cycles }
+    Candidate { method: Method::Packed(Packs { a: pack_a, b: pack_b }), swapped, cycles: batch * cycles }
 }
 
 /// Whether two strides will seldom describe a band of `a`, so that it is packed after all.
 fn a_is_ragged(nest: &Problem) -> bool {
-    nest.k.len() > 1 || nest.m.len() > 1 && nest.m[0].extent < 2 * TILE_ROWS
+    nest.k.len() > 1 || nest.m.len() > 1 && nest.m[0].extent < LONG_RUN
 }
 
-pub(super) fn blocks(work: &Work, plan: Plan, pack_a: bool) -> Plan {
+pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
     let Work { nest, target, .. } = work;
     let ([batch, m, n, k], size, term) = (nest.sizes(), accumulator_bytes(nest), first(&nest.k));
     let tile = target.vector * target.tile_vectors / size;
+    let resident = target.l2 / RESIDENT_SHARE;
     // With few rows, the time goes into reading `b`. Small blocks let the next one be fetched during this one.
-    let few = m <= FEW_ROWS && n > tile && k.saturating_mul(batch * (m + n)) > target.l2 / 2 / size;
-    let room = if few { target.l2 / 8 } else { target.l2 / 4 * 3 } / size;
+    let few = m <= FEW_ROWS && n > tile && k.saturating_mul(batch * (m + n)) > resident / size;
+    let room = if few { target.l2 / FEW_ROWS_SHARE } else { target.l2 * BLOCK_PERCENT / 100 } / size;
     let most_depth = if few {
         // Rows whose stride is a multiple of a large power of two compete for the same sets of L2.
         let alignment = (term.b.unsigned_abs().max(1) * nest.formula.input().bytes()).trailing_zeros();
-        ((target.l2 / 2) >> alignment).clamp(LEAST_DEPTH, FEW_ROWS_DEPTH)
-    } else if !pack_a && term.a.unsigned_abs() <= 2 {
-        (target.l2 / 2 / size / n).clamp(DEPTH, MOST_DEPTH)
+        (resident >> alignment).clamp(LEAST_DEPTH, FEW_ROWS_DEPTH)
+    } else if !packs.a && term.a.unsigned_abs() <= NEAR_TERMS {
+        (resident / size / n).clamp(DEPTH, MOST_DEPTH)
     } else {
         DEPTH
     };
@@ -79,9 +76,11 @@ pub(super) fn blocks(work: &Work, plan: Plan, pack_a: bool) -> Plan {
         let uneven = tasks % work.threads != 0;
         if tasks >= wanted {
             break;
-        } else if rows >= 8 * BAND && (uneven || depth == k) {
+        } else if rows >= CHEAP_HALVING * BAND && (uneven || depth == k) {
             rows = halve(m, rows, TILE_ROWS);
-        } else if columns >= 8 * tile && !pack_a && !a_is_ragged(nest) || uneven && columns > tile && columns >= rows {
+        } else if columns >= CHEAP_HALVING * tile && !packs.a && !a_is_ragged(nest)
+            || uneven && columns > tile && columns >= rows
+        {
             columns = halve(n, columns, tile);
         } else if uneven && rows > TILE_ROWS {
             rows = halve(m, rows, TILE_ROWS);

@@ -5,10 +5,7 @@ use anystride_core::{Operand, Problem};
 use super::nest::nest;
 use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
 use crate::machine::Target;
-use crate::tuning::{
-    BLOCK_COST, DOT_COLUMNS, DOT_COST, DOT_DEPTH, DOT_ROWS, DOT_TASK, LINE, STAGED_DOT_DEPTH, STAGED_DOTS,
-    TASKS_PER_THREAD, TOTAL_COST,
-};
+use crate::tuning::*;
 
 pub(super) fn candidate(problem: &Problem, target: &Target, swapped: bool) -> Candidate {
     let paired = problem.m.is_empty() && problem.n.is_empty();
@@ -16,13 +13,12 @@ pub(super) fn candidate(problem: &Problem, target: &Target, swapped: bool) -> Ca
     let nest = nest(problem, method, swapped);
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
     let vectors = (k * accumulator_bytes(&nest) as f64 / target.vector as f64).ceil();
-    let (a_rows, a_passes) = if paired { (&nest.n, n) } else { (&nest.m, m * (n / DOT_TASK[1] as f64).ceil()) };
-    let b_passes = n * (m / DOT_TASK[0] as f64).ceil();
-    // Fewer columns than a tile has load more vectors for each product.
-    let product = if n < DOT_COLUMNS as f64 { 1.5 * DOT_COST } else { DOT_COST };
+    let (a_rows, a_passes) = if paired { (&nest.n, n) } else { (&nest.m, m * (n / DOT_TASK_COLUMNS as f64).ceil()) };
+    let b_passes = n * (m / DOT_TASK_ROWS as f64).ceil();
+    let product = if n < DOT_COLUMNS as f64 { NARROW_DOT_COST } else { DOT_COST };
     let streams =
-        cost::streams(&nest, target, &nest.k, 4 * LINE) && (cost::native(&nest, Operand::B) || k >= LINE as f64);
-    let cycles = BLOCK_COST * (m / DOT_TASK[0] as f64).ceil()
+        cost::streams(&nest, target, &nest.k, USUAL_WIDTH) && (cost::native(&nest, Operand::B) || k >= LINE as f64);
+    let cycles = BLOCK_COST * (m / DOT_TASK_ROWS as f64).ceil()
         + m * n * (vectors * product + TOTAL_COST + cost::finishing(&nest))
         + k * a_passes * cost::fetching(&nest, Operand::A, a_rows, &nest.k)
         + if streams { 0.0 } else { k * b_passes * cost::staging(&nest, Operand::B, &nest.n, &nest.k) };
@@ -32,22 +28,22 @@ pub(super) fn candidate(problem: &Problem, target: &Target, swapped: bool) -> Ca
 pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     let nest = &work.nest;
     let ([batch, m, n, k], size) = (nest.sizes(), accumulator_bytes(nest));
-    let rows = even(m, DOT_TASK[0], DOT_ROWS);
+    let rows = even(m, DOT_TASK_ROWS, DOT_ROWS);
     let a_keeps_up =
         plan.method == Method::Reduce { paired: false } || cost::dense(nest, Operand::A, &nest.k, DOT_DEPTH / size);
     let large_streams = cost::streams(nest, work.target, &nest.k, DOT_DEPTH / size) && a_keeps_up;
     let strided = |operand| nest.k[0].stride(operand).unsigned_abs() > LINE / size;
     let bytes = match () {
-        () if large_streams => DOT_DEPTH.min(work.target.l2 / 4 / rows),
+        () if large_streams => DOT_DEPTH.min(work.target.l2 / STREAMING_SHARE / rows),
         // Rows that share cache lines must be staged together.
-        () if n > 1 && (strided(Operand::A) || strided(Operand::B)) => STAGED_DOTS / n.clamp(4, LINE / size),
+        () if n > 1 && (strided(Operand::A) || strided(Operand::B)) => STAGED_DOTS / n.clamp(DOT_ROWS, LINE / size),
         () => STAGED_DOT_DEPTH,
     };
     let depth = even(k, bytes / size, LINE);
     let part = work.part(batch * m.div_ceil(rows) * n.div_ceil(DOT_COLUMNS), depth);
     // Only whole tiles, so that the same columns are left over for the narrow kernel however the work is cut.
     let wanted = if work.threads == 1 { 1 } else { (work.threads * TASKS_PER_THREAD).div_ceil(work.items(part)) };
-    let most = DOT_TASK[1].min(n.div_ceil(wanted).next_multiple_of(DOT_COLUMNS));
+    let most = DOT_TASK_COLUMNS.min(n.div_ceil(wanted).next_multiple_of(DOT_COLUMNS));
     let columns = even(n, most, DOT_COLUMNS);
     let band = (STAGED_DOTS / (depth * size)).clamp(1, columns).next_multiple_of(DOT_COLUMNS).min(columns);
     Plan { rows, columns, depth, band, part, ..plan }

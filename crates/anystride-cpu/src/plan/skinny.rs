@@ -5,7 +5,7 @@ use anystride_core::{Operand, Problem};
 use super::nest::first;
 use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
 use crate::machine::Target;
-use crate::tuning::{BLOCK_COST, SKINNY_DEPTH, SKINNY_ROWS, SKINNY_WIDTH, TILE_ROWS};
+use crate::tuning::*;
 
 /// Whether `b` is too large for the cache and has long dense rows, and few rows of `a` meet it.
 pub(super) fn suits(nest: &Problem, target: &Target) -> bool {
@@ -34,7 +34,7 @@ pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     // Staged rows must stay in L1 until they are used.
     let widest =
         if cost::streams(nest, target, &nest.n, usize::MAX) { *SKINNY_WIDTH.end() } else { target.l1 / SKINNY_DEPTH };
-    let most = widest.min(target.l2 / 4 / rows) / size;
+    let most = widest.min(target.l2 / STREAMING_SHARE / rows) / size;
     let part = work.part(batch * m.div_ceil(rows) * n.div_ceil(most), SKINNY_DEPTH);
     let blocks = n.div_ceil(most).next_multiple_of(work.threads.div_ceil(work.items(part)));
     Plan { rows, columns: n.div_ceil(blocks).next_multiple_of(pair).min(n), depth: SKINNY_DEPTH.min(k), part, ..plan }

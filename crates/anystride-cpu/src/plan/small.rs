@@ -5,10 +5,7 @@ use anystride_core::{Activation, Mode, Operand, Problem, Storage};
 use super::nest::first;
 use super::{Candidate, Method, Plan, accumulator_bytes, cost, threads_for};
 use crate::machine::Target;
-use crate::tuning::{
-    BYTES_PER_CYCLE, DENSE_COST, ONE_LANE_DEPTH, POINTWISE_COST, SHORT_ROW, SINGLE_COST, SMALL_TASK, SMALL_WORK,
-    STAGED_WORK, TILE_COST, TINY_ROWS, TINY_SIDE,
-};
+use crate::tuning::*;
 
 /// The plan for small matrices that the tile kernel can take as they are. It is decided in a few comparisons, since
 /// a tiny call takes only a few dozen cycles.
@@ -23,17 +20,7 @@ pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() ->
         return None;
     }
     let (m, n, size) = (first(m), first(n), dtype.bytes());
-    let plan = |method, swapped, columns| Plan {
-        method,
-        swapped,
-        rows: 1,
-        columns,
-        depth: k.extent,
-        band: 1,
-        part: None,
-        threads: 1,
-        pool: None,
-    };
+    let plan = |method, swapped, columns| Plan { columns, depth: k.extent, ..Plan::new(method, swapped) };
     if batch.is_empty() && m.extent <= TINY_ROWS && n.extent.max(k.extent) <= TINY_SIDE {
         return Some(plan(Method::Tiny, false, n.extent));
     }
@@ -51,20 +38,22 @@ pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() ->
         () => return None,
     };
     // A long sum of narrow rows would leave most lanes idle, and a tall matrix may be worth threads.
-    let narrow = columns * size < target.vector && k.extent > 4 * ONE_LANE_DEPTH;
-    if narrow || k.extent * columns * size > target.l1 || rows * (k.extent + columns) * size > target.l2 / 2 {
+    let narrow = columns * size < target.vector && k.extent > NARROW_DEPTH;
+    if narrow
+        || k.extent * columns * size > target.l1
+        || rows * (k.extent + columns) * size > target.l2 / RESIDENT_SHARE
+    {
         return None;
     }
     let plan = plan(Method::Small { staged: false }, swapped, columns);
-    if batch.is_empty() { Some(plan) } else { batched(problem, target, threads, plan) }
+    Some(if batch.is_empty() { plan } else { batched(problem, target, threads, plan) })
 }
 
-fn batched(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, plan: Plan) -> Option<Plan> {
+fn batched(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, plan: Plan) -> Plan {
     let (sizes @ [batch, m, n, k], size) = (problem.sizes(), accumulator_bytes(problem));
     let cycles =
         TILE_COST + (m * n * k * size / target.vector / 2) as f64 + (elements(sizes) * size) as f64 / BYTES_PER_CYCLE;
-    let (threads, pool) = threads_for(batch as f64 * cycles, threads);
-    Some(Plan { rows: matrices(sizes, size), threads, pool, ..plan })
+    Plan { rows: matrices(sizes, size), threads: threads_for(batch as f64 * cycles, threads), ..plan }
 }
 
 /// The candidate that first copies a run of matrices into dense buffers.
@@ -80,7 +69,7 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Optio
         let dense = column.extent == 1 || column.stride(operand) == 1;
         match nest.dtype(operand) {
             None => 0.0,
-            Some(_) if dense && (whole || column.extent >= SHORT_ROW / 2) => DENSE_COST,
+            Some(_) if dense && (whole || column.extent >= DENSE_RUN) => DENSE_COST,
             Some(_) => SINGLE_COST,
         }
     };

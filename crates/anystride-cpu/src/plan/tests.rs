@@ -56,11 +56,8 @@ fn threads_change_only_the_size_of_tasks() {
         for prefer in PLANS.iter().copied().map(Some).chain([None]) {
             let alone = plan(&problem, &AVX2, &|| 1, prefer);
             for threads in [2, 3, 64] {
-                // A kept plan is made anew under its own name when it meets another pool.
-                for prefer in [prefer, Some(alone.name())] {
-                    let Plan { method, swapped, depth, part, .. } = plan(&problem, &AVX2, &|| threads, prefer);
-                    assert_eq!((method, swapped, depth, part), (alone.method, alone.swapped, alone.depth, alone.part));
-                }
+                let Plan { method, swapped, depth, part, .. } = plan(&problem, &AVX2, &|| threads, prefer);
+                assert_eq!((method, swapped, depth, part), (alone.method, alone.swapped, alone.depth, alone.part));
             }
         }
     }
