@@ -6,8 +6,9 @@
 //! [`Formula`] and a list of [`Mode`]s; [`normalise`] turns that into the [`Problem`] that back ends plan for, and the
 //! [`Binding`] that turns a call's [`Operands`] into that problem's.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+mod backend;
 mod dtype;
 mod error;
 mod formula;
@@ -18,8 +19,8 @@ mod number;
 mod operand;
 mod problem;
 mod split_k;
-mod usage;
 
+pub use backend::{Access, Backend, Opaque, Place, Usage, Use, Uses};
 pub use dtype::{Accumulator, Class, DTYPES, DType, Facts, Storage, Variant};
 pub use error::{Error, ErrorKind, Result, error, within};
 pub use formula::{Activation, Formula, OperandType, Precision, Value};
@@ -31,4 +32,3 @@ pub use number::Number;
 pub use operand::{Mode, Operand, Operands, PerOperand};
 pub use problem::{MOST_TERMS, Problem};
 pub use split_k::{PartOrder, SplitK};
-pub use usage::Usage;

@@ -2,7 +2,8 @@
 
 use std::panic::Location;
 
-use crate::backend::{Allocation, Use};
+use anystride_core::{Access, Opaque, Use};
+
 use crate::form::Form;
 use crate::{Device, Result, ledger};
 
@@ -10,7 +11,7 @@ use crate::{Device, Result, ledger};
 pub struct Buffer {
     pub device: Device,
     pub pointer: *mut u8,
-    allocation: Box<Allocation>,
+    allocation: Box<Opaque>,
     _entry: ledger::Entry,
 }
 
@@ -47,14 +48,15 @@ impl Owner<'_> {
     }
 
     /// Orders what the caller queues next on the tensor's own stream after its work on other queues.
-    pub fn lend(&self, writes: bool) {
-        self.device().queue().lend(self.usage(writes));
+    pub fn lend(&self, access: Access) {
+        // Only a broken context fails here, and the caller's own launch will report that.
+        _ = self.device().queue().lend(self.usage(access));
     }
 
     /// What orders a call that reads or writes this memory.
     #[inline]
-    pub fn usage(&self, writes: bool) -> Use<'_> {
+    pub fn usage(&self, access: Access) -> Use<'_> {
         let allocation = if let Self::Tensor(buffer) = self { Some(&*buffer.allocation) } else { None };
-        Use { allocation, queue: self.device().queue(), writes }
+        Use { allocation, queue: self.device().queue(), access }
     }
 }

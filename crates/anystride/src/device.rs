@@ -5,10 +5,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use anystride_core::{Usage, fail};
+use anystride_core::{Backend, Place, Usage, fail};
 
-use crate::backend::{Place, Queue, cpu, cuda};
-use crate::{Error, LiveAllocation, Result, environment, ledger};
+use crate::{Error, LiveAllocation, Result, cpu, cuda, environment, ledger};
 
 /// A cheap handle to a place (the CPU or one GPU), one ordered queue of work on it, and the place's memory pool.
 ///
@@ -33,7 +32,7 @@ use crate::{Error, LiveAllocation, Result, environment, ledger};
 #[derive(Clone)]
 pub struct Device(
     /// `None` is the CPU's default queue, so that views of host memory count no references.
-    Option<Arc<dyn Queue>>,
+    Option<Arc<dyn Backend>>,
 );
 
 impl Device {
@@ -56,7 +55,7 @@ impl Device {
     /// The default queue of the NVIDIA GPU with this number. If it cannot be used, the error says what is missing.
     pub fn cuda(index: usize) -> Result<Self> {
         environment::start_logging();
-        cuda::open(index).map(Self::from_queue)
+        Ok(Self::from_queue(cuda::Queue::open(index)?))
     }
 
     /// A queue of the CPU with a pool of its own, of this many threads. It is an error on a GPU.
@@ -85,7 +84,7 @@ impl Device {
             Place::Cpu => fail!(Argument, "on_cuda_stream: the device is cpu; stream {stream:?} needs a GPU"),
             Place::Cuda(_) if self.cuda_stream() == Some(stream) => Ok(self.clone()),
             // SAFETY: the caller vouches for the stream.
-            Place::Cuda(gpu) => unsafe { cuda::lent(gpu, stream) }.map(Self::from_queue),
+            Place::Cuda(gpu) => Ok(Self::from_queue(unsafe { cuda::Queue::lent(gpu, stream) }?)),
         }
     }
 
@@ -138,18 +137,18 @@ impl Device {
         ledger::live(self.place())
     }
 
-    pub(crate) fn from_queue(queue: Arc<dyn Queue>) -> Self {
+    pub(crate) fn from_queue(queue: Arc<dyn Backend>) -> Self {
         Self(Some(queue))
     }
 
     #[inline]
-    pub(crate) fn queue(&self) -> &dyn Queue {
+    pub(crate) fn queue(&self) -> &dyn Backend {
         self.0.as_deref().unwrap_or(&cpu::DEFAULT)
     }
 
     #[inline]
     pub(crate) fn place(&self) -> Place {
-        self.0.as_deref().map_or(Place::Cpu, Queue::place)
+        self.0.as_deref().map_or(Place::Cpu, Backend::place)
     }
 }
 

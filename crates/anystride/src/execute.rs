@@ -3,7 +3,7 @@
 use std::ptr;
 use std::rc::Rc;
 
-use anystride_core::{Number, Operands, error};
+use anystride_core::{Access, Number, Operands, error};
 
 use crate::describe::Target;
 use crate::memo::{self, Prepared};
@@ -118,10 +118,10 @@ impl<'s> Job<'s> {
 
     #[inline(always)]
     fn run_step(&self, index: usize, views: &Views) -> Result<()> {
-        let (problem, plan) = (&self.prepared.steps[index].problem, &self.prepared.plans[index]);
+        let (problem, plan) = (&self.prepared.steps[index].problem, &*self.prepared.plans[index]);
         let uses = || {
             let read = views.inputs.into_iter().chain([views.addend]).flatten().filter(|x| !ptr::eq(*x, views.out));
-            read.map(|view| view.owner.usage(false)).chain([views.out.owner.usage(true)]).collect()
+            read.map(|view| view.owner.usage(Access::Read)).chain([views.out.owner.usage(Access::Write)]).collect()
         };
         // SAFETY: the problem was made from these views' forms, so it reaches only their elements, which are valid and
         // in this place (view invariant 1), and in order (2). The output is a `ViewMut` or a new tensor: it does not

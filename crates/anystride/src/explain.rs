@@ -52,7 +52,7 @@ pub fn text(op: &Op, out: &View) -> Result<String> {
 /// The name and the text of one step's plan.
 fn plan(job: &Job, index: usize, out: &View) -> Result<(&'static str, String)> {
     let operands = job.operands(index, stand_in_pointers(job, index, out));
-    job.device.queue().explain(&job.prepared.steps[index].problem, &job.prepared.plans[index], &operands)
+    job.device.queue().explain(&job.prepared.steps[index].problem, &*job.prepared.plans[index], &operands)
 }
 
 /// A step's pointers. Temporaries do not exist yet, so each has a distinct address as aligned as an allocation's.

@@ -6,8 +6,8 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use crate::DType;
-use crate::backend::Place;
+use anystride_core::{DType, Place};
+
 use crate::environment::{self, report};
 use crate::form::Form;
 

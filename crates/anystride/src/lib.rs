@@ -45,9 +45,12 @@
 //! - `cuda` (default): NVIDIA GPUs. It needs no CUDA to build, and none to run on the CPU.
 //! - `ndarray`, `faer`: [`View`] and [`ViewMut`] convert from the views of `ndarray` 0.17 and `faer` 0.24, without a copy.
 
-mod backend;
 pub mod blas;
 mod buffer;
+mod cpu;
+#[cfg(not(feature = "cuda"))]
+#[path = "no_cuda.rs"]
+mod cuda;
 mod describe;
 mod device;
 mod element;
@@ -74,6 +77,8 @@ mod view_mut;
 
 #[doc(inline)]
 pub use anystride_core::{DType, Error, ErrorKind, Precision, Result};
+#[cfg(feature = "cuda")]
+use anystride_cuda as cuda;
 pub use device::{Device, MemoryUsage};
 pub use element::Element;
 pub use half::{bf16, f16};

@@ -5,9 +5,9 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
+use anystride_core::{Backend, Opaque};
 use rustc_hash::{FxBuildHasher, FxHasher};
 
-use crate::backend::{Plan, Queue};
 use crate::describe::{Call, Target};
 use crate::form::Form;
 use crate::schedule::{self, Step};
@@ -22,7 +22,7 @@ pub struct Prepared {
     pub out: Form,
     pub steps: Vec<Step>,
     /// One for each step.
-    pub plans: Vec<Plan>,
+    pub plans: Vec<Box<Opaque>>,
     planner: u64,
     /// Whether it has been looked up since the memo last thought of forgetting it.
     recalled: Cell<bool>,
@@ -45,7 +45,7 @@ thread_local! {
 ///
 /// The memo is not borrowed while the call runs, because a thread that waits for rayon may start another.
 #[inline(always)]
-pub fn prepare(op: &Op, target: Target<&View>, queue: &dyn Queue) -> Result<Rc<Prepared>> {
+pub fn prepare(op: &Op, target: Target<&View>, queue: &dyn Backend) -> Result<Rc<Prepared>> {
     match MEMO.try_with(|memo| memo.borrow().latest.clone()) {
         Ok(Some(latest)) if latest.serves(op, target, queue) => Ok(latest),
         _ => look_up(op, target, queue),
@@ -53,7 +53,7 @@ pub fn prepare(op: &Op, target: Target<&View>, queue: &dyn Queue) -> Result<Rc<P
 }
 
 #[inline(never)]
-fn look_up(op: &Op, target: Target<&View>, queue: &dyn Queue) -> Result<Rc<Prepared>> {
+fn look_up(op: &Op, target: Target<&View>, queue: &dyn Backend) -> Result<Rc<Prepared>> {
     let key = fingerprint(op, target, queue);
     // While a thread's locals are being destroyed there is no memo, and each call is prepared anew.
     let known = MEMO.try_with(|memo| memo.borrow().by_fingerprint.get(&key).cloned()).ok().flatten();
@@ -83,7 +83,7 @@ impl Memo {
     }
 }
 
-fn fingerprint(op: &Op, target: Target<&View>, queue: &dyn Queue) -> u64 {
+fn fingerprint(op: &Op, target: Target<&View>, queue: &dyn Backend) -> u64 {
     fn add(hasher: &mut FxHasher, view: &View) {
         view.dtype().hash(hasher);
         for (extent, stride) in view.form.layout.axes() {
@@ -106,7 +106,7 @@ fn fingerprint(op: &Op, target: Target<&View>, queue: &dyn Queue) -> u64 {
 }
 
 impl Prepared {
-    fn new(op: &Op, target: Target<&View>, queue: &dyn Queue) -> Result<Self> {
+    fn new(op: &Op, target: Target<&View>, queue: &dyn Backend) -> Result<Self> {
         environment::start_logging();
         let call = Call::new(op, target)?;
         let description = call.describe()?;
@@ -116,7 +116,7 @@ impl Prepared {
     }
 
     #[inline(always)]
-    fn serves(&self, op: &Op, target: Target<&View>, queue: &dyn Queue) -> bool {
+    fn serves(&self, op: &Op, target: Target<&View>, queue: &dyn Backend) -> bool {
         self.planner == queue.planner() && self.call.matches(op, target)
     }
 }

@@ -2,9 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use anystride_core::{Layout, fail, within};
+use anystride_core::{Layout, Place, fail, within};
 
-use crate::backend::Place;
 use crate::buffer::{Buffer, Owner};
 use crate::form::Form;
 use crate::{DType, Device, Element, Result, View, ViewMut, copy, transfer};

@@ -1,8 +1,7 @@
 //! Moving elements between places, and into the caller's vectors.
 
-use anystride_core::fail;
+use anystride_core::{Access, Place, fail};
 
-use crate::backend::Place;
 use crate::form::Form;
 use crate::{Device, Element, Result, Tensor, View, ViewMut, copy};
 
@@ -63,8 +62,11 @@ fn gather(from: &View, to: &mut ViewMut) -> Result<()> {
 
 /// Copies between a GPU and the host. Both views have one dtype and one layout, whose offsets are 0 to its count.
 pub fn move_bytes(from: &View, to: &mut ViewMut) -> Result<()> {
-    let writes = from.device().place() == Place::Cpu;
-    let used = if writes { &to.0 } else { from }.owner.usage(writes);
+    let used = if to.device().place() == Place::Cpu {
+        from.owner.usage(Access::Read)
+    } else {
+        to.0.owner.usage(Access::Write)
+    };
     match from.form.bytes() {
         0 => Ok(()),
         // SAFETY: both views hold `bytes` bytes from their pointers (view invariant 1), and `to`'s are its alone (5).

@@ -1,6 +1,6 @@
 //! Borrowed tensors for reading.
 
-use anystride_core::{Layout, Storage, fail, within};
+use anystride_core::{Access, Layout, Storage, fail, within};
 
 use crate::buffer::Owner;
 use crate::form::Form;
@@ -133,7 +133,7 @@ impl<'a> View<'a> {
     /// its later ones. The exception is a tensor that was made on a stream of your own, through
     /// [`Device::on_cuda_stream`]: synchronize that stream before you use the tensor on another queue.
     pub fn as_ptr(&self) -> *const u8 {
-        self.owner.lend(false);
+        self.owner.lend(Access::Read);
         self.pointer
     }
 

@@ -1,6 +1,6 @@
 //! Borrowed tensors for writing.
 
-use anystride_core::{fail, within};
+use anystride_core::{Access, fail, within};
 
 use crate::{DType, Device, Element, Result, Tensor, View};
 
@@ -24,6 +24,16 @@ use crate::{DType, Device, Element, Result, Tensor, View};
 // 4. No two indices share an element.
 // 5. For 'a nothing else reads or writes one.
 pub struct ViewMut<'a>(pub(crate) View<'a>);
+
+/// Declares the methods of `View` that keep elements apart (invariant 4), as methods that consume the view (5).
+macro_rules! like_views {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[doc = concat!("As [`View::", stringify!($name), "`].")]
+        pub fn $name(self, $($argument: $type),*) -> Result<Self> {
+            self.0.$name($($argument),*).map(Self)
+        }
+    )*};
+}
 
 impl<'a> ViewMut<'a> {
     /// As [`View::from_slice`]. It is also an error if the view may overlap itself.
@@ -128,7 +138,7 @@ impl<'a> ViewMut<'a> {
 
     /// The address of the element at index 0, for writing; see [`View::as_ptr`].
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
-        self.0.owner.lend(true);
+        self.0.owner.lend(Access::Write);
         self.0.pointer
     }
 
@@ -141,54 +151,17 @@ impl<'a> ViewMut<'a> {
         Ok((Self(self.0.narrow(axis, 0, index)?), Self(self.0.narrow(axis, index, rest)?)))
     }
 
-    /// Exchanges the last two axes.
-    pub fn t(self) -> Result<Self> {
-        self.0.t().map(Self)
-    }
-
-    /// Exchanges two axes.
-    pub fn transpose(self, first: usize, second: usize) -> Result<Self> {
-        self.0.transpose(first, second).map(Self)
-    }
-
-    /// As [`View::permute`].
-    pub fn permute(self, order: &[usize]) -> Result<Self> {
-        self.0.permute(order).map(Self)
-    }
-
-    /// As [`View::narrow`].
-    pub fn narrow(self, axis: usize, start: usize, len: usize) -> Result<Self> {
-        self.0.narrow(axis, start, len).map(Self)
-    }
-
-    /// As [`View::step`].
-    pub fn step(self, axis: usize, by: usize) -> Result<Self> {
-        self.0.step(axis, by).map(Self)
-    }
-
-    /// Reverses `axis`.
-    pub fn flip(self, axis: usize) -> Result<Self> {
-        self.0.flip(axis).map(Self)
-    }
-
-    /// As [`View::select`].
-    pub fn select(self, axis: usize, index: usize) -> Result<Self> {
-        self.0.select(axis, index).map(Self)
-    }
-
-    /// As [`View::diagonal`].
-    pub fn diagonal(self, first: usize, second: usize) -> Result<Self> {
-        self.0.diagonal(first, second).map(Self)
-    }
-
-    /// As [`View::unsqueeze`].
-    pub fn unsqueeze(self, axis: usize) -> Result<Self> {
-        self.0.unsqueeze(axis).map(Self)
-    }
-
-    /// As [`View::reshape`].
-    pub fn reshape(self, shape: &[usize]) -> Result<Self> {
-        self.0.reshape(shape).map(Self)
+    like_views! {
+        t();
+        transpose(first: usize, second: usize);
+        permute(order: &[usize]);
+        narrow(axis: usize, start: usize, len: usize);
+        step(axis: usize, by: usize);
+        flip(axis: usize);
+        select(axis: usize, index: usize);
+        diagonal(first: usize, second: usize);
+        unsqueeze(axis: usize);
+        reshape(shape: &[usize]);
     }
 }
 

@@ -3,16 +3,16 @@
 use std::mem;
 use std::sync::Arc;
 
-use anystride_core::Result;
+use anystride_core::{Access, Result};
 use parking_lot::Mutex;
 
 use super::framework::{self, Owner};
 use super::pool::{Charge, Pool};
-use crate::order::{Access, Capture, History, Stream};
+use crate::order::{Capture, History, Stream};
 
 /// Device memory, aligned to 256 bytes. Dropping it never waits, and frees it after all recorded uses.
 pub struct Allocation {
-    address: u64,
+    pub address: u64,
     /// `None` if the host framework orders the memory.
     block: Option<Arc<Block>>,
     /// The stream that it was made on, while that is sure to be valid.
@@ -73,15 +73,9 @@ impl Allocation {
         self
     }
 
-    /// Its first byte, in the GPU's address space.
-    #[inline]
-    pub fn pointer(&self) -> *mut u8 {
-        self.address as *mut u8
-    }
-
     /// Orders a call that is about to be queued. Returns whether the call must be noted with `after`.
     #[inline]
-    pub(crate) fn before(&self, stream: &Arc<Stream>, access: Access, capture: Option<Capture>) -> Result<bool> {
+    pub fn before(&self, stream: &Arc<Stream>, access: Access, capture: Option<Capture>) -> Result<bool> {
         let Some(block) = &self.block else { return Ok(false) };
         let mut history = block.history.lock();
         match capture {
@@ -95,7 +89,7 @@ impl Allocation {
 
     /// Notes a call that has been queued.
     #[inline]
-    pub(crate) fn after(&self, stream: &Arc<Stream>, access: Access, position: u64) {
+    pub fn after(&self, stream: &Arc<Stream>, access: Access, position: u64) {
         if let Some(block) = &self.block {
             block.history.lock().after(stream, access, position);
         }

@@ -8,10 +8,10 @@ mod transfer;
 
 use std::sync::Arc;
 
-use anystride_core::{ErrorKind, Result};
+use anystride_core::{Access, ErrorKind, Result};
 
 use crate::context::Context;
-use crate::order::{Access, Capture, Stream};
+use crate::order::{Capture, Stream};
 pub use allocation::Allocation;
 pub use framework::with_allocator;
 use pool::Pool;

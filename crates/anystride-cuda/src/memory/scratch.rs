@@ -56,7 +56,7 @@ impl ScratchCache {
             Some(piece) => piece,
             None => {
                 let memory = allocate()?;
-                let (address, memory) = (memory.pointer() as u64, capture.is_none().then_some(memory));
+                let (address, memory) = (memory.address, capture.is_none().then_some(memory));
                 Piece { stream: stream.clone(), capture, bytes, address, memory }
             }
         };
@@ -74,7 +74,7 @@ impl ScratchCache {
 impl Scratch {
     /// Scratch that goes back to the host framework after the call.
     pub(super) fn borrowed(memory: Allocation) -> Self {
-        Self { address: memory.pointer() as u64, memory: Some(memory), keeper: None, _charge: None }
+        Self { address: memory.address, memory: Some(memory), keeper: None, _charge: None }
     }
 }
 

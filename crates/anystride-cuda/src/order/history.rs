@@ -2,21 +2,12 @@
 
 use std::sync::Arc;
 
-use anystride_core::Result;
+use anystride_core::{Access, Result};
 use smallvec::SmallVec;
 
 use super::{Capture, Stream};
 use crate::load::driver::CUstream;
 use crate::tuning::runtime::MOST_READERS;
-
-/// What a call does with an allocation.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    /// It comes after the allocation's writes.
-    Read,
-    /// It comes after all the allocation's uses.
-    Write,
-}
 
 /// The uses that later calls may have to wait for.
 ///

@@ -10,5 +10,5 @@ mod stream;
 
 pub use capture::Capture;
 pub use event::Event;
-pub use history::{Access, History};
+pub use history::History;
 pub use stream::Stream;

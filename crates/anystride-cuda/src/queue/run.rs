@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use anystride_core::{Error, ErrorKind, Operands, Problem, Result};
+use anystride_core::{Access, Error, ErrorKind, Operands, Problem, Result, Use};
 use smallvec::SmallVec;
 
-use super::{Queue, Use};
+use super::Queue;
 use crate::execute::{Estimate, Executable, Policy, Request};
 use crate::memory::Scratch;
-use crate::order::{Access, Capture};
+use crate::order::Capture;
 
 /// On what terms a call runs.
 #[derive(Clone, Copy)]
@@ -82,7 +82,11 @@ impl Queue {
         };
         let (address, memory) =
             scratch.as_ref().map_or((0, None), |scratch| (scratch.address, scratch.memory.as_ref()));
-        let uses = uses.iter().copied().chain(memory.map(|memory| Use::Own(memory, Access::Write)));
+        let uses = uses.iter().copied().chain(memory.map(|memory| Use {
+            allocation: Some(memory),
+            queue: self,
+            access: Access::Write,
+        }));
         self.ordered(uses, capture, || {
             parts.iter().zip(&executables).try_for_each(|((problem, operands), executable)| {
                 tracing::debug!("{problem}: {}", executable.program);
@@ -122,17 +126,5 @@ impl Queue {
     /// What our own kernels would take with at most `room` bytes of scratch, beside the vendor's. Nothing is compiled.
     pub fn estimate(&self, problem: &Problem, operands: &Operands, room: usize) -> Result<Estimate> {
         self.runtime.executor.estimate(problem, Request::new(problem, operands, None, Policy::Own, room))
-    }
-
-    /// The name and the text of the best plan, given enough memory. Nothing is compiled.
-    pub fn explain(
-        &self,
-        problem: &Problem,
-        operands: &Operands,
-        prefer: Option<&'static str>,
-    ) -> Result<(&'static str, String)> {
-        let request = Request::new(problem, operands, prefer, Policy::Best, usize::MAX);
-        let (program, _) = self.runtime.executor.choose(problem, request)?;
-        Ok((program.name, program.to_string()))
     }
 }

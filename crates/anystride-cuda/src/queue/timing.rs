@@ -11,7 +11,11 @@ use crate::order::Event;
 
 impl Queue {
     /// The device time of what `work` queues, between two events, behind a wait of `head_start` on the device.
-    pub fn time(&self, head_start: Duration, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+    pub(super) fn time_on_device(
+        &self,
+        head_start: Duration,
+        work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Duration> {
         let context = self.runtime.context;
         let current = context.enter_relaxed()?;
         self.stream.refuse_capture("time")?;
@@ -30,7 +34,7 @@ impl Queue {
         let _current = context.enter_relaxed()?;
         // SAFETY: as above.
         unsafe { end.record(self.stream.raw()) }?;
-        self.synchronize()?;
+        self.stream.synchronize()?;
         end.since(&start)
     }
 }

@@ -2,10 +2,11 @@
 
 use std::ffi::c_void;
 
-use crate::backend::{Place, cuda};
+use anystride_core::Place;
+
 use crate::describe::Target;
 use crate::execute::Job;
-use crate::{DType, Device, Op, Result, ViewMut, environment, overlap};
+use crate::{DType, Device, Op, Result, ViewMut, cuda, environment, overlap};
 
 /// A place's queue on the caller's stream, which the CPU ignores. A repeated call neither locks nor allocates.
 ///
@@ -16,7 +17,7 @@ pub unsafe fn device(place: Place, stream: *mut c_void) -> Result<Device> {
     let Place::Cuda(gpu) = place else { return Ok(Device::cpu()) };
     environment::start_logging();
     // SAFETY: the caller vouches for the stream.
-    unsafe { cuda::lent(gpu, stream) }.map(Device::from_queue)
+    Ok(Device::from_queue(unsafe { cuda::Queue::lent(gpu, stream) }?))
 }
 
 /// The shape and dtype that `eval` would give.

@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 use std::slice;
 
+pub use anystride_core::Place;
 use anystride_core::{MOST_AXES, Storage, fail};
 use smallvec::SmallVec;
 
-pub use crate::backend::Place;
 use crate::{DType, Device, Result, View, ViewMut};
 
 /// DLPack's `DLDevice`.

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::backend::{cpu, cuda};
-use crate::{Device, Op, Result, View, explain};
+use crate::{Device, Op, Result, View, cpu, cuda, explain};
 
 /// The names of a device's plans.
 pub fn plans(device: &Device) -> &'static [&'static str] {

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anystride_core::{DType, Operands, Problem, Result, Usage};
-
-use super::{Allocation, Place, Plan, Queue, Uses};
+use anystride_core::{Backend, DType, Opaque, Operands, Place, Problem, Result, Usage, Use, Uses};
 
 /// A CPU's queue, with a planner's number that no other queue has.
 pub struct Cpu(anystride_cpu::Queue, u64);
@@ -13,18 +11,17 @@ pub struct Cpu(anystride_cpu::Queue, u64);
 /// The queue that uses the caller's rayon pool.
 pub static DEFAULT: Cpu = Cpu(anystride_cpu::Queue::new(), 1);
 
-pub fn queue(queue: anystride_cpu::Queue) -> Arc<dyn Queue> {
+pub fn queue(queue: anystride_cpu::Queue) -> Arc<dyn Backend> {
     static NEXT: AtomicU64 = AtomicU64::new(2);
     Arc::new(Cpu(queue, NEXT.fetch_add(1, Ordering::Relaxed)))
 }
 
 #[inline(always)]
-fn made(plan: &Plan) -> &anystride_cpu::Plan {
-    let Plan::Made(plan) = plan else { unreachable!("the CPU defers no plan") };
-    plan
+fn made(plan: &Opaque) -> &anystride_cpu::Plan {
+    plan.downcast_ref().expect("a CPU made the plan")
 }
 
-impl Queue for Cpu {
+impl Backend for Cpu {
     fn place(&self) -> Place {
         Place::Cpu
     }
@@ -33,7 +30,7 @@ impl Queue for Cpu {
         self.0.describe()
     }
 
-    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(*mut u8, Box<Allocation>)> {
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<(*mut u8, Box<Opaque>)> {
         let allocation = anystride_cpu::Allocation::new(bytes, zeroed)?;
         Ok((allocation.pointer(), Box::new(allocation)))
     }
@@ -55,6 +52,12 @@ impl Queue for Cpu {
         Ok(())
     }
 
+    unsafe fn transfer(&self, from: *const u8, to: *mut u8, bytes: usize, _: Use) -> Result<()> {
+        // SAFETY: the caller's promise, and both sides are the host's.
+        unsafe { to.copy_from_nonoverlapping(from, bytes) };
+        Ok(())
+    }
+
     fn plans(&self) -> &'static [&'static str] {
         anystride_cpu::PLANS
     }
@@ -63,16 +66,16 @@ impl Queue for Cpu {
         self.1
     }
 
-    fn plan(&self, problem: &Problem, prefer: Option<&'static str>) -> Result<Plan> {
-        self.0.plan(problem, prefer).map(Plan::Made)
+    fn plan(&self, problem: &Problem, prefer: Option<&'static str>) -> Result<Box<Opaque>> {
+        Ok(Box::new(self.0.plan(problem, prefer)?))
     }
 
-    fn explain(&self, _: &Problem, plan: &Plan, _: &Operands) -> Result<(&'static str, String)> {
+    fn explain(&self, _: &Problem, plan: &Opaque, _: &Operands) -> Result<(&'static str, String)> {
         Ok((made(plan).name(), made(plan).to_string()))
     }
 
     #[inline(always)]
-    unsafe fn run(&self, problem: &Problem, plan: &Plan, operands: &Operands, _: &Uses) -> Result<()> {
+    unsafe fn run(&self, problem: &Problem, plan: &Opaque, operands: &Operands, _: &Uses) -> Result<()> {
         tracing::debug!("{problem}: {}", made(plan));
         // SAFETY: the caller's promise; queues with one planner have one instruction set.
         unsafe { self.0.run(problem, made(plan), operands) }
