@@ -63,7 +63,7 @@ pub struct Use<'a> {
 }
 
 /// Lists what a call touches. Only a queue that returns before its work is done needs to ask.
-pub type Uses<'a> = dyn Fn() -> SmallVec<[Use<'a>; 4]> + 'a;
+pub type Uses<'a> = dyn Fn(&mut SmallVec<[Use<'a>; 4]>) + 'a;
 
 /// A back end's ordered queue of work in one place. The defaults suit one that finishes each call before it returns.
 #[expect(unsafe_code, reason = "two methods state a contract; there is no unsafe block")]

@@ -64,7 +64,7 @@ impl Queue {
     /// # Safety
     ///
     /// `plan` was made for `problem` by a queue with this instruction set, and `operands` keep their invariants for it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn run(&self, problem: &Problem, plan: &Plan, operands: &Operands) -> Result<()> {
         // SAFETY: by the contract.
         unsafe { execute(self.machine()?, &self.threads, problem, plan, operands) }

@@ -16,7 +16,6 @@ pub fn queue(queue: anystride_cpu::Queue) -> Arc<dyn Backend> {
     Arc::new(Cpu(queue, NEXT.fetch_add(1, Ordering::Relaxed)))
 }
 
-#[inline(always)]
 fn made(plan: &Opaque) -> &anystride_cpu::Plan {
     plan.downcast_ref().expect("a CPU made the plan")
 }
@@ -62,6 +61,7 @@ impl Backend for Cpu {
         anystride_cpu::PLANS
     }
 
+    #[inline]
     fn planner(&self) -> u64 {
         self.1
     }
@@ -77,7 +77,7 @@ impl Backend for Cpu {
     #[inline(always)]
     unsafe fn run(&self, problem: &Problem, plan: &Opaque, operands: &Operands, _: &Uses) -> Result<()> {
         tracing::debug!("{problem}: {}", made(plan));
-        // SAFETY: the caller's promise; queues with one planner have one instruction set.
-        unsafe { self.0.run(problem, made(plan), operands) }
+        // SAFETY: the caller's promise. A queue with this planner makes this type of plan, for this instruction set.
+        unsafe { self.0.run(problem, &*std::ptr::from_ref(plan).cast(), operands) }
     }
 }

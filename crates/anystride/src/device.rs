@@ -1,5 +1,6 @@
 //! Devices: where tensors live and work runs.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::fmt;
 use std::str::FromStr;
@@ -32,8 +33,18 @@ use crate::{Error, LiveAllocation, Result, cpu, cuda, environment, ledger};
 #[derive(Clone)]
 pub struct Device(
     /// `None` is the CPU's default queue, so that views of host memory count no references.
-    Option<Arc<dyn Backend>>,
+    Option<Arc<Handle>>,
 );
+
+/// A queue behind one word, since every call copies its views' devices, with what every call asks of it.
+struct Handle {
+    queue: Arc<dyn Backend>,
+    place: Place,
+    planner: u64,
+}
+
+/// The most of the caller's streams for which a thread keeps a device.
+const LENT_DEVICES: usize = 32;
 
 impl Device {
     pub(crate) const CPU: Self = Self(None);
@@ -84,7 +95,7 @@ impl Device {
             Place::Cpu => fail!(Argument, "on_cuda_stream: the device is cpu; stream {stream:?} needs a GPU"),
             Place::Cuda(_) if self.cuda_stream() == Some(stream) => Ok(self.clone()),
             // SAFETY: the caller vouches for the stream.
-            Place::Cuda(gpu) => Ok(Self::from_queue(unsafe { cuda::Queue::lent(gpu, stream) }?)),
+            Place::Cuda(gpu) => unsafe { Self::lent(gpu, stream) },
         }
     }
 
@@ -137,18 +148,47 @@ impl Device {
         ledger::live(self.place())
     }
 
+    /// Asks the queue something. A tiny call on the default one cannot afford dynamic dispatch, so that has its own copy.
+    #[inline(always)]
+    pub(crate) fn dispatch<R>(&self, ask: impl FnOnce(&dyn Backend) -> R) -> R {
+        match &self.0 {
+            None => ask(&cpu::DEFAULT),
+            Some(handle) => ask(&*handle.queue),
+        }
+    }
+
     pub(crate) fn from_queue(queue: Arc<dyn Backend>) -> Self {
-        Self(Some(queue))
+        Self(Some(Arc::new(Handle { place: queue.place(), planner: queue.planner(), queue })))
+    }
+
+    /// As [`on_cuda_stream`](Self::on_cuda_stream), with its contract. A repeated call neither locks nor allocates.
+    pub(crate) unsafe fn lent(gpu: usize, stream: *mut c_void) -> Result<Self> {
+        thread_local!(static KNOWN: RefCell<Vec<Device>> = const { RefCell::new(Vec::new()) });
+        // SAFETY: the caller vouches for the stream.
+        let queue: Arc<dyn Backend> = unsafe { cuda::Queue::lent(gpu, stream) }?;
+        let recall = |known: &mut Vec<Self>| {
+            if let Some(device) = known.iter().rfind(|device| std::ptr::addr_eq(device.queue(), &*queue)) {
+                return device.clone();
+            }
+            known.drain(..known.len().saturating_sub(LENT_DEVICES - 1));
+            known.push_mut(Self::from_queue(queue.clone())).clone()
+        };
+        Ok(KNOWN.try_with(|known| recall(&mut known.borrow_mut())).unwrap_or_else(|_| Self::from_queue(queue)))
     }
 
     #[inline]
     pub(crate) fn queue(&self) -> &dyn Backend {
-        self.0.as_deref().unwrap_or(&cpu::DEFAULT)
+        self.0.as_ref().map_or(&cpu::DEFAULT, |handle| &*handle.queue)
     }
 
     #[inline]
     pub(crate) fn place(&self) -> Place {
-        self.0.as_deref().map_or(Place::Cpu, Backend::place)
+        self.0.as_ref().map_or(Place::Cpu, |handle| handle.place)
+    }
+
+    #[inline]
+    pub(crate) fn planner(&self) -> u64 {
+        self.0.as_ref().map_or(cpu::DEFAULT.planner(), |handle| handle.planner)
     }
 }
 

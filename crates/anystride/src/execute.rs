@@ -3,7 +3,8 @@
 use std::ptr;
 use std::rc::Rc;
 
-use anystride_core::{Access, Number, Operands, error};
+use anystride_core::{Access, Number, Operands, Use, error};
+use smallvec::SmallVec;
 
 use crate::describe::Target;
 use crate::memo::{self, Prepared};
@@ -43,7 +44,7 @@ impl<'s> Job<'s> {
     #[inline(always)]
     pub fn new(op: &'s Op<'s>, target: Target<&'s View<'s>>) -> Result<Self> {
         let device = op.device_for(target);
-        let prepared = memo::prepare(op, target, device.queue())?;
+        let prepared = memo::prepare(op, target, device)?;
         let place = device.place();
         let mut together = if let Target::Given(out) = target { out.device().place() == place } else { true };
         op.each_view(|view| together &= view.device().place() == place);
@@ -119,19 +120,28 @@ impl<'s> Job<'s> {
     #[inline(always)]
     fn run_step(&self, index: usize, views: &Views) -> Result<()> {
         let (problem, plan) = (&self.prepared.steps[index].problem, &*self.prepared.plans[index]);
-        let uses = || {
-            let read = views.inputs.into_iter().chain([views.addend]).flatten().filter(|x| !ptr::eq(*x, views.out));
-            read.map(|view| view.owner.usage(Access::Read)).chain([views.out.owner.usage(Access::Write)]).collect()
-        };
+        let operands = self.operands(index, views.pointers());
         // SAFETY: the problem was made from these views' forms, so it reaches only their elements, which are valid and
         // in this place (view invariant 1), and in order (2). The output is a `ViewMut` or a new tensor: it does not
         // overlap itself, and an input shares its elements only as `InPlace`, which only an addend or a map's input can
         // be (4 and 5). The memo gave the plan for this queue's planner.
-        unsafe { self.device.queue().run(problem, plan, &self.operands(index, views.pointers()), &uses) }
+        self.device.dispatch(
+            #[inline(always)]
+            |queue| unsafe { queue.run(problem, plan, &operands, &|uses| views.list(uses)) },
+        )
     }
 }
 
-impl Views<'_> {
+impl<'s> Views<'s> {
+    fn list(&self, uses: &mut SmallVec<[Use<'s>; 4]>) {
+        for view in
+            [self.inputs[0], self.inputs[1], self.addend].into_iter().flatten().filter(|x| !ptr::eq(*x, self.out))
+        {
+            uses.push(view.owner.usage(Access::Read));
+        }
+        uses.push(self.out.owner.usage(Access::Write));
+    }
+
     #[inline(always)]
     pub fn pointers(&self) -> [*mut u8; 4] {
         let pointer = |view: Option<&View>| view.map_or(ptr::null_mut(), |view| view.pointer);

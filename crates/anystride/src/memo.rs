@@ -5,13 +5,13 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use anystride_core::{Backend, Opaque};
+use anystride_core::Opaque;
 use rustc_hash::{FxBuildHasher, FxHasher};
 
 use crate::describe::{Call, Target};
 use crate::form::Form;
 use crate::schedule::{self, Step};
-use crate::{Op, Result, View, environment};
+use crate::{Device, Op, Result, View, environment};
 
 /// The most calls that a thread remembers, of about 2 kB each.
 const MOST_CALLS: usize = 1024;
@@ -45,21 +45,21 @@ thread_local! {
 ///
 /// The memo is not borrowed while the call runs, because a thread that waits for rayon may start another.
 #[inline(always)]
-pub fn prepare(op: &Op, target: Target<&View>, queue: &dyn Backend) -> Result<Rc<Prepared>> {
+pub fn prepare(op: &Op, target: Target<&View>, device: &Device) -> Result<Rc<Prepared>> {
     match MEMO.try_with(|memo| memo.borrow().latest.clone()) {
-        Ok(Some(latest)) if latest.serves(op, target, queue) => Ok(latest),
-        _ => look_up(op, target, queue),
+        Ok(Some(latest)) if latest.serves(op, target, device) => Ok(latest),
+        _ => look_up(op, target, device),
     }
 }
 
 #[inline(never)]
-fn look_up(op: &Op, target: Target<&View>, queue: &dyn Backend) -> Result<Rc<Prepared>> {
-    let key = fingerprint(op, target, queue);
+fn look_up(op: &Op, target: Target<&View>, device: &Device) -> Result<Rc<Prepared>> {
+    let key = fingerprint(op, target, device);
     // While a thread's locals are being destroyed there is no memo, and each call is prepared anew.
     let known = MEMO.try_with(|memo| memo.borrow().by_fingerprint.get(&key).cloned()).ok().flatten();
-    let prepared = match known.filter(|known| known.serves(op, target, queue)).inspect(|x| x.recalled.set(true)) {
+    let prepared = match known.filter(|known| known.serves(op, target, device)).inspect(|x| x.recalled.set(true)) {
         Some(known) => known,
-        None => Rc::new(Prepared::new(op, target, queue)?),
+        None => Rc::new(Prepared::new(op, target, device)?),
     };
     _ = MEMO.try_with(|memo| memo.borrow_mut().remember(key, prepared.clone()));
     Ok(prepared)
@@ -83,7 +83,7 @@ impl Memo {
     }
 }
 
-fn fingerprint(op: &Op, target: Target<&View>, queue: &dyn Backend) -> u64 {
+fn fingerprint(op: &Op, target: Target<&View>, device: &Device) -> u64 {
     fn add(hasher: &mut FxHasher, view: &View) {
         view.dtype().hash(hasher);
         for (extent, stride) in view.form.layout.axes() {
@@ -91,7 +91,7 @@ fn fingerprint(op: &Op, target: Target<&View>, queue: &dyn Backend) -> u64 {
         }
     }
     let mut hasher = FxBuildHasher.build_hasher();
-    (&op.kind, op.options, queue.planner()).hash(&mut hasher);
+    (&op.kind, op.options, device.planner()).hash(&mut hasher);
     for input in op.inputs.as_slice().iter().chain(&op.addend) {
         match &input.0 {
             Some(view) => add(&mut hasher, view),
@@ -106,17 +106,18 @@ fn fingerprint(op: &Op, target: Target<&View>, queue: &dyn Backend) -> u64 {
 }
 
 impl Prepared {
-    fn new(op: &Op, target: Target<&View>, queue: &dyn Backend) -> Result<Self> {
+    fn new(op: &Op, target: Target<&View>, device: &Device) -> Result<Self> {
         environment::start_logging();
         let call = Call::new(op, target)?;
         let description = call.describe()?;
         let steps = schedule::steps(&call, &description)?;
-        let plans = steps.iter().map(|step| queue.plan(&step.problem, op.options.prefer)).collect::<Result<_>>()?;
-        Ok(Self { call, out: description.out, steps, plans, planner: queue.planner(), recalled: false.into() })
+        let plans =
+            steps.iter().map(|step| device.queue().plan(&step.problem, op.options.prefer)).collect::<Result<_>>()?;
+        Ok(Self { call, out: description.out, steps, plans, planner: device.planner(), recalled: false.into() })
     }
 
     #[inline(always)]
-    fn serves(&self, op: &Op, target: Target<&View>, queue: &dyn Backend) -> bool {
-        self.planner == queue.planner() && self.call.matches(op, target)
+    fn serves(&self, op: &Op, target: Target<&View>, device: &Device) -> bool {
+        self.planner == device.planner() && self.call.matches(op, target)
     }
 }

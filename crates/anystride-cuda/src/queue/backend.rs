@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anystride_core::{Access, Backend, DType, Opaque, Operands, Place, Problem, Result, Usage, Use, Uses};
+use smallvec::SmallVec;
 
 use super::{Queue, Terms, allocation};
 use crate::execute::Request;
@@ -51,7 +52,7 @@ impl Backend for Queue {
         let (staging, _current) = (&self.runtime.staging, self.runtime.context.enter_relaxed()?);
         self.stream.refuse_capture("copy data through")?;
         // SAFETY: the caller's promise. The host's side is taken to be initialised only if it is the source.
-        self.ordered([used].into_iter(), None, || unsafe {
+        self.ordered(&[used], None, None, || unsafe {
             match used.access {
                 Access::Write => staging.upload(&self.stream, slice::from_raw_parts(from, bytes), to as u64),
                 Access::Read => {
@@ -81,8 +82,10 @@ impl Backend for Queue {
     }
 
     unsafe fn run(&self, problem: &Problem, plan: &Opaque, operands: &Operands, uses: &Uses) -> Result<()> {
+        let mut listed = SmallVec::new();
+        uses(&mut listed);
         // SAFETY: the caller's promise. The default policy never declines.
-        unsafe { self.try_run(&[(problem, *operands)], terms(plan), &uses()) }.map(drop)
+        unsafe { self.try_run(&[(problem, *operands)], terms(plan), &listed) }.map(drop)
     }
 
     fn new_stream(&self) -> Result<Option<Arc<dyn Backend>>> {
@@ -102,7 +105,7 @@ impl Backend for Queue {
         let Some(allocation) = allocation(used) else { return Ok(()) };
         let _current = self.runtime.context.enter()?;
         let capture = self.stream.capture()?;
-        self.ordered([used].into_iter(), capture, || Ok(()))?;
+        self.ordered(&[used], None, capture, || Ok(()))?;
         if capture.is_none() {
             // No event covers this position, so whoever waits for it records a new one.
             allocation.after(&self.stream, used.access, u64::MAX);

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use anystride_core::{Result, Use};
+use anystride_core::{Access, Result, Use};
 
 use crate::load::{driver::CUstream, fork};
 use crate::memory::Allocation;
@@ -59,9 +59,10 @@ impl Queue {
 
     /// Queues work after the uses that it conflicts with, and records it. The context must be current.
     #[inline]
-    fn ordered<'a>(
+    fn ordered(
         &self,
-        uses: impl Iterator<Item = Use<'a>> + Clone,
+        uses: &[Use],
+        scratch: Option<&Allocation>,
         capture: Option<Capture>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
@@ -70,7 +71,10 @@ impl Queue {
             stream.resume()?;
         }
         let mut recorded = stream.is_per_thread();
-        for used in uses.clone() {
+        if let Some(scratch) = scratch {
+            recorded |= scratch.before(stream, Access::Write, capture)?;
+        }
+        for &used in uses {
             if let Some(allocation) = allocation(used) {
                 recorded |= allocation.before(stream, used.access, capture)?;
             } else if let Some(other) = self.other_stream(used) {
@@ -82,7 +86,10 @@ impl Queue {
         let outcome = work();
         if recorded {
             let position = capture.is_none().then(|| stream.advance()).transpose()?;
-            for used in uses {
+            if let (Some(scratch), Some(position)) = (scratch, position) {
+                scratch.after(stream, Access::Write, position);
+            }
+            for &used in uses {
                 if let (Some(allocation), Some(position)) = (allocation(used), position) {
                     allocation.after(stream, used.access, position);
                 } else if let Some(other) = self.other_stream(used)

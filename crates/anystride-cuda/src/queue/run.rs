@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use anystride_core::{Access, Error, ErrorKind, Operands, Problem, Result, Use};
+use anystride_core::{Error, ErrorKind, Operands, Problem, Result, Use};
 use smallvec::SmallVec;
 
 use super::Queue;
+use crate::context::Current;
 use crate::execute::{Estimate, Executable, Policy, Request};
 use crate::memory::Scratch;
 use crate::order::Capture;
@@ -57,8 +58,16 @@ impl fmt::Display for Reason {
     }
 }
 
-/// Each part's program, and the scratch that they use in turn.
-type Ready = (SmallVec<[Arc<Executable>; 1]>, Option<Scratch>);
+/// All that a call needs before it launches anything. It is filled in place, since it is large to move.
+#[derive(Default)]
+struct Ready {
+    capture: Option<Capture>,
+    /// One for each part.
+    executables: SmallVec<[Arc<Executable>; 1]>,
+    /// The parts use it in turn.
+    scratch: Option<Scratch>,
+    _current: Option<Current>,
+}
 
 impl Queue {
     /// Queues all the parts of a call in order, or none. With too little memory for the best plans' scratch, it takes
@@ -69,26 +78,19 @@ impl Queue {
     /// covered by `uses`.
     #[inline]
     pub unsafe fn try_run(&self, parts: &[(&Problem, Operands)], terms: Terms, uses: &[Use]) -> Result<Outcome> {
-        let ready = self.runtime.context.enter().and_then(|current| {
-            let capture = self.stream.capture()?;
-            Ok((self.prepare(parts, terms, capture)?, capture, current))
-        });
-        let (_current, capture, (executables, scratch)) = match ready {
-            Ok((Some(ready), capture, current)) => (current, capture, ready),
-            Ok((None, ..)) => return Ok(Outcome::Declined(Reason::Slower)),
+        let mut ready = Ready::default();
+        match self.prepare(parts, terms, &mut ready) {
+            Ok(true) => {}
+            Ok(false) => return Ok(Outcome::Declined(Reason::Slower)),
             Err(cause) if terms.policy == Policy::Best => return Err(cause),
             Err(cause) if cause.kind() == ErrorKind::OutOfMemory => return Ok(Outcome::Declined(Reason::NoMemory)),
             Err(cause) => return Ok(Outcome::Declined(Reason::Failed(cause))),
-        };
+        }
+        let Ready { capture, executables, scratch, .. } = &ready;
         let (address, memory) =
             scratch.as_ref().map_or((0, None), |scratch| (scratch.address, scratch.memory.as_ref()));
-        let uses = uses.iter().copied().chain(memory.map(|memory| Use {
-            allocation: Some(memory),
-            queue: self,
-            access: Access::Write,
-        }));
-        self.ordered(uses, capture, || {
-            parts.iter().zip(&executables).try_for_each(|((problem, operands), executable)| {
+        self.ordered(uses, memory, *capture, || {
+            parts.iter().zip(executables).try_for_each(|((problem, operands), executable)| {
                 tracing::debug!("{problem}: {}", executable.program);
                 // SAFETY: the caller vouches for the operands, and the scratch is this call's until it is dropped.
                 unsafe { executable.run(&self.stream, operands, address) }
@@ -97,28 +99,37 @@ impl Queue {
         Ok(Outcome::Ran(executables.first().map_or("none", |first| first.program.name)))
     }
 
-    /// Plans and compiles every part, and gets the scratch. Gives `None` if the vendor is about as fast.
+    /// Plans and compiles every part, and gets the scratch. Gives `false` if the vendor is about as fast.
     #[inline]
-    fn prepare(&self, parts: &[(&Problem, Operands)], terms: Terms, capture: Option<Capture>) -> Result<Option<Ready>> {
+    fn prepare(&self, parts: &[(&Problem, Operands)], terms: Terms, ready: &mut Ready) -> Result<bool> {
         let (executor, memory) = (&self.runtime.executor, &self.runtime.memory);
+        ready._current = Some(self.runtime.context.enter()?);
+        ready.capture = self.stream.capture()?;
+        let Ready { capture, executables, scratch, .. } = ready;
         let (mut room, mut shortage) = (terms.scratch_cap, None);
         loop {
-            let mut executables = SmallVec::<[Arc<Executable>; 1]>::new();
             for (problem, operands) in parts {
                 let request = Request::new(problem, operands, terms.prefer, terms.policy, room);
                 match executor.executable(problem, request, capture.is_some())? {
                     Some(executable) => executables.push(executable),
-                    None => return shortage.map_or(Ok(None), Err),
+                    None => return shortage.map_or(Ok(false), Err),
                 }
             }
             let bytes = executables.iter().map(|executable| executable.scratch).max().unwrap_or(0);
-            match (bytes > 0).then(|| memory.scratch(&self.stream, capture, bytes)).transpose() {
+            if bytes == 0 {
+                return Ok(true);
+            }
+            match memory.scratch(&self.stream, *capture, bytes) {
                 // Powers of two, so that a shortage adds few plans to the cache.
                 Err(cause) if cause.kind() == ErrorKind::OutOfMemory && room > 0 => {
                     let fits = memory.pool.room().min(room.min(bytes) - 1);
                     (room, shortage) = (fits.checked_ilog2().map_or(0, |bits| 1 << bits), Some(cause));
+                    executables.clear();
                 }
-                scratch => return Ok(Some((executables, scratch?))),
+                taken => {
+                    *scratch = Some(taken?);
+                    return Ok(true);
+                }
             }
         }
     }

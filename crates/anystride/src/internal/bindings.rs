@@ -17,7 +17,7 @@ pub unsafe fn device(place: Place, stream: *mut c_void) -> Result<Device> {
     let Place::Cuda(gpu) = place else { return Ok(Device::cpu()) };
     environment::start_logging();
     // SAFETY: the caller vouches for the stream.
-    Ok(Device::from_queue(unsafe { cuda::Queue::lent(gpu, stream) }?))
+    unsafe { Device::lent(gpu, stream) }
 }
 
 /// The shape and dtype that `eval` would give.
