@@ -12,7 +12,8 @@ macro_rules! operands {
         }
 
         /// A value for each operand, in the order of [`Operand::ALL`].
-        pub type PerOperand<T> = [T; [$(Operand::$operand),*].len()];
+        pub type PerOperand<T> = [T; COUNT];
+        const COUNT: usize = [$(Operand::$operand),*].len();
 
         impl Operand {
             /// All of them, in the order of their discriminants.

@@ -12,7 +12,7 @@ enum class Access {
 };
 
 // A mode that is cut into chunks.
-struct Cut {
+struct Chunks {
     Divisor chunks;
     Index extent;
     Offsets strides;

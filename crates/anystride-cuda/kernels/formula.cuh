@@ -1,16 +1,15 @@
 // The last step of every kernel: out = activation(alpha * value + beta * addend), narrowed once.
 //
-// Constants: INPUT, ADDEND and OUT (types), HAS_ADDEND, ACTIVATION.
+// Constants: for each operand, such as `addend`, its type TYPE_addend and HAS_addend; ACTIVATION.
 #pragma once
-#include "types.cuh"
+#include "modes.cuh"
 
-using Input = INPUT;
-using Addend = ADDEND;
-using Out = OUT;
+using Input = TYPE_a;
+using Addend = TYPE_addend;
+using Out = TYPE_out;
 using Sum = Accumulator<Input>;
-
-// No pointer is __restrict__: the output may be the addend, or a map's input.
-#define OPERAND_PARAMETERS const Input *a, const Input *b, const Addend *addend, Out *out, Sum alpha, Sum beta
+constexpr bool HAS_A = HAS_a, HAS_B = HAS_b, HAS_ADDEND = HAS_addend;
+static_assert(same<Input, TYPE_b>, "the kernels read both inputs as one type");
 
 enum class Activation { None, Relu, Gelu, GeluTanh };
 
@@ -59,14 +58,25 @@ DEVICE T activate(T x) {
         return x;
 }
 
-// The formula, not yet narrowed. `addend` is not looked at unless HAS_ADDEND.
-DEVICE Sum formula(Sum value, Sum alpha, Sum beta, const Addend& addend) {
-    if constexpr (HAS_ADDEND)
-        return activate(multiply_add(alpha, value, multiply(beta, Sum(widen(addend)))));
-    else
-        return activate(multiply(alpha, value));
-}
+// A call's pointers and scalars. No pointer is __restrict__: the output may be the addend, or a map's input.
+struct Operands {
+    const TYPE_a* a;
+    const TYPE_b* b;
+    const Addend* addend;
+    Out* out;
+    Sum alpha, beta;
 
-DEVICE Out finish(Sum value, Sum alpha, Sum beta, const Addend& addend) {
-    return convert<Out>(formula(value, alpha, beta, addend));
-}
+    DEVICE Operands operator+(const Offsets& by) const {
+        return {a + by.a, b + by.b, addend + by.addend, out + by.out, alpha, beta};
+    }
+
+    // The formula, not yet narrowed. `term` is the addend's element, and is not looked at unless HAS_ADDEND.
+    DEVICE Sum formula(Sum value, const Addend& term) const {
+        if constexpr (HAS_ADDEND)
+            return activate(multiply_add(alpha, value, multiply(beta, Sum(widen(term)))));
+        else
+            return activate(multiply(alpha, value));
+    }
+
+    DEVICE Out finish(Sum value, const Addend& term) const { return convert<Out>(formula(value, term)); }
+};

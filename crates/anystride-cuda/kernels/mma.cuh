@@ -27,6 +27,7 @@ DEVICE void mma(Accumulator<T> (&sums)[4], const u32 (&a)[4], const u32 (&b)[2])
     } else if constexpr (same<T, u8>) {
         MMA_SYNC("m16n8k32.row.col.s32.u8.u8.s32", "+r");
     } else {
+        static_assert(same<T, f64>, "mma does not take this type");
         const f64 upper = __hiloint2double(a[2], a[0]), lower = __hiloint2double(a[3], a[1]);
         const f64 column = __hiloint2double(b[1], b[0]);
 #if __CUDA_ARCH__ >= 900

@@ -35,7 +35,7 @@ struct Mode {
 
 // Nested modes, fastest first.
 template <int RANK>
-struct Group {
+struct Modes {
     Index count;
     Mode modes[RANK];
 

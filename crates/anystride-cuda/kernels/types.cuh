@@ -3,6 +3,19 @@
 
 #define DEVICE __device__ __forceinline__
 
+// Begins a kernel with these launch bounds. Its one parameter is the struct `Arguments`, whose fields the body sees by
+// name. The planner writes the same names, and a debug build checks the place and the size of each.
+#define KERNEL(NAME, ...)                                                                                              \
+    struct Launch : Arguments {                                                                                        \
+        DEVICE void run() const;                                                                                       \
+    };                                                                                                                 \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__) NAME(const __grid_constant__ Launch launch) {            \
+        launch.run();                                                                                                  \
+    }                                                                                                                  \
+    DEVICE void Launch::run() const
+#define CHECK_FIELD(FIELD, OFFSET, SIZE) \
+    static_assert(__INTADDR__(&((Arguments*)0)->FIELD) == OFFSET && sizeof(((Arguments*)0)->FIELD) == SIZE, #FIELD)
+
 using u8 = unsigned char;
 using i8 = signed char;
 using u16 = unsigned short;
@@ -41,8 +54,20 @@ constexpr bool is_half = same<T, f16> || same<T, bf16>;
 template <class T>
 constexpr bool is_float = is_half<T> || same<T, f32> || same<T, f64>;
 
+// Every kernel asks this of its operands' types, so one that is not listed does not compile.
 template <class T>
-using Accumulator = Choose<is_half<T>, f32, Choose<(sizeof(T) < 4), i32, T>>;
+constexpr auto accumulator_of() {
+    if constexpr (is_half<T>)
+        return f32();
+    else if constexpr (same<T, u8> || same<T, i8> || same<T, i16>)
+        return i32();
+    else
+        return T();
+    static_assert(is_float<T> || same<T, u8> || same<T, i8> || same<T, i16> || same<T, i32> || same<T, i64>,
+                  "`widen`, `convert` and the arithmetic below must handle the dtype");
+}
+template <class T>
+using Accumulator = decltype(accumulator_of<T>());
 
 // Adjacent elements that move in one access, or in 16-byte ones. The byte count must be a power of two.
 template <class T, int LENGTH>
@@ -82,6 +107,7 @@ DEVICE f32 to_odd_f32(T x) {
 // Between integers: wraps.
 template <class To, class From>
 DEVICE To convert(From x) {
+    static_assert(sizeof(Accumulator<To>) && sizeof(Accumulator<From>));
     if constexpr (same<To, From>) {
         return x;
     } else if constexpr (is_half<From>) {

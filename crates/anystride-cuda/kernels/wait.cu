@@ -8,7 +8,11 @@ DEVICE u64 now() {
     return nanoseconds;
 }
 
-extern "C" __global__ void wait(u64 nanoseconds) {
+struct Arguments {
+    u64 nanoseconds;
+};
+
+KERNEL(wait, 1) {
     const u64 start = now();
     while (now() - start < nanoseconds)
         __nanosleep(1000);

@@ -1,8 +1,10 @@
 //! A kernel's source, and the constants that specialise it.
 
 use std::fmt::{Display, Write};
+use std::time::Duration;
 
-use anystride_core::{DType, Formula};
+use crate::arguments::{Arguments, Field, IndexWidth, fields};
+use crate::program::Launch;
 
 /// A file under `kernels/`.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +46,8 @@ pub const HEADERS: &[Source] = &[
     source!("async.cuh"),
     source!("chunk.cuh"),
     source!("formula.cuh"),
+    source!("halves/lines.cuh"),
+    source!("halves/strips.cuh"),
     source!("map/value.cuh"),
     source!("mma.cuh"),
     source!("modes.cuh"),
@@ -51,8 +55,6 @@ pub const HEADERS: &[Source] = &[
     source!("reduce/warp_sums.cuh"),
     source!("small/image.cuh"),
     source!("small/share.cuh"),
-    source!("split/lines.cuh"),
-    source!("split/strips.cuh"),
     source!("tiled/block.cuh"),
     source!("tiled/gather.cuh"),
     source!("tiled/patch.cuh"),
@@ -68,37 +70,49 @@ pub const HEADERS: &[Source] = &[
 pub struct Kernel {
     /// The file that defines it.
     pub source: Source,
-    /// The macros that the file reads: numbers, booleans and the names of types.
-    pub constants: Vec<(&'static str, String)>,
+    /// A `#define` for each macro that the file reads: numbers, booleans and the names of types.
+    pub constants: String,
+    /// In a debug build, a `static_assert` for each thing that the planner and the file must agree on.
+    pub checks: String,
+    index: IndexWidth,
 }
 
 impl Kernel {
-    /// A kernel with no constants yet.
-    pub fn new(source: Source) -> Self {
-        Self { source, constants: Vec::new() }
+    /// A kernel with the constant that `modes.cuh` reads.
+    pub fn new(source: Source, index: IndexWidth) -> Self {
+        let kernel = Self { source, constants: String::with_capacity(768), checks: String::new(), index };
+        kernel.with("INDEX", if index == IndexWidth::Narrow { "i32" } else { "i64" })
     }
 
     /// Adds a constant.
     #[must_use]
-    pub fn with(mut self, name: &'static str, value: impl Display) -> Self {
-        self.constants.push((name, value.to_string()));
+    pub fn with(mut self, name: &str, value: impl Display) -> Self {
+        self.constants.extend(["#define ", name, " "]);
+        _ = writeln!(self.constants, "{value}");
         self
     }
 
-    /// Adds the constants that `formula.cuh` reads.
+    /// Adds a condition on the file's own constants and types, which the planner relies on.
     #[must_use]
-    pub fn with_formula(self, formula: &Formula) -> Self {
-        self.with("INPUT", formula.input())
-            .with("OUT", formula.out())
-            .with("ADDEND", formula.addend().unwrap_or(formula.out()))
-            .with("HAS_ADDEND", formula.addend().is_some())
-            .with("ACTIVATION", format_args!("Activation::{:?}", formula.activation))
+    pub fn asserting(mut self, condition: impl Display) -> Self {
+        if cfg!(debug_assertions) {
+            _ = writeln!(self.checks, "static_assert({condition});");
+        }
+        self
     }
 
-    /// Adds the constant that `modes.cuh` reads.
-    #[must_use]
-    pub fn with_index(self, index: IndexWidth) -> Self {
-        self.with("INDEX", if index == IndexWidth::Narrow { DType::I32 } else { DType::I64 })
+    /// Its launch on this many blocks along x and y, if a grid can hold them. `fields` are those of its `Arguments`.
+    pub(crate) fn launch(
+        mut self,
+        [x, y]: [usize; 2],
+        threads: usize,
+        shared: usize,
+        fields: impl Field,
+    ) -> Option<Launch> {
+        let grid = [i32::try_from(x).ok()? as u32, u16::try_from(y).ok()?.into(), 1];
+        let mut arguments = Arguments::new(self.index, fields);
+        self.checks += &std::mem::take(&mut arguments.checks);
+        Some(Launch { kernel: self, grid, threads: threads as u32, shared, arguments })
     }
 
     /// The name of its `extern "C"` function, which is the stem of its file's name.
@@ -107,21 +121,14 @@ impl Kernel {
         file.trim_end_matches(".cu")
     }
 
-    /// What the compiler is given: the constants, then the file.
+    /// What the compiler is given.
     pub fn text(&self) -> String {
-        let mut text = String::new();
-        for (name, value) in &self.constants {
-            let _ = writeln!(text, "#define {name} {value}");
-        }
-        text + "#line 1\n" + self.source.text
+        [&self.constants, "#line 1\n", self.source.text, &self.checks].concat()
     }
 }
 
-/// The width of a kernel's indices and offsets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IndexWidth {
-    /// 32 bits, which is faster.
-    Narrow,
-    /// 64 bits.
-    Wide,
+/// The launch that keeps a stream busy for this long.
+pub fn wait(time: Duration) -> Launch {
+    let arguments = fields! { nanoseconds: time.as_nanos() as i64 };
+    Kernel::new(source!("wait.cu"), IndexWidth::Wide).launch([1, 1], 1, 0, arguments).expect("a grid holds one block")
 }

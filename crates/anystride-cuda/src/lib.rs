@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of `anystride` and has no stable API of its own.
 
+pub mod arguments;
 mod compile;
 mod context;
 mod execute;

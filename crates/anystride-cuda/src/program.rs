@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use anystride_core::{DType, Operand};
+use anystride_core::{DType, Operand, Storage};
 
+use crate::arguments::Arguments;
 use crate::kernel::Kernel;
 
 /// A plan, ready to run. Its steps go on one stream, in order.
@@ -11,7 +12,7 @@ use crate::kernel::Kernel;
 pub struct Program {
     /// One of [`PLANS`](crate::PLANS).
     pub name: &'static str,
-    /// The choices that were made, for `explain`.
+    /// The plan's name and the choices that were made, for `explain`.
     pub summary: String,
     /// The estimated time in microseconds, by which planners compete.
     pub cost: f64,
@@ -23,8 +24,15 @@ pub struct Program {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.name, self.summary)?;
+        f.write_str(&self.summary)?;
         if self.scratch > 0 { write!(f, "; {} KiB of scratch", self.scratch.div_ceil(1024)) } else { Ok(()) }
+    }
+}
+
+impl Program {
+    /// The steps that are our own kernels.
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        self.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(launch) } else { None })
     }
 }
 
@@ -53,7 +61,7 @@ pub struct Address {
     pub buffer: Buffer,
     /// How far from there, in bytes.
     pub offset: isize,
-    /// The whole address modulo 256, which is known when planning.
+    /// What planners know of the whole address: its remainder by 16, or if that is 0 its alignment, modulo 256.
     pub residue: u8,
 }
 
@@ -64,18 +72,26 @@ impl Address {
     /// The address this many bytes on.
     #[must_use]
     pub fn plus(self, bytes: isize) -> Self {
-        Self { offset: self.offset + bytes, residue: self.residue.wrapping_add(bytes as u8), ..self }
+        let remainder = self.residue.wrapping_add(bytes as u8) % 16;
+        let residue = if bytes as u8 == 0 {
+            self.residue
+        } else if remainder == 0 {
+            16
+        } else {
+            remainder
+        };
+        Self { offset: self.offset + bytes, residue, ..self }
     }
 
-    /// The largest power of two, up to 256, that divides it.
+    /// A power of two that divides it: the largest, if that is under 16.
     pub fn alignment(self) -> usize {
         1 << self.residue.trailing_zeros()
     }
 }
 
-/// A factor that is known when the program runs.
+/// A number that is known when the program runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Scale {
+pub enum Scalar {
     /// The call's alpha.
     Alpha,
     /// The call's beta.
@@ -84,7 +100,7 @@ pub enum Scale {
     Whole(i32),
 }
 
-impl Scale {
+impl Scalar {
     /// The constant 0.
     pub const ZERO: Self = Self::Whole(0);
     /// The constant 1.
@@ -105,32 +121,29 @@ pub struct Launch {
     pub threads: u32,
     /// The bytes of dynamic shared memory.
     pub shared: usize,
-    /// One for each of the kernel's parameters.
-    pub arguments: Vec<Argument>,
+    /// The kernel's one parameter.
+    pub arguments: Arguments,
 }
 
-/// The value of one parameter of a kernel.
+/// A field of a kernel's arguments that is known when the program runs.
 #[derive(Clone, Debug)]
-pub enum Argument {
+pub enum Symbol {
     /// A pointer.
     Pointer(Address),
-    /// A factor, as a value of an accumulator's dtype.
-    Scale(Scale, DType),
-    /// A number or a struct, as the kernel lays it out.
-    Data(Vec<u8>),
+    /// A value of an accumulator's dtype.
+    Scalar(Scalar, DType),
     /// A `CUtensorMap`, which the executor encodes.
-    TensorMap(TensorMap),
+    TensorMap(Box<TensorMap>),
 }
 
-impl Argument {
-    /// An `i32` or a `u32`, or a struct of them.
-    pub fn words(words: &[usize]) -> Self {
-        Self::Data(words.iter().flat_map(|&word| (word as u32).to_ne_bytes()).collect())
-    }
-
-    /// An `i64` or a `u64`, or a struct of them.
-    pub fn longs(longs: &[isize]) -> Self {
-        Self::Data(longs.iter().flat_map(|&long| (long as i64).to_ne_bytes()).collect())
+impl Symbol {
+    /// The bytes that it takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Pointer(_) => 8,
+            Self::Scalar(_, dtype) => dtype.bytes(),
+            Self::TensorMap(_) => 128,
+        }
     }
 }
 
@@ -142,8 +155,8 @@ pub struct TensorMap {
     pub address: Address,
     /// The bytes of an element: 1, 2, 4 or 8.
     pub width: usize,
-    /// Up to five axes, fastest first. The first one's stride is `width`.
-    pub axes: Vec<TensorAxis>,
+    /// Fastest first. The first one's stride is `width`.
+    pub axes: [TensorAxis; 3],
     /// The span of the swizzle in bytes: 0 for none, 32, 64 or 128.
     pub swizzle: usize,
 }
@@ -161,7 +174,7 @@ pub struct TensorAxis {
 
 /// `out = alpha * a * b + beta * addend + bias` in cuBLASLt's terms: every matrix is column-major.
 ///
-/// It computes in `input.accumulator()`, which is also the type of the factors. The planner has checked the limits on
+/// It computes in `input.accumulator()`, which is also the type of alpha and beta. The planner has checked the limits on
 /// sizes, strides and dtypes. If cuBLASLt has no sound algorithm for it, the executor plans the call again with
 /// [`Gpu::vendor`](crate::gpu::Gpu::vendor) off, before anything has run.
 #[derive(Clone, Debug)]
@@ -178,16 +191,16 @@ pub struct Gemm {
     pub a: Matrix,
     /// Stored as k×n, or as n×k if transposed.
     pub b: Matrix,
-    /// Never transposed. It is `out` when the call works in place, or when beta is [`Scale::ZERO`].
+    /// Never transposed. It is `out` when the call works in place, or when beta is [`Scalar::ZERO`].
     pub addend: Matrix,
     /// Never transposed.
     pub out: Matrix,
     /// m adjacent elements, added to every column.
     pub bias: Option<Address>,
     /// What multiplies the product.
-    pub alpha: Scale,
+    pub alpha: Scalar,
     /// What multiplies the addend.
-    pub beta: Scale,
+    pub beta: Scalar,
 }
 
 /// One operand of a [`Gemm`].

@@ -9,7 +9,13 @@
 #include "chunk.cuh"
 #include "map/value.cuh"
 
-extern "C" __global__ void __launch_bounds__(THREADS) map_rows(OPERAND_PARAMETERS, Cut row, Group<ROWS> rows) {
+struct Arguments {
+    Operands operands;
+    Chunks row;
+    Modes<ROWS> rows;
+};
+
+KERNEL(map_rows, THREADS) {
     Fetch<Input, CHUNK, ACCESS_A> from_a[UNROLL];
     Fetch<Input, CHUNK, ACCESS_B> from_b[UNROLL];
     Fetch<Addend, CHUNK, ACCESS_ADDEND> from_addend[UNROLL];
@@ -23,13 +29,13 @@ extern "C" __global__ void __launch_bounds__(THREADS) map_rows(OPERAND_PARAMETER
         const Index which = min(row.chunks.quotient(chunk), rows.count - 1);
         const Offsets origin = rows.offsets(which);
         // A chunk after the last row's lies beyond that row's end, so none of it is live.
-        const Index start = (chunk - which * row.chunks.by) * CHUNK - misalignment<CHUNK>(out + origin.out);
-        const Offsets at = origin + row.strides * min(start, row.extent);
+        const Index start = (chunk - which * row.chunks.by) * CHUNK - misalignment<CHUNK>(operands.out + origin.out);
+        const Operands at = operands + (origin + row.strides * min(start, row.extent));
         live[u] = Live<CHUNK>::of(start, row.extent);
-        to[u] = out + at.out;
-        from_a[u].start(a + at.a, row.strides.a, live[u]);
-        from_b[u].start(b + at.b, row.strides.b, live[u]);
-        from_addend[u].start(addend + at.addend, row.strides.addend, live[u]);
+        to[u] = at.out;
+        from_a[u].start(at.a, row.strides.a, live[u]);
+        from_b[u].start(at.b, row.strides.b, live[u]);
+        from_addend[u].start(at.addend, row.strides.addend, live[u]);
     }
 #pragma unroll
     for (int u = 0; u < UNROLL; ++u) {
@@ -38,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) map_rows(OPERAND_PARAMETER
         Vector<Out, CHUNK> results;
 #pragma unroll
         for (int i = 0; i < CHUNK; ++i)
-            results.at[i] = evaluate(x.at[i], y.at[i], z.at[i], alpha, beta);
+            results.at[i] = evaluate(operands, x.at[i], y.at[i], z.at[i]);
         store(to[u], results, live[u]);
     }
 }

@@ -37,10 +37,6 @@ struct Axis {
     Offsets strides;
 };
 
-struct Axes {
-    Axis at[AXES];
-};
-
 // One input's lines. Strides, pitches and places are in bytes.
 template <int RANK>
 struct Lines {
@@ -126,15 +122,22 @@ struct Row {
     int begin, end;
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    map_tiles(OPERAND_PARAMETERS, Axes axes, Lines<LINES_A> lines_a, Lines<LINES_B> lines_b,
-              Lines<LINES_ADDEND> lines_addend, Rows rows) {
+struct Arguments {
+    Operands operands;
+    Axis axes[AXES];
+    Lines<LINES_A> lines_a;
+    Lines<LINES_B> lines_b;
+    Lines<LINES_ADDEND> lines_addend;
+    Rows rows;
+};
+
+KERNEL(map_tiles, THREADS) {
     Offsets corner = {};
     u32 not_first = 0, not_last = 0; // A bit for each axis.
     Index rest = blockIdx.x;
 #pragma unroll
     for (int i = 0; i < AXES; ++i) {
-        const Axis& axis = axes.at[i];
+        const Axis& axis = axes[i];
         const Index next = i + 1 < AXES ? axis.tiles.quotient(rest) : 0;
         const Index start = (rest - next * axis.tiles.by) * axis.step;
         corner = corner + axis.strides * min(start, axis.last_start);
@@ -144,9 +147,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
 
     await_predecessor();
-    const Staged<Input, HAS_A> from_a(a + corner.a, lines_a);
-    const Staged<Input, HAS_B> from_b(b + corner.b, lines_b);
-    const Staged<Addend, HAS_ADDEND> from_addend(addend + corner.addend, lines_addend);
+    const Staged<Input, HAS_A> from_a(operands.a + corner.a, lines_a);
+    const Staged<Input, HAS_B> from_b(operands.b + corner.b, lines_b);
+    const Staged<Addend, HAS_ADDEND> from_addend(operands.addend + corner.addend, lines_addend);
     commit_copies();
     await_copies<0>();
     __syncthreads();
@@ -164,7 +167,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             row.origin = row.origin + mode.steps * step;
             owned &= step >= (not_last & mode.axis_bit ? 0 : int(mode.overlap));
         }
-        row.to = out + (corner.out + row.origin.out);
+        row.to = operands.out + (corner.out + row.origin.out);
         const int phase = misalignment<256>(row.to);
         row.begin = begin + (-(phase + begin) & begin_mask);
         row.end = owned ? end + (-(phase + end) & end_mask) : 0;
@@ -175,7 +178,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll
         for (int i = 0; i < COLUMNS; ++i)
             at = at + rows.columns[i].weights * (i == 0 ? column : rows.columns[i].period.quotient(column));
-        return evaluate(from_a[at.a], from_b[at.b], from_addend[at.addend], alpha, beta);
+        return evaluate(operands, from_a[at.a], from_b[at.b], from_addend[at.addend]);
     };
     const auto first_whole = [](const Row& row) {
         return row.begin + (-misalignment<CHUNK>(row.to + row.begin) & (CHUNK - 1));

@@ -6,9 +6,6 @@
 
 enum class Value { Product, Identity, Abs, AbsBackward, Convert, Zero };
 
-constexpr bool HAS_A = VALUE != Value::Zero;
-constexpr bool HAS_B = VALUE == Value::Product || VALUE == Value::AbsBackward;
-
 template <class T>
 DEVICE T magnitude(T x) {
     if constexpr (is_float<T>)
@@ -18,18 +15,18 @@ DEVICE T magnitude(T x) {
 }
 
 // Operands that the formula does not use may hold anything.
-DEVICE Out evaluate(Input a, Input b, Addend addend, Sum alpha, Sum beta) {
+DEVICE Out evaluate(const Operands& operands, Input a, Input b, Addend addend) {
     const Sum x = widen(a), y = widen(b);
     if constexpr (VALUE == Value::Zero)
         return Out{};
     else if constexpr (VALUE == Value::Convert)
         return convert<Out>(a);
     else if constexpr (VALUE == Value::Product)
-        return finish(multiply(x, y), alpha, beta, addend);
+        return operands.finish(multiply(x, y), addend);
     else if constexpr (VALUE == Value::Abs)
-        return finish(magnitude(x), alpha, beta, addend);
+        return operands.finish(magnitude(x), addend);
     else if constexpr (VALUE == Value::AbsBackward)
-        return finish(multiply(y, x > 0 ? Sum(1) : x < 0 ? Sum(-1) : Sum(0)), alpha, beta, addend);
+        return operands.finish(multiply(y, x > 0 ? Sum(1) : x < 0 ? Sum(-1) : Sum(0)), addend);
     else
-        return finish(x, alpha, beta, addend);
+        return operands.finish(x, addend);
 }

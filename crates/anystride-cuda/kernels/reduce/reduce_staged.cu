@@ -3,11 +3,10 @@
 //
 // A block takes a tile of the output, and its WARPS_M × WARPS_N × WARPS_K warps each take ROWS × COLUMNS of that for a
 // share of k. It goes through k in rounds, with STAGES - 1 rounds' panels on their way. The blocks along y take rounds
-// in turn, and each writes to an output of its own. All sums are added in a fixed order.
+// in turn, and each writes a part of split-K. All sums are added in a fixed order.
 //
 // Constants: TENSOR, WARPS_M, WARPS_N, STAGES, BLOCKS (that a multiprocessor holds), ALONG_K_A, ALONG_K_B, STEP_A,
 // STEP_B, KEPT and SUMMED (the ranks of the modes outside the tile), and the headers'.
-#include "modes.cuh"
 #include "reduce/warp_sums.cuh"
 
 constexpr int THREADS = 32 * WARPS_M * WARPS_N * WARPS_K, HEIGHT = WARPS_M * ROWS, WIDTH = WARPS_N * COLUMNS;
@@ -32,9 +31,17 @@ struct Round {
     int depth;
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
-    reduce_staged(OPERAND_PARAMETERS, Side m, Side n, Side k, Group<KEPT> kept, Group<SUMMED> summed,
-                  PanelLayout layout_a, PanelLayout layout_b, int stage_bytes, i64 split_stride) {
+struct Arguments {
+    Operands operands;
+    Side m, n, k;
+    Modes<KEPT> kept;
+    Modes<SUMMED> summed;
+    PanelLayout layout_a, layout_b;
+    i64 part_stride;
+    int stage_bytes;
+};
+
+KERNEL(reduce_staged, THREADS, BLOCKS) {
     Offsets corner = {};
     Index block = blockIdx.x;
     const int width = n.take(block, corner), height = m.take(block, corner);
@@ -49,7 +56,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
         Offsets at = corner;
         const int depth = k.take(round, at);
         at = at + summed.offsets(round);
-        return Round{a + at.a, b + at.b, depth};
+        return Round{operands.a + at.a, operands.b + at.b, depth};
     };
 
     await_predecessor();
@@ -79,7 +86,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
     Sum* totals = reinterpret_cast<Sum*>(tile);
     sums.write(totals + (warp_k * HEIGHT + row) * WIDTH + column, WIDTH);
     __syncthreads();
-    out += blockIdx.y * split_stride;
+    Out* const out = operands.out + blockIdx.y * part_stride;
 #pragma unroll 1
     for (int index = threadIdx.x; index < height * WIDTH; index += THREADS) {
         if (index % WIDTH >= width)
@@ -89,6 +96,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
         for (int i = 1; i < WARPS_K; ++i)
             total = add(total, totals[i * HEIGHT * WIDTH + index]);
         const Offsets at = corner + m.strides * (index / WIDTH) + n.strides * (index % WIDTH);
-        out[at.out] = finish(total, alpha, beta, addend[at.addend]);
+        out[at.out] = operands.finish(total, operands.addend[at.addend]);
     }
 }

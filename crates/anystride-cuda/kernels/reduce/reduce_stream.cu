@@ -4,7 +4,7 @@
 // One mode, `cut`, is read in chunks of CHUNK steps. If ALONG_K it is summed, its cuts fall at a's aligned vectors, and
 // a slot is one element of the output. Otherwise a slot is one chunk of the output. A block takes consecutive slots and
 // gives each of them several lanes, which share out its terms and add their sums in a fixed order. Neighbouring threads
-// take neighbouring chunks. The blocks along y share out the terms likewise, and each writes to an output of its own.
+// take neighbouring chunks. The blocks along y share out the terms likewise, and each writes a part of split-K.
 //
 // Constants: ALONG_K, CHUNK, THREADS, BLOCKS (that a multiprocessor holds), UNROLL, KEPT and SUMMED (how many modes of
 // each kind there are beside `cut`), ACCESS_A, ACCESS_B, and the headers'.
@@ -14,18 +14,22 @@
 
 constexpr int SUMS = ALONG_K ? 1 : CHUNK;
 
-struct Sharing {
-    Divisor neighbours; // The lanes of a slot if ALONG_K, and then a power of two; otherwise the slots of a block.
-    Index lanes, slots; // In a block.
-    Index split_stride; // From the output of one block along y to the next.
-};
-
 template <int RANK>
-using Modes = Group<(RANK > 0 ? RANK : 1)>;
+using AnyModes = Modes<(RANK > 0 ? RANK : 1)>;
+
+struct Arguments {
+    Operands operands;
+    Chunks cut;
+    AnyModes<KEPT> kept;
+    AnyModes<SUMMED> summed;
+    Divisor neighbours; // The lanes of a slot if ALONG_K, and then a power of two; otherwise `slots`.
+    Index lanes, slots; // In a block.
+    i64 part_stride;
+};
 
 // Finds the chunk with this index: returns the offsets of its run of `cut`, and leaves its place in that run.
 template <int RANK>
-DEVICE Offsets find_run(const Cut& cut, const Modes<RANK>& others, Index& chunk) {
+DEVICE Offsets find_run(const Chunks& cut, const AnyModes<RANK>& others, Index& chunk) {
     if constexpr (RANK == 0)
         return {};
     // A chunk after the last run's lies beyond that run's end, so none of it is live.
@@ -57,11 +61,10 @@ DEVICE void add_lanes(Sum (&sums)[SUMS], int lane, int lanes, int spacing) {
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
-    reduce_stream(OPERAND_PARAMETERS, Cut cut, Modes<KEPT> kept, Modes<SUMMED> summed, Sharing sharing) {
-    const int far = sharing.neighbours.quotient(threadIdx.x), near = threadIdx.x - far * int(sharing.neighbours.by);
-    const int lane = ALONG_K ? near : far, lanes = sharing.lanes;
-    Index slot = Index(blockIdx.x) * sharing.slots + (ALONG_K ? far : near);
+KERNEL(reduce_stream, THREADS, BLOCKS) {
+    const int far = neighbours.quotient(threadIdx.x), near = threadIdx.x - far * int(neighbours.by);
+    const int lane = ALONG_K ? near : far, lanes = this->lanes;
+    Index slot = Index(blockIdx.x) * slots + (ALONG_K ? far : near);
 
     Offsets origin;
     Live<CHUNK> outputs;
@@ -73,7 +76,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
         origin = origin + cut.strides * min(slot * CHUNK, cut.extent);
         outputs = Live<CHUNK>::of(slot * CHUNK, cut.extent);
     }
-    a += origin.a, b += origin.b;
+    const Input *const a = operands.a + origin.a, *const b = operands.b + origin.b;
 
     await_predecessor();
     Sum sums[SUMS] = {};
@@ -121,19 +124,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
             sums[0] = add(sums[0], __shfl_xor_sync(~0u, sums[0], by));
         add_lanes(sums, lane % 32 == 0 ? lane / 32 : THREADS, lanes / 32, 32);
     } else {
-        add_lanes(sums, lane, lanes, sharing.slots);
+        add_lanes(sums, lane, lanes, slots);
     }
     if (lane > 0 || !outputs.any())
         return;
 
     Fetch<Addend, SUMS, HAS_ADDEND ? Access::Strided : Access::Absent> from_addend;
     const Live<SUMS> live = {0, outputs.end};
-    from_addend.start(addend + origin.addend, cut.strides.addend, live);
+    from_addend.start(operands.addend + origin.addend, cut.strides.addend, live);
     Vector<Out, SUMS> results;
 #pragma unroll
     for (int i = 0; i < SUMS; ++i)
-        results.at[i] = finish(sums[i], alpha, beta, from_addend.get().at[i]);
-    out += origin.out + blockIdx.y * i64(sharing.split_stride);
+        results.at[i] = operands.finish(sums[i], from_addend.get().at[i]);
+    Out* const out = operands.out + (origin.out + blockIdx.y * part_stride);
     if (cut.strides.out == 1 && misalignment<SUMS>(out) == 0) {
         store(out, results, live);
     } else {

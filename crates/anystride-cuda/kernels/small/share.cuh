@@ -158,7 +158,7 @@ DEVICE void multiply_share(Sums& sums, Corner corner, const Input* a, const Inpu
 }
 
 // Applies the formula to a share's sums, and puts them into the result's image.
-DEVICE void finish_share(const Sums& sums, Corner corner, const Addend* addend, Out* out, Sum alpha, Sum beta) {
+DEVICE void finish_share(const Sums& sums, Corner corner, const Operands& operands, const Addend* addend, Out* out) {
     constexpr Image TERM = IMAGES[ADDED], IMAGE = IMAGES[RESULT];
     constexpr bool FULL_M = TILE_M % SHARE_M == 0, FULL_N = TILE_N % SHARE_N == 0;
     addend += corner.place<ADDED>(), out += corner.place<RESULT>();
@@ -173,8 +173,8 @@ DEVICE void finish_share(const Sums& sums, Corner corner, const Addend* addend, 
                 Vector<Out, IMAGE.vector> values;
 #pragma unroll
                 for (int v = 0; v < IMAGE.vector; ++v)
-                    values.at[v] = finish(sums[i][j + v], alpha, beta,
-                                          addend[row * TERM.strides[M] + (column + v) * TERM.strides[N]]);
+                    values.at[v] =
+                        operands.finish(sums[i][j + v], addend[row * TERM.strides[M] + (column + v) * TERM.strides[N]]);
                 *reinterpret_cast<decltype(values)*>(out + row * IMAGE.strides[M] + column * IMAGE.strides[N]) = values;
             }
         }

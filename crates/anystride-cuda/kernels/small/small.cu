@@ -29,12 +29,18 @@ DEVICE void multiply_stage(Sums (&sums)[ROUNDS], u8* stage, const Input* a, cons
     });
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
-    small(OPERAND_PARAMETERS, Group<GRID_RANK> tiles, Strides strides, Index extent, int depths) {
+struct Arguments {
+    Operands operands;
+    Modes<GRID_RANK> tiles;
+    Strides strides;
+    Index extent;
+    int depths;
+};
+
+KERNEL(small, THREADS, BLOCKS) {
     extern __shared__ __align__(128) u8 shared[];
     __builtin_assume(threadIdx.x < THREADS);
-    const Offsets origin = tiles.offsets(blockIdx.x);
-    a += origin.a, b += origin.b, addend += origin.addend, out += origin.out;
+    const Operands at = operands + tiles.offsets(blockIdx.x);
 
     Extents valid = TILE;
     const Divisor cuts = tiles.modes[0].extent;
@@ -47,21 +53,21 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
             Extents part = valid;
             part.of[K] = LAST_DEPTH > 0 && step == depths ? LAST_DEPTH : TILE_K;
             const Offsets on = strides.of[K] * (step * TILE_K);
-            load_image<A>(shared + step % STAGES * STAGE_BYTES, a + on.a, strides, part);
-            load_image<B>(shared + step % STAGES * STAGE_BYTES, b + on.b, strides, part);
+            load_image<A>(shared + step % STAGES * STAGE_BYTES, at.a + on.a, strides, part);
+            load_image<B>(shared + step % STAGES * STAGE_BYTES, at.b + on.b, strides, part);
         }
         commit_copies();
     };
 
     await_predecessor();
     if constexpr (HAS_ADDEND)
-        load_image<ADDED>(shared, addend, strides, valid);
+        load_image<ADDED>(shared, at.addend, strides, valid);
     Sums sums[ROUNDS] = {};
     if constexpr (STAGES == 1) {
         load_stage(0);
         await_copies<0>();
         __syncthreads();
-        multiply_stage<TILE_K>(sums, shared, a, b);
+        multiply_stage<TILE_K>(sums, shared, at.a, at.b);
     } else {
 #pragma unroll 1
         for (int step = 1 - STAGES; step < depths; ++step) {
@@ -69,19 +75,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
             __syncthreads();
             load_stage(step + STAGES - 1);
             if (step >= 0)
-                multiply_stage<TILE_K>(sums, shared + step % STAGES * STAGE_BYTES, a, b);
+                multiply_stage<TILE_K>(sums, shared + step % STAGES * STAGE_BYTES, at.a, at.b);
         }
         await_copies<0>();
         if constexpr (LAST_DEPTH > 0) {
             __syncthreads();
-            multiply_stage<LAST_DEPTH>(sums, shared + depths % STAGES * STAGE_BYTES, a, b);
+            multiply_stage<LAST_DEPTH>(sums, shared + depths % STAGES * STAGE_BYTES, at.a, at.b);
         }
     }
 
     __syncthreads();
     for_each_share([&](int round, Corner corner) {
-        finish_share(sums[round], corner, image_of<ADDED>(shared, addend), image_of<RESULT>(shared, out), alpha, beta);
+        finish_share(sums[round], corner, at, image_of<ADDED>(shared, at.addend), image_of<RESULT>(shared, at.out));
     });
     __syncthreads();
-    store_image(shared, out, strides, valid);
+    store_image(shared, at.out, strides, valid);
 }

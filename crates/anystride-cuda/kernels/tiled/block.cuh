@@ -14,7 +14,7 @@ constexpr int THREADS = 32 * WARPS_M * WARPS_N, WARP_M = TILE_M / WARPS_M, WARP_
 using GatherA = Gather<Input, &Offsets::a, TILE_M, DEPTH, A_ALONG_K, A_VECTOR, THREADS, A_PADDING>;
 using GatherB = Gather<Input, &Offsets::b, TILE_N, DEPTH, B_ALONG_K, B_VECTOR, THREADS, B_PADDING>;
 // Plain multiply-adds read four adjacent elements at once, so where rows are adjacent a thread holds runs of four.
-using BlockPatch = Patch<WARP_M / 8, WARP_N / 4, TENSOR_CORES || A_ALONG_K ? 1 : 4, TENSOR_CORES || B_ALONG_K ? 2 : 4>;
+using WarpPatch = Patch<WARP_M / 8, WARP_N / 4, TENSOR_CORES || A_ALONG_K ? 1 : 4, TENSOR_CORES || B_ALONG_K ? 2 : 4>;
 
 DEVICE int warp_row() { return threadIdx.x / 32 / WARPS_N * WARP_M; }
 DEVICE int warp_column() { return threadIdx.x / 32 % WARPS_N * WARP_N; }
@@ -50,7 +50,7 @@ DEVICE void load_fragment(u32 (&words)[4], const T* tile, int row, int depth) {
 }
 
 template <class T>
-DEVICE void half_step_on_tensor_cores(BlockPatch& patch, const T* a, const T* b, int first) {
+DEVICE void half_step_on_tensor_cores(WarpPatch& patch, const T* a, const T* b, int first) {
 #pragma unroll
     for (int done = 0; done < DEPTH / 2; done += 32 / sizeof(T)) {
         const int depth = first + done;
@@ -87,17 +87,17 @@ DEVICE void load_fours(Sum (&values)[COUNT][4], const T* tile, int depth, RowOf 
 }
 
 template <class T>
-DEVICE void half_step_on_plain_cores(BlockPatch& patch, const T* a, const T* b, int first) {
-    constexpr int ROWS = BlockPatch::ROWS, COLUMNS = BlockPatch::COLUMNS;
+DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const T* b, int first) {
+    constexpr int ROWS = WarpPatch::ROWS, COLUMNS = WarpPatch::COLUMNS;
     // Wide integers take several instructions each, and unrolling them only slows the compiler.
     constexpr int UNROLL = sizeof(T) == 8 ? 1 : 2;
 #pragma unroll UNROLL
     for (int done = 0; done < DEPTH / 2; done += 4) {
         const int depth = first + done;
         Sum rows[ROWS][4], columns[COLUMNS][4];
-        load_fours<GatherA>(rows, a, depth, [](int i) { return warp_row() + BlockPatch::row(threadIdx.x % 32, i); });
+        load_fours<GatherA>(rows, a, depth, [](int i) { return warp_row() + WarpPatch::row(threadIdx.x % 32, i); });
         load_fours<GatherB>(columns, b, depth,
-                            [](int j) { return warp_column() + BlockPatch::column(threadIdx.x % 32, j); });
+                            [](int j) { return warp_column() + WarpPatch::column(threadIdx.x % 32, j); });
         // Each load of b is used up before the next is needed, which keeps few registers live.
 #pragma unroll
         for (int v = 0; v < 4 * COLUMNS; ++v) {
@@ -111,7 +111,7 @@ DEVICE void half_step_on_plain_cores(BlockPatch& patch, const T* a, const T* b, 
 
 // Sums steps [first_step, end_step) of k. On return the block is done with `shared`.
 template <class T>
-DEVICE void multiply_tile(BlockPatch& patch, T* shared, const GatherA& a, const GatherB& b, const Group<K_RANK>& k,
+DEVICE void multiply_tile(WarpPatch& patch, T* shared, const GatherA& a, const GatherB& b, const Modes<K_RANK>& k,
                           Index first_step, Index end_step) {
     constexpr int STAGE = GatherA::ELEMENTS + GatherB::ELEMENTS;
     patch = {};

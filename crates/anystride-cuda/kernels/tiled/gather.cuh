@@ -3,9 +3,9 @@
 #include "async.cuh"
 #include "modes.cuh"
 
-// A tile is ROWS steps of the input's own group (m for a, n for b) by TERMS steps of k. It is stored with k adjacent
+// A tile is ROWS steps of the input's own role (m for a, n for b) by TERMS steps of k. It is stored with k adjacent
 // if ALONG_K, else with rows adjacent, and adjacent threads read that way too, VECTOR elements each. The planner
-// promises that every such vector is aligned and contiguous, up to the end of its group.
+// promises that every such vector is aligned and contiguous, up to the end of its role.
 //
 // Past the end of k the tile holds zeros. Past the last row it holds anything.
 //
@@ -28,7 +28,7 @@ struct Gather {
     static DEVICE int in_vector(Index left) { return max(Index(0), min(left, Index(VECTOR))); }
 
     template <int RANK>
-    DEVICE Gather(const T* input, const Group<RANK>& rows, Index first_row) : input(input) {
+    DEVICE Gather(const T* input, const Modes<RANK>& rows, Index first_row) : input(input) {
         if constexpr (ALONG_K) {
 #pragma unroll
             for (int i = 0; i < LOADS; ++i)
@@ -41,7 +41,7 @@ struct Gather {
 
     // The tile is complete after `commit_copies`, `await_copies` and a barrier.
     template <int RANK>
-    DEVICE void load(T* tile, const Group<RANK>& k, Index first) const {
+    DEVICE void load(T* tile, const Modes<RANK>& k, Index first) const {
         if (DOWN > OUTER && outer(0) >= OUTER)
             return;
         constexpr int BYTES = VECTOR * sizeof(T);

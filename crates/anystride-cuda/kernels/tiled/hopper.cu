@@ -1,7 +1,7 @@
 // A contraction of halves or 8-bit integers that TMA can read, on Hopper's tensor cores.
 //
 // The blocks stay resident and take the schedule's tiles in turn; `pipeline.cuh` says how. The output may have any
-// modes. Parts of k are as in `portable.cu`.
+// modes.
 //
 // Constants: those of the headers. Shared memory holds the stages for stores, then the ring.
 #include "tiled/patch.cuh"
@@ -34,15 +34,17 @@ DEVICE void multiply_tile(WarpPatch& patch, Ring& ring, const Tile& tile) {
     previous.release();
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    hopper(PIPELINE_PARAMETERS, OPERAND_PARAMETERS, const Group<M_RANK> m, const Group<N_RANK> n,
-           const Index part_stride) {
+struct Arguments {
+    Feed feed;
+    Operands operands;
+    Modes<M_RANK> m;
+    Modes<N_RANK> n;
+};
+
+KERNEL(hopper, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     const auto consume = [&](Ring& ring, const Tile& tile, Index row, Index column) {
-        const auto aim = [&]() -> Target {
-            const Offsets at = batch.offsets(tile.batch);
-            return {addend + at.addend, out + (at.out + tile.part * part_stride), alpha, beta, m, n, row, column};
-        };
+        const auto aim = [&] { return Target{operands + feed.schedule.origin(tile, feed.batch), m, n, row, column}; };
         WarpPatch patch;
         patch.prefetch_addend(aim());
         multiply_tile(patch, ring, tile);
@@ -50,6 +52,5 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         patch.apply_formula(target);
         patch.store(target, stages);
     };
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS,
-                 {map_a, map_b, step_bytes, schedule, batch, steps}, consume);
+    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, feed, consume);
 }

@@ -1,10 +1,9 @@
-// The sums that one thread holds, and their way to the output through any modes.
+// The epilogue: the sums that one thread holds, and their way to the output through any modes.
 //
 // Constants: M_RANK and N_RANK; ROUTE; OUT_VECTOR and ADDEND_VECTOR, the number of columns that are always aligned,
 // contiguous and wholly inside or outside the operand; OUT_CONTIGUOUS and ADDEND_CONTIGUOUS, whether all columns are
 // adjacent, which turns their offsets into constants; ADDEND_BY_ROW, which is false for a bias.
 #pragma once
-#include "modes.cuh"
 #include "tiled/store.cuh"
 
 enum class Route {
@@ -27,11 +26,9 @@ DEVICE int fresh_lane() {
 
 // Where a warp's patches go: the operands at one index of the batch, and the warp's first row and column.
 struct Target {
-    const Addend* addend;
-    Out* out;
-    Sum alpha, beta;
-    const Group<M_RANK>& m;
-    const Group<N_RANK>& n;
+    Operands operands;
+    const Modes<M_RANK>& m;
+    const Modes<N_RANK>& n;
     Index row, column;
     int lane = fresh_lane();
 
@@ -39,11 +36,11 @@ struct Target {
     DEVICE Offsets down_by(int down) const { return m.offsets(min(row + down, m.count - 1)); }
     DEVICE Offsets across_by(int across) const { return n.offsets(min(column + across, n.count - 1)); }
     DEVICE Out* out_at(int down, int across) const {
-        Out* const start = out + down_by(down).out;
+        Out* const start = operands.out + down_by(down).out;
         return OUT_CONTIGUOUS ? start + column + across : start + across_by(across).out;
     }
     DEVICE const Addend* addend_at(int down, int across) const {
-        const Addend* const start = ADDEND_BY_ROW ? addend + down_by(down).addend : addend;
+        const Addend* const start = operands.addend + (ADDEND_BY_ROW ? down_by(down).addend : 0);
         return ADDEND_CONTIGUOUS ? start + column + across : start + across_by(across).addend;
     }
     DEVICE bool has(int down, int across) const { return down < m.count - row && across < n.count - column; }
@@ -90,7 +87,7 @@ struct Patch {
                         to.addend_at(row(to.lane, i), column(to.lane, j)));
 #pragma unroll
                 for (int r = 0; r < RUN; ++r)
-                    sums[i][j + r] = formula(sums[i][j + r], to.alpha, to.beta, addends.at[r]);
+                    sums[i][j + r] = to.operands.formula(sums[i][j + r], addends.at[r]);
             }
         }
         // The clobber also keeps the stores below after these loads.

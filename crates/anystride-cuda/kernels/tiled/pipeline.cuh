@@ -18,17 +18,13 @@ struct alignas(64) TensorMap {
     u64 opaque[16];
 };
 
-#define PIPELINE_PARAMETERS                                                                                            \
-    const __grid_constant__ TensorMap map_a, const __grid_constant__ TensorMap map_b, const u32 step_bytes,            \
-        const Schedule schedule, const Group<BATCH_RANK> batch, const Group<K_RANK> steps
-
 // What the producer works from.
 struct Feed {
-    const TensorMap &a, &b;
+    TensorMap a, b;
+    Schedule schedule;
+    Modes<BATCH_RANK> batch;
+    Modes<K_RANK> steps;
     u32 step_bytes;
-    const Schedule& schedule;
-    const Group<BATCH_RANK>& batch;
-    const Group<K_RANK>& steps;
 };
 
 constexpr int CONSUMER_WARPS = TILE_M / 16, SLICES = 4;

@@ -12,6 +12,15 @@ struct Schedule {
     Index down, across;      // tiles along m and along n
     Index batches, band;     // a band of rows of tiles is walked column by column, so that neighbours share L2
     Index steps, part_steps; // along k: in all, and in one part
+    Index part_stride;       // from one part's sums to the next, in the output
+
+    // Where a tile's matrix lies in each operand, and its part of split-K in the output.
+    template <int RANK>
+    DEVICE Offsets origin(const Tile& tile, const Modes<RANK>& batch) const {
+        Offsets at = batch.offsets(tile.batch);
+        at.out += tile.part * part_stride;
+        return at;
+    }
 
     DEVICE Tile tile(Index index) const {
         using Unsigned = Wrapping<Index>;

@@ -61,6 +61,7 @@ DEVICE u64 describe(u32 tile, int slice) {
 // Starts `sums = a * b`, or `sums += a * b`, for one slice of two tiles. Each warp holds 16 rows, as a `Patch`.
 template <class T>
 DEVICE void wgmma(Accumulator<T> (&sums)[2][TILE_N / 4], u32 tile_a, u32 tile_b, int slice, int accumulate) {
+    static_assert(is_half<T> || same<T, i8> || same<T, u8>, "wgmma does not take this type");
     u64 a = describe<A_ALONG_K>(tile_a, slice), b = describe<B_ALONG_K>(tile_b, slice);
 #define WGMMA_SUM "+f"
     if constexpr (same<T, f16>)

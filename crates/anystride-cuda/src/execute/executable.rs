@@ -29,11 +29,7 @@ pub fn workspace_offset(program: &Program) -> usize {
 
 impl Executable {
     pub fn new(program: Program, products: Vec<Product>, functions: &Functions, gpu: &Gpu) -> Result<Self> {
-        let kernels = program.steps.iter().filter_map(|step| match step {
-            Step::Launch(launch) => Some(&launch.kernel),
-            _ => None,
-        });
-        let functions = functions.get_all(&kernels.collect::<Vec<_>>())?;
+        let functions = functions.get_all(program.launches().map(|launch| &launch.kernel))?;
         let scratch = match products.iter().map(Product::workspace).max() {
             None | Some(0) => program.scratch,
             Some(workspace) => workspace_offset(&program) + workspace,
@@ -48,19 +44,18 @@ impl Executable {
     /// ordered on the stream, and the context must be current.
     #[inline]
     pub unsafe fn run(&self, stream: &Stream, operands: &Operands, scratch: u64) -> Result<()> {
-        let values = Values { operands, scratch };
         let (mut launches, mut products) = (0, 0);
         for step in &self.program.steps {
             match step {
                 Step::Launch(step) => {
                     // SAFETY: the planner made the arguments for this kernel, and the caller vouches for the memory.
-                    unsafe { launch::run(stream, self.functions[launches], step, &values, self.overlap) }?;
+                    unsafe { launch::queue(stream, self.functions[launches], step, operands, scratch, self.overlap) }?;
                     launches += 1;
                 }
                 Step::Vendor(gemm) => {
                     let workspace = scratch + workspace_offset(&self.program) as u64;
                     // SAFETY: the product was made from this step, and the scratch has room for its workspace.
-                    unsafe { self.products[products].run(stream, gemm, &values, workspace) }?;
+                    unsafe { self.products[products].run(stream, gemm, &Values { operands, scratch }, workspace) }?;
                     products += 1;
                 }
             }

@@ -7,6 +7,7 @@ use std::thread;
 use anystride_core::{Result, within};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::compile::{Target, image};
 use crate::context::Context;
@@ -30,26 +31,23 @@ impl Functions {
         Self { context, target, slots: Mutex::default() }
     }
 
-    /// One kernel, compiled and loaded if need be.
-    pub fn get(&self, kernel: &Kernel) -> Result<Function> {
-        let slot = self.slot(kernel);
-        let mut slot = slot.lock();
-        match *slot {
-            Some(function) => Ok(function),
-            None => Ok(*slot.insert(self.load(kernel)?)),
-        }
+    /// Several kernels, of which the new ones compile side by side.
+    pub fn get_all<'a>(&self, kernels: impl Iterator<Item = &'a Kernel>) -> Result<Vec<Function>> {
+        let slots: SmallVec<[_; 4]> = kernels.map(|kernel| (kernel, self.slot(kernel))).collect();
+        let new = slots.iter().filter(|(_, slot)| slot.try_lock().is_some_and(|slot| slot.is_none()));
+        thread::scope(|scope| {
+            for (kernel, slot) in new.skip(1) {
+                // If the thread does not start, or fails, this one tries that kernel again and has the error.
+                _ = thread::Builder::new().spawn_scoped(scope, || drop(self.fill(kernel, slot)));
+            }
+            slots.iter().map(|(kernel, slot)| self.fill(kernel, slot)).collect()
+        })
     }
 
-    /// Several kernels, of which the new ones compile side by side.
-    pub fn get_all(&self, kernels: &[&Kernel]) -> Result<Vec<Function>> {
-        let is_new = |kernel: &&&Kernel| self.slot(kernel).try_lock().is_some_and(|slot| slot.is_none());
-        thread::scope(|scope| {
-            for kernel in kernels.iter().filter(is_new).skip(1) {
-                // If the thread does not start, or fails, this one tries that kernel again and has the error.
-                let _ = thread::Builder::new().spawn_scoped(scope, || drop(self.get(kernel)));
-            }
-            kernels.iter().map(|kernel| self.get(kernel)).collect()
-        })
+    /// A slot's kernel, compiled and loaded if need be.
+    fn fill(&self, kernel: &Kernel, slot: &Slot) -> Result<Function> {
+        let mut slot = slot.lock();
+        slot.map_or_else(|| Ok(*slot.insert(self.load(kernel)?)), Ok)
     }
 
     fn slot(&self, kernel: &Kernel) -> Slot {

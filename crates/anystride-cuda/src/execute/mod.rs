@@ -8,18 +8,18 @@ mod vendor;
 
 use std::sync::Arc;
 
-use anystride_core::{DType, Number, Operands, Problem, Result};
+use anystride_core::{DType, Number, Operands, Problem, Result, Storage};
 
 use crate::compile::Target;
 use crate::context::Context;
 use crate::gpu::Gpu;
-use crate::plan::{Placement, Task, plan};
-use crate::program::{Address, Buffer, Program, Scale, Step};
+use crate::plan::{self, Offer, Placement, Task};
+use crate::program::{Address, Buffer, Program, Scalar, Step};
 use crate::tuning::runtime::{CACHED_PLANS, VENDOR_MARGIN, vendor_workspace};
 use cache::Cache;
 pub use executable::Executable;
 use functions::Functions;
-pub use launch::{Shape, queue};
+pub use launch::queue;
 use vendor::{Product, Vendor};
 
 /// Which plans a call may take.
@@ -40,8 +40,8 @@ pub struct Estimate {
     pub plan: &'static str,
     /// Its time.
     pub time: f64,
-    /// The vendor's time, if that is known.
-    pub vendor_time: Option<f64>,
+    /// The vendor's time.
+    pub vendor_time: f64,
     /// The plan's bytes of scratch.
     pub scratch: usize,
     /// The plan's number of kernels.
@@ -51,7 +51,7 @@ pub struct Estimate {
 impl Estimate {
     /// Whether ours is the faster by more than the estimates may err.
     pub fn wins(&self) -> bool {
-        self.vendor_time.is_some_and(|theirs| self.time * VENDOR_MARGIN < theirs)
+        self.time * VENDOR_MARGIN < self.vendor_time
     }
 }
 
@@ -85,6 +85,8 @@ pub struct Executor {
     pub functions: Functions,
     vendor: Vendor,
     plans: Cache<Problem, Request, Option<Arc<Executable>>>,
+    /// The choice for each class of problems, by its representative.
+    choices: Cache<Problem, Request, Option<Arc<Offer>>>,
 }
 
 impl Executor {
@@ -95,6 +97,7 @@ impl Executor {
             functions: Functions::new(context, target),
             vendor: Vendor::default(),
             plans: Cache::new(CACHED_PLANS),
+            choices: Cache::new(CACHED_PLANS),
         }
     }
 
@@ -124,37 +127,42 @@ impl Executor {
 
     pub fn estimate(&self, problem: &Problem, request: Request) -> Result<Estimate> {
         let task = Task::new(problem.clone(), request.placement);
-        let ours = plan(&task, &Gpu { vendor: false, ..self.gpu }, request.room, request.prefer)?;
-        let theirs = plan(&task, &self.gpu, request.room, Some("vendor"))?;
-        let vendor_time = (theirs.name == "vendor").then_some(theirs.cost);
-        Ok(Estimate {
-            plan: ours.name,
-            time: ours.cost,
-            vendor_time,
-            scratch: ours.scratch,
-            launches: ours.steps.len(),
-        })
+        let Program { name, cost, scratch, steps, .. } =
+            self.plan(&task, Request { policy: Policy::Own, ..request })?;
+        let vendor_time = plan::vendor_time(&task.representative(), &self.gpu);
+        Ok(Estimate { plan: name, time: cost, vendor_time, scratch, launches: steps.len() })
     }
 
     /// Plans a call, and finds cuBLASLt's algorithms for it. Nothing is compiled.
     pub fn choose(&self, problem: &Problem, request: Request) -> Result<(Program, Vec<Product>)> {
-        let _current = self.context.enter_relaxed()?;
         let task = Task::new(problem.clone(), request.placement);
-        let program =
-            plan(&task, &Gpu { vendor: request.policy == Policy::Best, ..self.gpu }, request.room, request.prefer)?;
+        let program = self.plan(&task, request)?;
         let spare = request.room.saturating_sub(executable::workspace_offset(&program));
         let workspace = spare.min(vendor_workspace(self.gpu.capability));
         let products = program.steps.iter().filter_map(|step| match step {
-            Step::Vendor(gemm) => Some(self.vendor.product(gemm, workspace)),
-            _ => None,
+            Step::Vendor(gemm) => {
+                Some(self.context.enter_relaxed().map(|_current| self.vendor.product(gemm, workspace)))
+            }
+            Step::Launch(_) => None,
         });
-        match products.collect() {
+        match products.collect::<Result<_>>()? {
             Ok(products) => Ok((program, products)),
-            Err(why) => {
+            Err::<_, String>(why) => {
                 tracing::debug!("planning {problem} without cuBLASLt: {why}");
-                Ok((plan(&task, &Gpu { vendor: false, ..self.gpu }, request.room, request.prefer)?, Vec::new()))
+                Ok((self.plan(&task, Request { policy: Policy::Own, ..request })?, Vec::new()))
             }
         }
+    }
+
+    /// [`plan::plan`], with the choice for the task's class remembered.
+    fn plan(&self, task: &Task, request: Request) -> Result<Program> {
+        let (gpu, class) = (Gpu { vendor: request.policy == Policy::Best, ..self.gpu }, task.representative());
+        let offer = self.choices.get(&class.problem, request).unwrap_or_else(|| {
+            let offer = plan::choose(&class, &gpu, request.room, request.prefer).map(Arc::new);
+            self.choices.insert(class.problem, request, offer.clone());
+            offer
+        });
+        plan::lower(offer.as_deref(), task, &gpu, request.room, request.prefer)
     }
 }
 
@@ -174,18 +182,14 @@ impl Values<'_> {
         base.wrapping_add_signed(address.offset as i64)
     }
 
-    /// A factor as a value of an accumulator's dtype, in the first bytes of a word. CUDA's hosts are little-endian.
+    /// A scalar as a value of an accumulator's dtype, in the first bytes of a word.
     #[inline]
-    fn scale(&self, scale: Scale, dtype: DType) -> u64 {
-        let number = match scale {
-            Scale::Alpha => self.operands.alpha,
-            Scale::Beta => self.operands.beta,
-            Scale::Whole(value) => Number::Int(value.into()),
+    fn scalar(&self, scalar: Scalar, dtype: DType) -> u128 {
+        let number = match scalar {
+            Scalar::Alpha => self.operands.alpha,
+            Scalar::Beta => self.operands.beta,
+            Scalar::Whole(value) => Number::Int(value.into()),
         };
-        match dtype {
-            DType::F32 => (number.as_f64() as f32).to_bits().into(),
-            DType::F64 => number.as_f64().to_bits(),
-            _ => number.as_i64() as u64,
-        }
+        number.to_word(dtype.facts().accumulator)
     }
 }

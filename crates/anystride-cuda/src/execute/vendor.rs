@@ -223,7 +223,7 @@ impl Product {
     /// `gemm` must be the one that it was made from, and its matrices and the workspace must be valid.
     pub(super) unsafe fn run(&self, stream: &Stream, gemm: &Gemm, values: &Values, workspace: u64) -> Result<()> {
         let f = self.functions;
-        let [alpha, beta] = [gemm.alpha, gemm.beta].map(|scale| values.scale(scale, gemm.input.accumulator()));
+        let [alpha, beta] = [gemm.alpha, gemm.beta].map(|scalar| values.scalar(scalar, gemm.input.accumulator()));
         let [a, b, addend, out] = [gemm.a, gemm.b, gemm.addend, gemm.out].map(|matrix| values.address(matrix.address));
         let [a_layout, b_layout, addend_layout, out_layout] = self.layouts.each_ref().map(|layout| layout.raw);
         let addend_layout = if gemm.addend == gemm.out { out_layout } else { addend_layout };

@@ -59,8 +59,8 @@ functions! {
         fn cublasLtMatmulAlgoConfigGetAttribute(*const Algorithm, u32, *mut c_int, usize, *mut usize);
         fn cublasLtMatmul(
             LtHandle, LtOperation,
-            *const u64, u64, LtLayout, u64, LtLayout,
-            *const u64, u64, LtLayout, u64, LtLayout,
+            *const u128, u64, LtLayout, u64, LtLayout,
+            *const u128, u64, LtLayout, u64, LtLayout,
             *const Algorithm, u64, usize, CUstream,
         );
     }

@@ -5,13 +5,7 @@ use std::fmt;
 use anystride_core::{Mode, Operand};
 
 use super::Task;
-use crate::program::Argument;
-
-/// The bytes of the widest access.
-pub const VECTOR: usize = 16;
-
-/// The bytes that memory moves at least.
-pub const SECTOR: usize = 32;
+use crate::arguments::{Divisor, Field, fields};
 
 /// The `Access` of `chunk.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,13 +44,6 @@ impl Chunks<'_> {
         (self.along.extent + head).div_ceil(self.length)
     }
 
-    /// The `Cut` of `chunk.cuh`.
-    pub fn argument(&self) -> Argument {
-        let index = self.task.index_width();
-        let fields = index.divisor(self.count()).into_iter().chain([self.along.extent as isize]);
-        index.values(fields.chain(self.along.strides()))
-    }
-
     /// The fastest way to read an operand.
     pub fn access(&self, operand: Operand) -> Access {
         match self.along.stride(operand) {
@@ -77,22 +64,7 @@ impl Chunks<'_> {
     }
 }
 
-/// How many times its own bytes memory moves for an operand that is read at this stride.
-pub fn spread(stride: isize, width: usize) -> f64 {
-    stride.unsigned_abs().clamp(1, SECTOR / width) as f64
-}
-
-/// The passes that shared memory needs for one access by a warp at these byte offsets.
-pub fn bank_passes(offsets: impl Iterator<Item = usize>, bytes: usize) -> usize {
-    let mut words: Vec<_> = offsets.flat_map(|offset| offset / 4..(offset + bytes).div_ceil(4)).collect();
-    words.sort_unstable();
-    words.dedup();
-    let mut banks = [0; 32];
-    words.iter().for_each(|word| banks[word % 32] += 1);
-    banks.into_iter().max().unwrap_or(0)
-}
-
-/// A grid of this many blocks along x and y, if the GPU can launch one.
-pub fn grid(x: usize, y: usize) -> Option<[u32; 3]> {
-    Some([i32::try_from(x).ok()? as u32, u16::try_from(y).ok()?.into(), 1])
+/// The `Chunks` of `chunk.cuh`, for a mode whose runs take this many.
+pub fn fields(mode: Mode, chunks: usize) -> impl Field {
+    fields! { chunks: Divisor(chunks), extent: mode.extent, strides: mode.strides() }
 }

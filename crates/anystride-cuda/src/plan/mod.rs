@@ -1,16 +1,21 @@
 //! Planning: pure functions from a task and a GPU's description to a program.
 //!
-//! Each planner offers a program if it applies, with an estimate of its time, and the cheapest one wins.
+//! Each planner that applies offers a choice with an estimate of its time. Only the cheapest is lowered to a program.
 
+mod banks;
 mod chunk;
+mod class;
 mod digits;
+mod halves;
 mod map;
+mod offer;
 mod packing;
 mod reduce;
 mod repack;
 mod small;
-mod split;
 mod task;
+#[cfg(test)]
+mod tests;
 mod tiled;
 mod vendor;
 
@@ -19,60 +24,70 @@ use anystride_core::{Result, fail};
 use crate::gpu::Gpu;
 use crate::program::Program;
 use crate::tuning::STEP_TIME;
-pub use task::{Placement, Task, rank};
+use crate::tuning::small::WORTH_COMPILING;
+pub use offer::Offer;
+use offer::{Choice, Composer, fastest};
+pub use task::{Placement, Task};
+pub use vendor::time as vendor_time;
 
-/// Offers a program for a task, with at most this many bytes of scratch.
-type Planner = fn(&Task, &Gpu, usize) -> Option<Program>;
+/// Makes an offer for a task, with at most this many bytes of scratch.
+type Planner = fn(&Task, &Gpu, usize) -> Option<Offer>;
 
-/// Each plan's name and planner, and the fewest steps that its programs have.
-const PLANNERS: [(&str, Planner, usize); 9] = [
-    ("map", map::plan, 1),
-    ("reduce", reduce::plan, 1),
-    ("small", small::plan, 1),
-    ("tiled", tiled::hopper::plan, 1),
-    ("tiled-portable", tiled::portable::plan, 1),
-    ("vendor", vendor::plan, 1),
-    ("split", split::plan, 4),
-    ("digits", digits::plan, 7),
-    ("repack", repack::plan, 2),
-];
+/// The least that a plan can take, given the time of the task's traffic. One that cannot win is not asked.
+type Floor = fn(f64) -> f64;
 
-/// The names of the plans, which a caller may prefer.
-pub const PLANS: &[&str] = &{
-    let (mut names, mut i) = ([""; PLANNERS.len()], 0);
-    while i < names.len() {
-        names[i] = PLANNERS[i].0;
-        i += 1;
-    }
-    names
-};
+/// Lists each plan's name, planner and floor.
+macro_rules! planners {
+    ($($($module:ident)::+: $floor:expr,)*) => {
+        /// The names of the plans, which a caller may prefer.
+        pub const PLANS: &[&str] = &[$($($module)::+::NAME),*];
+        const PLANNERS: &[(Planner, Floor)] = &[$(($($module)::+::offer, $floor)),*];
+    };
+}
 
-/// The cheapest program whose scratch is at most `room` bytes: of the preferred plan, if that applies.
-///
-/// The executor first plans with no limit on `room`. If it cannot get that scratch it asks again with less, down to 0.
-pub fn plan(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Result<Program> {
-    let offer = |planner: Planner| planner(task, gpu, room).filter(|program| program.scratch <= room);
+planners! {
+    map: |_| 0.0,
+    reduce: |_| 0.0,
+    tiled::hopper: |_| 0.0,
+    tiled::portable: |_| 0.0,
+    vendor: |_| 0.0,
+    small: |memory| STEP_TIME + memory.max(WORTH_COMPILING),
+    halves: |memory| 4.0 * STEP_TIME + memory,
+    digits: |memory| 7.0 * STEP_TIME + memory,
+    repack: |memory| 2.0 * STEP_TIME + memory,
+}
+
+/// The cheapest offer whose scratch is at most `room` bytes: of the preferred plan, if that applies.
+pub fn choose(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
+    let ask = |planner: Planner| planner(task, gpu, room).filter(|offer| offer.scratch <= room);
+    let preferred = |name| ask(PLANNERS[PLANS.iter().position(|&plan| plan == name)?].0);
     // Where Hopper's form of the tiled plan does not apply, the portable one is the tiled plan.
-    let mut preferred = PLANNERS.iter().filter(|(name, ..)| prefer.is_some_and(|prefer| name.starts_with(prefer)));
-    if let Some(program) = preferred.find_map(|&(_, planner, _)| offer(planner)) {
-        return Ok(program);
-    }
-    let floor = gpu.memory_time(task.bytes());
-    let mut best: Option<Program> = None;
-    for (_, planner, steps) in PLANNERS {
-        // Planning takes time too, so a plan that cannot win is not asked.
-        let to_beat = best.as_ref().map_or(f64::INFINITY, |best| best.cost);
-        if steps == 1 || steps as f64 * STEP_TIME + floor < to_beat {
-            best = offer(planner).filter(|program| program.cost < to_beat).or(best);
-        }
-    }
-    match best {
+    let second = prefer.filter(|&name| name == tiled::hopper::NAME).and(Some(tiled::portable::NAME));
+    prefer.into_iter().chain(second).find_map(preferred).or_else(|| {
+        let memory = gpu.memory_time(task.bytes());
+        PLANNERS.iter().fold(None, |best: Option<Offer>, &(planner, floor)| {
+            let to_beat = best.as_ref().map_or(f64::INFINITY, |best| best.cost);
+            (floor(memory) < to_beat).then(|| ask(planner)).flatten().filter(|offer| offer.cost < to_beat).or(best)
+        })
+    })
+}
+
+/// A task's program, given what [`choose`] gave for its [representative](Task::representative).
+pub fn lower(offer: Option<&Offer>, task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Result<Program> {
+    task.problem.formula.check_inputs()?;
+    let lower = |offer: &Offer| offer.lower(task, gpu).filter(|program| program.scratch <= room);
+    match offer.and_then(lower).or_else(|| lower(&choose(task, gpu, room, prefer)?)) {
         Some(program) => Ok(program),
         None => fail!(OutOfMemory, "{} needs more than the {room} bytes of scratch that are free", task.problem),
     }
 }
 
-/// What every plan that applies would do, for tests.
-pub fn offers(task: &Task, gpu: &Gpu, room: usize) -> impl Iterator<Item = Program> {
-    PLANNERS.iter().filter_map(move |(_, planner, _)| planner(task, gpu, room))
+/// Chooses and lowers, with nothing remembered.
+pub fn plan(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Result<Program> {
+    lower(choose(&task.representative(), gpu, room, prefer).as_ref(), task, gpu, room, prefer)
+}
+
+/// The offer of every plan that applies, for tests.
+pub fn offers(task: &Task, gpu: &Gpu, room: usize) -> impl Iterator<Item = Offer> {
+    PLANNERS.iter().filter_map(move |(planner, _)| planner(task, gpu, room))
 }

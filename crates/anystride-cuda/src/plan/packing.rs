@@ -3,7 +3,8 @@
 use anystride_core::{Alpha, DType, Formula, Mode, Operand, Problem, Storage, Value, count, normalise};
 
 use super::Task;
-use super::tiled::access::{finest, leader_of_k, lies_along_k, sort_for};
+use super::task::{finest, sort_for};
+use super::tiled::contiguity::{leader_of_k, lies_along_k};
 use crate::program::Address;
 use crate::tuning::{SPARE_BYTES, vendor as tuning};
 
@@ -30,7 +31,7 @@ pub fn copying(operand: Operand, from: &Problem, to: &Problem) -> Vec<Mode> {
 /// A plain copy along these modes.
 pub fn copy(task: &Task, dtype: DType, modes: &[Mode], from: Address, to: Address) -> Option<Task> {
     let problem = normal(Formula::plain(Value::Convert, dtype, dtype), modes)?;
-    Some(Task { problem, addresses: [from, to, to, to], ..*task })
+    Some(Task { problem, ..*task }.at(Operand::A, from).at(Operand::Out, to))
 }
 
 /// The task's whole formula, on a value that lies in scratch as accumulators.
@@ -40,8 +41,7 @@ pub fn finish(task: &Task, modes: &[Mode], value: Address) -> Option<Task> {
         Formula { value: Value::Identity, ..formula.with(Operand::A, formula.accumulator()).with(Operand::B, None) },
         modes,
     )?;
-    let [_, b, addend, out] = task.addresses;
-    Some(Task { problem, addresses: [value, b, addend, out], ..*task })
+    Some(Task { problem, ..*task }.at(Operand::A, value))
 }
 
 /// The normal form of modes of which none needs turning round, so that no pointer moves.
@@ -50,18 +50,18 @@ pub fn normal(formula: Formula, modes: &[Mode]) -> Option<Problem> {
     Some(normalise(formula, Alpha::Other, &kept, &summed).ok()??.0)
 }
 
-/// The problem with each group in the order of an operand that stays in place, so that copies can merge as it does.
+/// The problem with each role in the order of an operand that stays in place, so that copies can merge as it does.
 pub fn in_packing_order(problem: &Problem, packed: &[Operand]) -> Problem {
     let leader = leader_of_k(problem);
     let follower = if leader == Operand::A { Operand::B } else { Operand::A };
     let mut problem = problem.clone();
-    for (group, operands) in [
+    for (role, operands) in [
         (&mut problem.batch, [Operand::Out, Operand::A]),
         (&mut problem.m, [Operand::A, Operand::Out]),
         (&mut problem.n, [Operand::B, Operand::Out]),
         (&mut problem.k, [leader, follower]),
     ] {
-        sort_for(group, operands.into_iter().find(|operand| !packed.contains(operand)).unwrap_or(operands[0]));
+        sort_for(role, operands.into_iter().find(|operand| !packed.contains(operand)).unwrap_or(operands[0]));
     }
     problem
 }
@@ -78,7 +78,7 @@ pub fn pack(problem: &mut Problem, operand: Operand, dtype: DType) -> usize {
         Operand::A => (m, k),
         Operand::B if along_k => (k, n),
         Operand::B => (n, k),
-        _ if finest(m, operand) < finest(n, operand) => (m, n),
+        _ if finest(&*m, operand) < finest(&*n, operand) => (m, n),
         _ => (n, m),
     };
     let is_ragged = |modes: &[Mode]| !(count(modes) * dtype.bytes()).is_multiple_of(16);
@@ -87,9 +87,7 @@ pub fn pack(problem: &mut Problem, operand: Operand, dtype: DType) -> usize {
     let line = count(inner) * dtype.bytes();
     let pitch = line.next_multiple_of(if line > tuning::LONG_LINE { 128 } else { 16 }) / dtype.bytes();
     let place = |stride: usize, mode: &mut Mode| {
-        let mut strides = mode.strides();
-        strides[operand as usize] = stride as isize;
-        *mode = Mode::new(mode.extent, strides);
+        *mode = mode.with(operand, stride as isize);
         stride * mode.extent
     };
     inner.iter_mut().fold(1, place);

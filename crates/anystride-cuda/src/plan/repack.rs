@@ -4,44 +4,49 @@ use anystride_core::{Activation, Operand};
 
 use super::packing::{copy, copying, finish, in_packing_order, is_packable, normal, pack, room_for_copies};
 use super::tiled::{hopper, portable};
-use super::{Task, map, vendor};
+use super::{Choice, Composer, Offer, Task, fastest, map, vendor};
 use crate::gpu::Gpu;
-use crate::program::{Address, Program, Scale};
+use crate::program::Scalar;
 use crate::tuning::{STEP_TIME, vendor as tuning};
+use Operand::{A, B, Out};
 
-const PACKABLE: [Operand; 3] = [Operand::A, Operand::B, Operand::Out];
+pub const NAME: &str = "repack";
 
-/// Offers the fastest program that copies at least one of a, b and the output.
-pub fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
-    if !is_packable(&task.problem) {
-        return None;
-    }
-    let room = room_for_copies(task, room);
-    let offers = (1..1 << PACKABLE.len()).filter_map(|set: usize| {
-        let packed: Vec<_> =
-            PACKABLE.into_iter().enumerate().filter(|(i, _)| set >> i & 1 == 1).map(|(_, operand)| operand).collect();
-        let packing = Packing::new(task, &packed, 0)?;
-        let product = packing.multiply(gpu, room.checked_sub(packing.end)?)?;
+/// The sets of operands that may be copied.
+const SETS: [&[Operand]; 7] = [&[A], &[B], &[A, B], &[Out], &[A, Out], &[B, Out], &[A, B, Out]];
+
+struct Repack {
+    packed: &'static [Operand],
+    product: Offer,
+}
+
+/// Offers the fastest way that copies at least one of a, b and the output.
+pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
+    let room = is_packable(&task.problem).then(|| room_for_copies(task, room))?;
+    let ((choice, scratch), cost) = fastest(SETS.into_iter().filter_map(|packed| {
+        let mut trial = Composer::new(gpu);
+        let Packing { before, product, after } = Packing::new(task, packed, &mut trial)?;
+        let copies = trial.scratch.next_multiple_of(256);
+        let room = room.checked_sub(copies)?;
+        let offers = [vendor::offer, hopper::offer, portable::offer].map(|planner| planner(&product, gpu, room));
+        let product = offers.into_iter().flatten().min_by(|one, other| one.cost.total_cmp(&other.cost))?;
         let time = |copy: &Task| STEP_TIME + gpu.memory_time(copy.bytes()) / tuning::REPACK_EFFICIENCY;
-        let cost = product.cost + packing.before.iter().chain(&packing.after).map(time).sum::<f64>();
-        Some((packed, product.scratch, cost))
-    });
-    let (packed, own_scratch, cost) = offers.min_by(|x, y| x.2.total_cmp(&y.2))?;
+        let (scratch, cost) =
+            (copies + product.scratch, product.cost + before.iter().chain(&after).map(time).sum::<f64>());
+        Some(((Repack { packed, product }, scratch), cost))
+    }))?;
+    Some(Offer::new(NAME, cost, scratch, choice))
+}
 
-    // The product's own scratch comes first, and the copies after it.
-    let packing = Packing::new(task, &packed, own_scratch.next_multiple_of(256))?;
-    let product = packing.multiply(gpu, own_scratch)?;
-    let mut steps = Vec::new();
-    for copy in &packing.before {
-        steps.extend(map::plan(copy, gpu, 0)?.steps);
+impl Choice for Repack {
+    fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
+        let Packing { before, product, after } = Packing::new(task, self.packed, to)?;
+        let names: Vec<_> = self.packed.iter().map(|&x| if x == Out { "the output" } else { x.name() }).collect();
+        to.note(format_args!("copies {}; ", names.join(" and ")));
+        before.iter().try_for_each(|copy| map::include(copy, to))?;
+        to.include(&self.product, &product)?;
+        after.iter().try_for_each(|copy| map::include(copy, to))
     }
-    steps.extend(product.steps);
-    if let Some(copy) = &packing.after {
-        steps.extend(map::plan(copy, gpu, 0)?.steps);
-    }
-    let names = packed.iter().map(|&operand| ["a", "b", "the addend", "the output"][operand as usize]);
-    let summary = format!("copies {}; {}: {}", names.collect::<Vec<_>>().join(" and "), product.name, product.summary);
-    Some(Program { name: "repack", summary, cost, scratch: packing.end, steps })
 }
 
 /// A task as copies into scratch, a product, and a copy back that applies what is left of the formula.
@@ -49,54 +54,30 @@ struct Packing {
     before: Vec<Task>,
     product: Task,
     after: Option<Task>,
-    /// Where its scratch ends.
-    end: usize,
 }
 
 impl Packing {
-    fn new(task: &Task, packed: &[Operand], start: usize) -> Option<Self> {
+    fn new(task: &Task, packed: &[Operand], from: &mut Composer) -> Option<Self> {
         let original = in_packing_order(&task.problem, packed);
         let formula = original.formula;
-        let mut product = Task { problem: original.clone(), ..task.clone() };
-        let (mut before, mut after, mut end) = (Vec::new(), None, start);
+        let (mut before, mut product, mut after) = (Vec::new(), Task { problem: original.clone(), ..*task }, None);
         // A bare product narrows in its own last step, which halves the copy. Any other waits for the formula.
         let bare = formula.addend().is_none() && formula.activation == Activation::None;
 
         for &operand in packed {
-            let dtype = match operand {
-                Operand::Out if bare => formula.out(),
-                Operand::Out => formula.accumulator(),
-                _ => formula.input(),
-            };
-            let address = Address::SCRATCH.plus(end as isize);
-            end += pack(&mut product.problem, operand, dtype).next_multiple_of(256);
-            product.addresses[operand as usize] = address;
-
-            if operand != Operand::Out {
-                before.push(copy(
-                    task,
-                    dtype,
-                    &copying(operand, &original, &product.problem),
-                    task.address(operand),
-                    address,
-                )?);
+            let dtype = if operand == Out && !bare { formula.accumulator() } else { formula.dtype(operand)? };
+            let (own, copied) = (task.address(operand), from.reserve(pack(&mut product.problem, operand, dtype))?);
+            product = product.at(operand, copied);
+            if operand != Out {
+                before.push(copy(task, dtype, &copying(operand, &original, &product.problem), own, copied)?);
                 continue;
             }
             let modes = copying(operand, &product.problem, &original);
-            after = Some(if bare {
-                copy(task, dtype, &modes, address, task.address(operand))?
-            } else {
-                finish(task, &modes, address)?
-            });
+            after = Some(if bare { copy(task, dtype, &modes, copied, own) } else { finish(task, &modes, copied) }?);
             product.problem.formula = formula.bare(dtype);
-            product.alpha = if bare { task.alpha } else { Scale::ONE };
+            product.alpha = if bare { task.alpha } else { Scalar::ONE };
         }
         product.problem = normal(product.problem.formula, &product.problem.modes().copied().collect::<Vec<_>>())?;
-        Some(Self { before, product, after, end })
-    }
-
-    fn multiply(&self, gpu: &Gpu, room: usize) -> Option<Program> {
-        let offers = [vendor::plan, hopper::plan, portable::plan].map(|planner| planner(&self.product, gpu, room));
-        offers.into_iter().flatten().min_by(|x, y| x.cost.total_cmp(&y.cost))
+        Some(Self { before, product, after })
     }
 }

@@ -1,27 +1,29 @@
-//! What a planner is asked to do, and its translation into kernel arguments.
+//! What a planner is asked to do.
 
-use anystride_core::{Alpha, Mode, Number, Operand, Operands, Problem, Storage, count};
+use anystride_core::{Alpha, DType, Mode, Number, Operand, Operands, PerOperand, Precision, Problem, Storage};
 
-use crate::kernel::IndexWidth;
-use crate::program::{Address, Argument, Buffer, Scale};
+use crate::arguments::{Arguments, Field, IndexWidth, fields};
+use crate::gpu::{Gpu, SECTOR};
+use crate::kernel::{Kernel, Source};
+use crate::program::{Address, Buffer, Scalar, Symbol};
 
 /// A problem, and where its operands lie: a whole call, or one step of a larger plan. Plans are cached by it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Task {
     /// What to compute.
     pub problem: Problem,
-    /// The operands, in the order of [`Operand::ALL`]. The addend's is the output's if they are one pointer.
-    pub addresses: [Address; 4],
+    /// The addend's is the output's if they are one pointer.
+    pub addresses: PerOperand<Address>,
     /// What multiplies the value.
-    pub alpha: Scale,
+    pub alpha: Scalar,
     /// What multiplies the addend.
-    pub beta: Scale,
+    pub beta: Scalar,
 }
 
 /// All that a [`Task`] holds of a call's [`Operands`]. It is cheap to make, for looking plans up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Placement {
-    residues: [u8; 4],
+    residues: PerOperand<u8>,
     in_place: bool,
     beta_is_one: bool,
 }
@@ -30,7 +32,10 @@ impl Placement {
     /// The placement of a call's operands.
     #[inline]
     pub fn of(problem: &Problem, operands: &Operands) -> Self {
-        let residue = |operand| problem.dtype(operand).map_or(0, |_| operands.pointer(operand) as usize as u8);
+        let residue = |operand| match problem.dtype(operand).map_or(0, |_| operands.pointer(operand) as usize as u8) {
+            aligned if aligned % 16 == 0 => aligned & aligned.wrapping_neg(),
+            other => other % 16,
+        };
         let has_addend = problem.formula.addend().is_some();
         Self {
             residues: Operand::ALL.map(residue),
@@ -40,13 +45,9 @@ impl Placement {
     }
 
     /// Operands that lie this many bytes past a 256-byte boundary, with beta = 1: for planning without memory.
-    pub fn at(problem: &Problem, [a, b, addend, out]: [usize; 4]) -> Self {
-        let pointer = std::ptr::without_provenance_mut::<u8>;
-        let (alpha, beta) = (Number::Int(1), Number::Int(1));
-        Self::of(
-            problem,
-            &Operands { a: pointer(a), b: pointer(b), addend: pointer(addend), out: pointer(out), alpha, beta },
-        )
+    pub fn at(problem: &Problem, addresses: PerOperand<usize>) -> Self {
+        let pointer = |operand| std::ptr::without_provenance(addresses[operand as usize]);
+        Self::of(problem, &Operands::from_fn(pointer, Number::Int(1), Number::Int(1)))
     }
 }
 
@@ -61,12 +62,8 @@ impl Task {
         if placement.in_place {
             addresses[Operand::Addend as usize] = addresses[Operand::Out as usize];
         }
-        Self {
-            problem,
-            addresses,
-            alpha: Scale::Alpha,
-            beta: if placement.beta_is_one { Scale::ONE } else { Scale::Beta },
-        }
+        let beta = if placement.beta_is_one { Scalar::ONE } else { Scalar::Beta };
+        Self { problem, addresses, alpha: Scalar::Alpha, beta }
     }
 
     /// Where an operand's element at index 0 lies.
@@ -74,21 +71,51 @@ impl Task {
         self.addresses[operand as usize]
     }
 
-    /// The bytes of an operand's element, or 0 if the formula does not use it.
-    pub fn width(&self, operand: Operand) -> usize {
-        self.problem.dtype(operand).map_or(0, Storage::bytes)
+    /// The same task with one operand elsewhere.
+    #[must_use]
+    pub fn at(mut self, operand: Operand, address: Address) -> Self {
+        self.addresses[operand as usize] = address;
+        self
     }
 
-    /// The same product with `a` and `b` exchanged, and so m and n.
+    /// The bytes of an operand's element, or 0 if the formula does not use it.
+    pub fn width(&self, operand: Operand) -> usize {
+        self.problem.width(operand)
+    }
+
+    /// The same product, with `a` and `b` exchanged if `swapped`, and so m and n.
     #[must_use]
-    pub fn swapped(&self) -> Self {
-        let [a, b, addend, out] = self.addresses;
-        Self { problem: self.problem.swapped(), addresses: [b, a, addend, out], ..*self }
+    pub fn oriented(&self, swapped: bool) -> Self {
+        if !swapped {
+            return self.clone();
+        }
+        let task = Self { problem: self.problem.swapped(), ..*self };
+        task.at(Operand::A, self.address(Operand::B)).at(Operand::B, self.address(Operand::A))
     }
 
     /// The bytes that must move: each operand's elements once.
     pub fn bytes(&self) -> f64 {
         Operand::ALL.iter().map(|&operand| self.problem.elements(operand) as f64 * self.width(operand) as f64).sum()
+    }
+
+    /// The bytes that memory moves for these operands, with the gaps that share a sector with an element.
+    pub fn traffic(&self, operands: &[Operand]) -> f64 {
+        let of = |&operand: &Operand| {
+            let step = finest(self.problem.modes(), operand);
+            let each = if step == usize::MAX { self.width(operand) } else { self.spread(operand, step) };
+            self.problem.elements(operand) as f64 * each as f64
+        };
+        operands.iter().map(of).sum()
+    }
+
+    /// The bytes that memory moves for each element of an operand that is read in steps of this size.
+    pub fn spread(&self, operand: Operand, step: usize) -> usize {
+        (step.max(1) * self.width(operand)).min(SECTOR)
+    }
+
+    /// The scratch for split-K into this many parts.
+    pub fn split_k_scratch(&self, parts: usize) -> usize {
+        if parts > 1 { self.problem.part_bytes().saturating_mul(parts) } else { 0 }
     }
 
     /// The bytes of memory that the inputs and the output take, which overlaps make fewer than those that move.
@@ -100,85 +127,93 @@ impl Task {
         [Operand::A, Operand::B, Operand::Out].map(size).into_iter().fold(0, usize::saturating_add)
     }
 
+    /// Whether it is in f32, and may round its inputs to TF32.
+    pub fn allows_tf32(&self) -> bool {
+        self.problem.formula.input() == DType::F32 && self.problem.formula.precision == Precision::Tf32
+    }
+
+    /// The rate of the tensor cores, if it may use them.
+    pub fn tensor_rate(&self, gpu: &Gpu) -> Option<f64> {
+        let input = self.problem.formula.input();
+        gpu.tensor_rate(input).filter(|_| input != DType::F32 || self.allows_tf32())
+    }
+
     /// The multiply-adds of a contraction.
     pub fn multiply_adds(&self) -> f64 {
         self.problem.sizes().iter().map(|&size| size as f64).product()
     }
 
-    /// Narrow if every offset, the output's size and k stay under 2³⁰, which leaves room to step past an end.
+    /// Narrow if every offset, k and the sums of all `parts` stay under 2³⁰, which leaves room to step past an end.
     /// So must 16 steps of any mode, since a vector may start that far before a short one.
-    pub fn index_width(&self) -> IndexWidth {
+    pub fn index_width(&self, parts: usize) -> IndexWidth {
         let [batch, m, n, k] = self.problem.sizes();
         let spans = Operand::ALL.map(|operand| self.problem.reach(operand)).map(|(least, most)| most.abs_diff(least));
         let strides =
             self.problem.modes().flat_map(Mode::strides).map(|stride| stride.unsigned_abs().saturating_mul(16));
-        if spans.into_iter().chain(strides).chain([batch * m * n, k]).all(|size| size < 1 << 30) {
+        if spans.into_iter().chain(strides).chain([parts.saturating_mul(batch * m * n), k]).all(|size| size < 1 << 30) {
             IndexWidth::Narrow
         } else {
             IndexWidth::Wide
         }
     }
 
-    /// An operand's pointer, as an argument.
-    pub fn pointer(&self, operand: Operand) -> Argument {
-        Argument::Pointer(self.address(operand))
-    }
-
-    /// The arguments for `OPERAND_PARAMETERS` of `formula.cuh`: a, b, addend, out, alpha and beta.
-    pub fn operand_arguments(&self) -> Vec<Argument> {
-        let scales = [self.alpha, self.beta].map(|scale| Argument::Scale(scale, self.problem.formula.accumulator()));
-        Operand::ALL.map(|operand| self.pointer(operand)).into_iter().chain(scales).collect()
-    }
-}
-
-impl IndexWidth {
-    /// An `Index` of `modes.cuh`, or a struct of them.
-    pub fn values(self, values: impl IntoIterator<Item = isize>) -> Argument {
-        let values = values.into_iter();
-        Argument::Data(match self {
-            Self::Narrow => values.flat_map(|value| (value as i32).to_ne_bytes()).collect(),
-            Self::Wide => values.flat_map(|value| (value as i64).to_ne_bytes()).collect(),
-        })
-    }
-
-    /// The three values of a `Divisor` of `modes.cuh`.
-    pub fn divisor(self, by: usize) -> [isize; 3] {
-        let bits = if self == Self::Narrow { 32 } else { 64 };
-        let shift = by.next_power_of_two().trailing_zeros();
-        let magic = (((1u128 << shift) - by as u128) << bits) / by as u128 + 1;
-        [by as isize, magic as isize, shift as isize]
-    }
-
-    /// A `Group` of `modes.cuh`, whose rank is [`rank`] of the same modes.
-    pub fn group(self, modes: &[Mode]) -> Argument {
-        let loops = if modes.is_empty() { &[Mode::UNIT] } else { modes };
-        let fields = loops.iter().flat_map(|mode| self.divisor(mode.extent).into_iter().chain(mode.strides()));
-        self.values([count(modes) as isize].into_iter().chain(fields))
+    /// A kernel that writes this many parts, with the constants of `formula.cuh` and `modes.cuh`.
+    pub fn kernel(&self, source: Source, parts: usize) -> Kernel {
+        let (formula, mut kernel) = (&self.problem.formula, Kernel::new(source, self.index_width(parts)));
+        for operand in Operand::ALL {
+            let (name, dtype) = (operand.name(), formula.dtype(operand));
+            let unused = if operand == Operand::Addend { formula.out() } else { formula.input() };
+            let has = if dtype.is_some() { " true\n" } else { " false\n" };
+            kernel.constants.extend([
+                "#define TYPE_",
+                name,
+                " ",
+                dtype.unwrap_or(unused).name(),
+                "\n#define HAS_",
+                name,
+                has,
+            ]);
+        }
+        kernel.with("ACTIVATION", format_args!("Activation::{:?}", formula.activation))
     }
 }
 
-/// The rank of the `Group` that holds these modes. No modes are one loop of extent 1.
-pub fn rank(modes: &[Mode]) -> usize {
-    modes.len().max(1)
+/// The `Operands` of `formula.cuh`.
+impl Field for &Task {
+    fn write(self, to: &mut Arguments) {
+        let [alpha, beta] = [self.alpha, self.beta].map(|x| Symbol::Scalar(x, self.problem.formula.accumulator()));
+        self.addresses.write(to);
+        fields! { alpha, beta }.write(to);
+    }
+}
+
+/// The size of an operand's smallest step along these modes, or `usize::MAX` if they do not move it.
+pub fn finest<'a>(modes: impl IntoIterator<Item = &'a Mode>, operand: Operand) -> usize {
+    let steps = modes.into_iter().map(|mode| mode.stride(operand).unsigned_abs());
+    steps.filter(|&step| step > 0).min().unwrap_or(usize::MAX)
+}
+
+/// Puts modes in the order of an operand's memory. Those that do not move it come last.
+pub fn sort_for(modes: &mut [Mode], operand: Operand) {
+    modes.sort_by_key(|mode| finest([mode], operand));
 }
 
 #[cfg(test)]
 mod tests {
-    use anystride_core::{DType, Formula, Value, normalise};
+    use std::collections::HashSet;
+
+    use anystride_core::{Formula, Value};
 
     use super::*;
 
     fn copy(modes: &[Mode]) -> Task {
-        let formula = Formula::plain(Value::Identity, DType::U8, DType::U8);
-        let (problem, _) = normalise(formula, Alpha::One, modes, &[]).unwrap().unwrap();
-        let placement = Placement::at(&problem, [0; 4]);
-        Task::new(problem, placement)
+        crate::plan::tests::task(Formula::plain(Value::Identity, DType::U8, DType::U8), modes, 0)
     }
 
     #[test]
     fn a_short_mode_with_a_huge_stride_takes_wide_indices() {
-        assert_eq!(copy(&[Mode::new(3, [200_000_000, 0, 0, 1])]).index_width(), IndexWidth::Wide);
-        assert_eq!(copy(&[Mode::new(200, [3_000_000, 0, 0, 1])]).index_width(), IndexWidth::Narrow);
+        assert_eq!(copy(&[Mode::new(3, [200_000_000, 0, 0, 1])]).index_width(1), IndexWidth::Wide);
+        assert_eq!(copy(&[Mode::new(200, [3_000_000, 0, 0, 1])]).index_width(1), IndexWidth::Narrow);
     }
 
     #[test]
@@ -188,12 +223,21 @@ mod tests {
     }
 
     #[test]
-    fn a_divisor_divides_every_index_that_fits() {
-        for by in [1, 2, 3, 7, 641, 50257, (1 << 30) - 1] {
-            let [_, magic, shift] = IndexWidth::Narrow.divisor(by);
-            for index in [0, 1, by - 1, by, by + 1, 1 << 30, (1 << 31) - 1] {
-                assert_eq!((((index * magic as u32 as usize) >> 32) + index) >> shift, index / by);
-            }
+    fn the_rows_of_an_odd_matrix_need_a_plan_for_each_alignment_and_not_for_each_address() {
+        let problem = copy(&[Mode::new(1001, [1, 0, 0, 1])]).problem;
+        let placements: HashSet<_> = (0..500).map(|row| Placement::at(&problem, [4 * 1001 * row, 0, 0, 0])).collect();
+        // 4, 8 and 12 bytes past a vector, and aligned to 16, 32, 64, 128 and 256.
+        assert_eq!(placements.len(), 8);
+    }
+
+    #[test]
+    fn an_address_is_never_taken_to_be_more_aligned_than_it_is() {
+        let problem = copy(&[Mode::new(1001, [1, 0, 0, 1])]).problem;
+        for (address, bytes) in (256..512).flat_map(|address| (-40..300).map(move |bytes| (address, bytes))) {
+            let known =
+                Task::new(problem.clone(), Placement::at(&problem, [address; 4])).address(Operand::A).plus(bytes);
+            let moved = address.wrapping_add_signed(bytes);
+            assert!(moved % known.alignment() == 0 && moved % 16 == usize::from(known.residue % 16));
         }
     }
 }

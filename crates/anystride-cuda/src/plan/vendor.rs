@@ -1,17 +1,21 @@
 //! The vendor plan: plain products by cuBLASLt.
 
-use anystride_core::{Activation, DType, MOST_TERMS, Mode, Operand, Precision, Storage, Value};
+use anystride_core::{Activation, DType, MOST_TERMS, Mode, Operand, Storage, Value};
 
-use super::Task;
+use super::{Choice, Composer, Offer, Task};
 use crate::gpu::Gpu;
-use crate::program::{Gemm, Matrix, Program, Scale, Step};
-use crate::tuning::{CYCLES_A_MICROSECOND, STEP_TIME, vendor as tuning};
+use crate::program::{Gemm, Matrix, Scalar, Step};
+use crate::tuning::{STEP_TIME, vendor as tuning};
 
-/// Offers a program for a float product with one mode in each group, whose whole formula cuBLASLt can apply.
+pub const NAME: &str = "vendor";
+
+struct Vendor;
+
+/// Applies to a float product with one mode in each role, whose whole formula cuBLASLt can apply.
 ///
 /// Activations stay with our kernels: cuBLASLt promises neither that ReLU keeps NaN nor an accurate GELU. So do
 /// integers, for which it takes no alpha but 1, and half outputs with an addend, which it adds after narrowing.
-pub fn plan(task: &Task, gpu: &Gpu, _room: usize) -> Option<Program> {
+pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
     let formula = task.problem.formula;
     let typed = formula.input().is_float() && [formula.input(), formula.accumulator()].contains(&formula.out());
     let addable = |addend| addend == formula.out() && addend == formula.accumulator();
@@ -19,17 +23,25 @@ pub fn plan(task: &Task, gpu: &Gpu, _room: usize) -> Option<Program> {
     if !gpu.vendor || formula.value != Value::Product || !typed || !plain {
         return None;
     }
-    // Its matrices are column-major, so m is whichever mode is contiguous in the output.
-    let gemm = gemm(task).or_else(|| gemm(&task.swapped()))?;
-    let summary = format!(
-        "cuBLASLt{}{}",
-        if gemm.tf32 { " with TF32" } else { "" },
-        if gemm.bias.is_some() { ", bias fused" } else { "" }
-    );
-    Some(Program { name: "vendor", summary, cost: cost(task, gpu, &gemm), scratch: 0, steps: vec![Step::Vendor(gemm)] })
+    gemm(task).map(|_| Offer::new(NAME, time(task, gpu), 0, Vendor))
 }
 
+impl Choice for Vendor {
+    fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
+        let gemm = gemm(task)?;
+        let (tf32, bias) = (if gemm.tf32 { " with TF32" } else { "" }, gemm.bias.map_or("", |_| ", bias fused"));
+        to.note(format_args!("cuBLASLt{tf32}{bias}"));
+        to.steps.push(Step::Vendor(gemm));
+        Some(())
+    }
+}
+
+/// Its matrices are column-major, so m is whichever mode is contiguous in the output.
 fn gemm(task: &Task) -> Option<Gemm> {
+    column_major(task).or_else(|| column_major(&task.oriented(true)))
+}
+
+fn column_major(task: &Task) -> Option<Gemm> {
     let (problem, formula) = (&task.problem, task.problem.formula);
     let (&[m], &[n], &[k], [] | [_]) = (&problem.m[..], &problem.n[..], &problem.k[..], &problem.batch[..]) else {
         return None;
@@ -40,18 +52,18 @@ fn gemm(task: &Task) -> Option<Gemm> {
     }
     let upright = |operand| matrix(task, operand, m, n).filter(|matrix| !matrix.transposed);
     let out = upright(Operand::Out)?;
-    let is_bias = task.beta == Scale::ONE && m.addend == 1 && problem.elements(Operand::Addend) == m.extent;
+    let is_bias = task.beta == Scalar::ONE && m.addend == 1 && problem.elements(Operand::Addend) == m.extent;
     let bias = task.address(Operand::Addend);
     let (addend, bias, beta) = match formula.addend() {
-        None => (out, None, Scale::ZERO),
-        Some(_) if is_bias && bias.alignment() >= 16 => (out, Some(bias), Scale::ZERO),
+        None => (out, None, Scalar::ZERO),
+        Some(_) if is_bias && bias.alignment() >= 16 => (out, Some(bias), Scalar::ZERO),
         Some(_) => (upright(Operand::Addend)?, None, task.beta),
     };
     Some(Gemm {
         sizes,
         input: formula.input(),
         output: formula.out(),
-        tf32: formula.input() == DType::F32 && formula.precision == Precision::Tf32,
+        tf32: task.allows_tf32(),
         a: matrix(task, Operand::A, m, k)?,
         b: matrix(task, Operand::B, k, n)?,
         addend,
@@ -76,28 +88,37 @@ fn matrix(task: &Task, operand: Operand, rows: Mode, columns: Mode) -> Option<Ma
     sound.then_some(Matrix { address: task.address(operand), transposed, leading, batch_stride })
 }
 
-fn cost(task: &Task, gpu: &Gpu, gemm: &Gemm) -> f64 {
-    let [batch, m, n, k] = gemm.sizes;
+/// The microseconds that cuBLAS should take for a product, also for one that this plan does not take.
+pub fn time(task: &Task, gpu: &Gpu) -> f64 {
+    let ([batch, m, n, k], input) = (task.problem.sizes(), task.problem.formula.input());
     let tiles = (batch * m.div_ceil(tuning::TILE) * n.div_ceil(tuning::TILE)) as f64;
-    let work = tiles * (tuning::TILE * tuning::TILE * k) as f64;
-    let tensor_time = gpu.tensor_time(gemm.input, work).filter(|_| gemm.input != DType::F32 || gemm.tf32);
-    let mut computing = tensor_time.unwrap_or_else(|| gpu.plain_time(gemm.input, work)) / tuning::EFFICIENCY;
+    if m.min(n).min(k) == 1 {
+        return STEP_TIME + tuning::CALL_TIME + gpu.memory_time(task.traffic(&Operand::ALL));
+    }
+    let in_turn = |cycles: f64| gpu.time(tiles * cycles / gpu.processors as f64);
+    let tensor_rate = task.tensor_rate(gpu);
+    let rate = tensor_rate.unwrap_or_else(|| gpu.plain_rate(input)) * tuning::EFFICIENCY;
+    let mut computing = in_turn((tuning::TILE * tuning::TILE) as f64 * k as f64 / rate);
+    if gemm(task).is_some_and(|gemm| !is_aligned(&gemm)) {
+        let narrow = input.bytes() == 2 || task.allows_tf32();
+        computing *= if narrow { tuning::MISALIGNED_SLOWDOWN } else { tuning::WIDE_MISALIGNED_SLOWDOWN };
+    }
+    if tensor_rate.is_none() {
+        computing += computing.min(tuning::PLAIN_RAMP_TIME);
+    }
+    let moving = gpu.memory_time(task.bytes()) / tuning::MEMORY_EFFICIENCY;
+    let slowdown = if tiles < tuning::FEW_TILES { tuning::FEW_TILES_SLOWDOWN } else { 1.0 };
+    STEP_TIME + tuning::CALL_TIME + slowdown * computing.max(moving).max(in_turn(tuning::TILE_CYCLES))
+}
 
+/// Whether every pointer, pitch and contiguous extent is a multiple of 16 bytes.
+fn is_aligned(gemm: &Gemm) -> bool {
+    let [_, m, n, k] = gemm.sizes;
     let contiguous = [if gemm.a.transposed { k } else { m }, if gemm.b.transposed { n } else { k }, m];
     let aligned = |(matrix, dtype): (Matrix, DType)| {
         matrix.address.alignment() >= 16 && ((matrix.leading | matrix.batch_stride) * dtype.bytes()).is_multiple_of(16)
     };
     let matrices = [(gemm.a, gemm.input), (gemm.b, gemm.input), (gemm.addend, gemm.output), (gemm.out, gemm.output)];
-    let whole = contiguous.iter().all(|extent| (extent * gemm.input.bytes()).is_multiple_of(16));
-    if !(whole && matrices.into_iter().all(aligned)) {
-        let narrow = gemm.input.bytes() == 2 || gemm.tf32;
-        computing *= if narrow { tuning::MISALIGNED_SLOWDOWN } else { tuning::WIDE_MISALIGNED_SLOWDOWN };
-    }
-    if tensor_time.is_none() {
-        computing += computing.min(tuning::PLAIN_RAMP_TIME);
-    }
-    let moving = gpu.memory_time(task.bytes()) / tuning::MEMORY_EFFICIENCY;
-    let starting = tiles * tuning::TILE_CYCLES / (gpu.processors as f64 * CYCLES_A_MICROSECOND);
-    let slowdown = if tiles < tuning::FEW_TILES { tuning::FEW_TILES_SLOWDOWN } else { 1.0 };
-    STEP_TIME + tuning::CALL_TIME + slowdown * computing.max(moving).max(starting)
+    contiguous.iter().all(|extent| (extent * gemm.input.bytes()).is_multiple_of(16))
+        && matrices.into_iter().all(aligned)
 }

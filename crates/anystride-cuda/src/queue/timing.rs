@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anystride_core::Result;
+use anystride_core::{Number, Operands, Result};
 
 use super::Queue;
-use crate::execute::{self, Shape};
-use crate::kernel::{Kernel, source};
+use crate::execute;
+use crate::kernel::wait;
 use crate::order::Event;
 
 impl Queue {
@@ -21,11 +21,11 @@ impl Queue {
         self.stream.refuse_capture("time")?;
         let (start, end) = (Event::new(context, true)?, Event::new(context, true)?);
         if !head_start.is_zero() {
-            let wait = self.runtime.executor.functions.get(&Kernel::new(source!("wait.cu")))?;
-            let mut nanoseconds = head_start.as_nanos() as u64;
-            let shape = Shape { grid: [1; 3], threads: 1, shared: 0, overlap: false };
-            // SAFETY: the kernel takes one `u64`.
-            unsafe { execute::queue(&self.stream, wait, shape, &mut [(&raw mut nanoseconds).cast()]) }?;
+            let wait = wait(head_start);
+            let function = self.runtime.executor.functions.get_all([&wait.kernel].into_iter())?[0];
+            let none = Operands::from_fn(|_| std::ptr::null(), Number::Int(0), Number::Int(0));
+            // SAFETY: the kernel touches no memory.
+            unsafe { execute::queue(&self.stream, function, &wait, &none, 0, false) }?;
         }
         // SAFETY: stream invariant 1.
         unsafe { start.record(self.stream.raw()) }?;

@@ -1,8 +1,5 @@
 //! The reduce plan.
 
-/// The most bytes of partial sums. More splits than fit would cost more traffic than they could win.
-pub const MOST_SCRATCH: usize = 16 << 20;
-
 /// The microseconds from a request to its data, while memory is busy. It decides how much must be in flight.
 pub const LATENCY: f64 = 1.0;
 
@@ -15,8 +12,8 @@ pub const ISSUE_RATE: f64 = 110.0;
 /// The share of the lesser of memory and arithmetic time that the greater does not hide.
 pub const EXPOSED: f64 = 0.1;
 
-/// The speed of the L2 cache over that of memory. It weighs against blocks that do not share a vector.
-pub const L2_SPEED: f64 = 1.5;
+/// The share of the L2 cache's speed that its reads reach. It weighs against blocks that do not share a vector.
+pub const L2_EFFICIENCY: f64 = 0.75;
 
 /// An operand of up to this many bytes stays in each multiprocessor's own cache.
 pub const CACHED_BYTES: usize = 64 << 10;
@@ -69,6 +66,12 @@ pub const WARP_SPEED: f64 = 2800.0;
 
 /// The warps that a multiprocessor holds of the staged kernel, which leaves each thread 128 registers.
 pub const STAGED_WARPS: usize = 16;
+
+/// The least warps in a staged block. Those that the tile does not need share out k.
+pub const LEAST_WARPS: usize = 8;
+
+/// The cycles that one 16-byte piece takes to come from the L2 cache. It weighs padding against conflicts of banks.
+pub const PIECE_CYCLES: f64 = 0.5;
 
 /// The most columns that are staged. Beyond that arithmetic is the limit, which the tiled plan does better.
 pub const MOST_COLUMNS: usize = 64;

@@ -91,9 +91,6 @@ pub const INSTRUCTION_CYCLES: f64 = 3.0;
 /// The cycles that a block spends starting, waiting for its inputs and retiring.
 pub const BLOCK_CYCLES: f64 = 2200.0;
 
-/// The L2 cache's bandwidth over that of device memory.
-pub const CACHE_SPEEDUP: f64 = 2.0;
-
 /// The share of the tensor cores' peak that `mma.sync` reaches.
 pub const TENSOR_EFFICIENCY: f64 = 0.6;
 

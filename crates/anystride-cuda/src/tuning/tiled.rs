@@ -90,28 +90,10 @@ pub const MOST_BLOCKS: usize = 1 << 24;
 /// A part of k shorter than this many steps costs more to store than it saves.
 pub const LEAST_PART_STEPS: usize = 4;
 
-/// The most scratch that parts take for the sake of speed.
-pub const MOST_PART_BYTES: usize = 32_000_000;
+/// The microseconds that adding the parts takes beyond a step and its traffic.
+pub const TOTAL_TIME: f64 = 1.5;
 
-/// The threads of a block that combines parts.
-pub const COMBINE_THREADS: usize = 256;
-
-/// With many parts the output is small, and this many threads share each element.
-pub const COMBINE_LANES: usize = 8;
-
-/// The number of parts from which they do.
-pub const COMBINE_LANES_FROM: usize = 24;
-
-/// With few parts and at least `COMBINE_EACH_FROM` elements, a thread takes this many, to have more loads in flight.
-pub const COMBINE_EACH: usize = 4;
-
-/// Below this many elements that would leave multiprocessors idle.
-pub const COMBINE_EACH_FROM: usize = 1 << 18;
-
-/// The microseconds that combining takes beyond a step and its traffic.
-pub const COMBINE_TIME: f64 = 1.5;
-
-/// The most bytes of a row that a warp stages at a time. `patch.cuh` has the same.
+/// The most bytes of a row that a warp stages at a time.
 pub const STAGED_BYTES: usize = 256;
 
 /// The most bytes that it pads such a row by.
@@ -122,9 +104,6 @@ pub const DIRECT_FROM_WIDTH: usize = 8;
 
 /// The cycles that a step of the pipeline takes a block beyond its products.
 pub const LEAST_STEP_CYCLES: f64 = 130.0;
-
-/// The bytes in which L2 is read and written.
-pub const SECTOR: usize = 32;
 
 /// How much slower accesses are when most of their sectors are only partly used.
 pub const PART_SECTOR_SLOWDOWN: f64 = 2.0;

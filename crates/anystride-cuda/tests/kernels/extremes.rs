@@ -5,9 +5,9 @@ use anystride_core::{
     Activation, Alpha, DType, Formula, MOST_TERMS, Mode, Operand, Precision, Storage, Value, normalise,
 };
 use anystride_cuda::gpu::Gpu;
-use anystride_cuda::plan::{Placement, Task, offers};
+use anystride_cuda::plan::{Placement, Task, plan};
 
-use crate::{GPUS, assert_within_limits};
+use crate::{GPUS, assert_within_limits, lowered};
 
 /// The most elements that an operand spans: about what a GPU's memory holds.
 const MOST_SPAN: usize = 1 << 36;
@@ -20,10 +20,14 @@ fn extreme_problems_get_plans_within_each_gpus_limits() {
         let any = random.pick(&GPUS);
         let gpu = random.pick(&[Gpu::H100, any, Gpu { processors: 16, vendor: false, ..any }]);
         let room = random.pick(&[usize::MAX, usize::MAX, 0, 1 << 20, 1 << 28]);
-        let programs: Vec<_> = offers(&task, &gpu, room).filter(|program| program.scratch <= room).collect();
+        let mut programs = lowered(&task, &gpu, room);
 
         let may_need_scratch = task.problem.formula.input().is_float() && task.problem.sizes()[3] > MOST_TERMS;
         assert!(!programs.is_empty() || (may_need_scratch && room < usize::MAX), "seed {seed}: no plan takes {task:?}");
+        // The choice for its class serves it too.
+        let chosen = plan(&task, &gpu, room, None);
+        assert_eq!(chosen.is_ok(), !programs.is_empty(), "seed {seed}: {task:?}");
+        programs.extend(chosen);
         for program in &programs {
             assert!(program.cost.is_finite() && program.cost > 0.0, "seed {seed}: {program} costs {}", program.cost);
             assert_within_limits(program, &gpu);

@@ -9,13 +9,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::Write;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 use std::{env, thread};
 
-use anystride_core::Storage;
 use anystride_cuda::gpu::Gpu;
-use anystride_cuda::kernel::{Kernel, Source};
-use anystride_cuda::plan::{Task, offers};
-use anystride_cuda::program::{Argument, Launch, Program, Step};
+use anystride_cuda::kernel::wait;
+use anystride_cuda::plan::{Offer, Task, offers};
+use anystride_cuda::program::{Launch, Program};
 use anystride_cuda::{PLANS, compile, nvrtc_version};
 use cubin::Cubin;
 
@@ -30,25 +30,32 @@ static PROGRAMS: LazyLock<[(Gpu, Vec<Program>); 4]> = LazyLock::new(|| {
 
 /// Where every plan wants scratch, what is offered without any comes too.
 fn programs(task: &Task, gpu: &Gpu) -> Vec<Program> {
-    let mut programs: Vec<_> = offers(task, gpu, usize::MAX).collect();
+    let mut programs: Vec<_> = lowered(task, gpu, usize::MAX);
     assert!(!programs.is_empty(), "no plan takes {task:?}");
     if programs.iter().all(|program| program.scratch > 0) {
-        programs.extend(offers(task, gpu, 0));
+        programs.extend(lowered(task, gpu, 0));
     }
     programs
 }
 
-fn launches(program: &Program) -> impl Iterator<Item = &Launch> {
-    program.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(launch) } else { None })
+/// The program of each offer that fits the room. It takes the scratch that the offer named, but for alignment.
+fn lowered(task: &Task, gpu: &Gpu, room: usize) -> Vec<Program> {
+    let lower = |offer: Offer| {
+        let program = offer.lower(task, gpu).unwrap_or_else(|| panic!("{} does not lower {task:?}", offer.plan));
+        assert_eq!(program.scratch.div_ceil(256), offer.scratch.div_ceil(256), "{program}");
+        assert!(program.scratch <= offer.scratch, "{program}");
+        program
+    };
+    offers(task, gpu, room).filter(|offer| offer.scratch <= room).map(lower).collect()
 }
 
 fn assert_within_limits(program: &Program, gpu: &Gpu) {
     let about = format!("{program} on sm_{}", gpu.capability);
-    for &Launch { grid: [x, y, z], threads, shared, ref arguments, .. } in launches(program) {
+    for &Launch { grid: [x, y, z], threads, shared, ref arguments, .. } in program.launches() {
         assert!(shared <= gpu.shared, "{about}: {shared} bytes of shared memory");
         assert!((1..=1024).contains(&threads), "{about}: {threads} threads");
         assert!((1..1 << 31).contains(&x) && [y, z].iter().all(|n| (1..1 << 16).contains(n)), "{about}: grid");
-        assert!(arguments.iter().map(size).sum::<usize>() <= 4096, "{about}: too many bytes of arguments");
+        assert!(arguments.bytes.len() <= 4096, "{about}: too many bytes of arguments");
     }
 }
 
@@ -86,10 +93,7 @@ fn every_template_compiles_for_each_gpu_and_matches_its_launch() {
             scope.spawn(|| std::iter::from_fn(next).for_each(|(gpu, launch)| check(gpu, launch)));
         }
     });
-    let wait = Kernel::new(Source { name: "wait.cu", text: include_str!("../../kernels/wait.cu") });
-    for gpu in &GPUS {
-        assert_eq!(Cubin::read(&compile(&wait, gpu).unwrap(), "wait", gpu).parameters, [8]);
-    }
+    GPUS.iter().for_each(|gpu| check(gpu, &wait(Duration::ZERO)));
 }
 
 /// For each template and GPU, the few kernels that show the most values of its constants that no other has shown.
@@ -99,13 +103,12 @@ fn choose() -> Vec<(&'static Gpu, &'static Launch)> {
     let (mut chosen, mut shown) = (Vec::new(), HashSet::new());
     for (gpu, programs) in &*PROGRAMS {
         let (mut by_template, mut known) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
-        for launch in programs.iter().flat_map(launches).filter(|launch| known.insert(&launch.kernel)) {
+        for launch in programs.iter().flat_map(Program::launches).filter(|launch| known.insert(&launch.kernel)) {
             by_template.entry(launch.kernel.source.name).or_default().push(launch);
         }
         for (template, mut candidates) in by_template {
             for _ in 0..candidates.len().min(variants) {
-                let values =
-                    |launch: &Launch| launch.kernel.constants.clone().into_iter().map(|value| (template, value));
+                let values = |launch: &'static Launch| launch.kernel.constants.lines().map(|value| (template, value));
                 let news = |index: &usize| values(candidates[*index]).filter(|value| !shown.contains(value)).count();
                 let best = candidates.swap_remove((0..candidates.len()).max_by_key(news).unwrap());
                 shown.extend(values(best));
@@ -120,18 +123,19 @@ fn check(gpu: &Gpu, launch: &Launch) {
     let about = format!("{} for sm_{} with {:?}", launch.kernel.source.name, gpu.capability, launch.kernel.constants);
     let image = compile(&launch.kernel, gpu).unwrap_or_else(|cause| panic!("{about}: {cause}"));
     let cubin = Cubin::read(&image, launch.kernel.entry(), gpu);
-    assert_eq!(cubin.parameters, launch.arguments.iter().map(size).collect::<Vec<_>>(), "{about}: arguments' sizes");
+    assert_eq!(cubin.parameters, [launch.arguments.bytes.len()], "{about}: arguments' sizes");
     assert!(cubin.shared + launch.shared <= gpu.shared, "{about}: {} + {} bytes shared", cubin.shared, launch.shared);
     assert!(launch.threads as usize <= cubin.most_threads, "{about}: {} threads", launch.threads);
 }
 
-fn size(argument: &Argument) -> usize {
-    match argument {
-        Argument::Pointer(_) => 8,
-        Argument::Scale(_, dtype) => dtype.bytes(),
-        Argument::Data(bytes) => bytes.len(),
-        Argument::TensorMap(_) => 128,
-    }
+#[test]
+#[cfg(debug_assertions)]
+fn a_kernel_whose_arguments_are_exchanged_does_not_compile() {
+    let mut programs = PROGRAMS[0].1.iter().flat_map(Program::launches);
+    let mut kernel = programs.find(|launch| launch.kernel.entry() == "map_rows").unwrap().kernel.clone();
+    kernel.checks = kernel.checks.replace(".a,", ".c,").replace(".b,", ".a,").replace(".c,", ".b,");
+    let cause = compile(&kernel, &Gpu::H100).expect_err("the pointers of a and b are in each other's places");
+    assert!(nvrtc_version().is_err() || cause.to_string().contains("operands.a"), "{cause}");
 }
 
 fn list_templates(folder: &Path, prefix: &str, names: &mut BTreeSet<String>) {

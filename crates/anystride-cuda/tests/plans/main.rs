@@ -6,6 +6,7 @@ use anystride_cuda::gpu::Gpu;
 use anystride_cuda::plan::plan;
 
 const CASES: &str = include_str!("../../../../bench/gpu.jsonl");
+const MEASURED: &str = include_str!("../../../../bench/results/gpu.jsonl");
 
 fn plans(gpu: &Gpu) -> String {
     let line = |(name, task)| format!("{name}: {}\n", plan(&task, gpu, usize::MAX, None).unwrap());
@@ -14,6 +15,12 @@ fn plans(gpu: &Gpu) -> String {
 
 #[test]
 fn the_plans_on_an_h100_are_those_that_were_measured() {
+    let rows = MEASURED.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let rows: Vec<_> = rows.filter(|row| row["plan"].is_string()).collect();
+    for (name, task) in cases::tasks(CASES) {
+        let measured = rows.iter().find(|row| row["name"] == name).unwrap_or_else(|| panic!("{name} has no timing"));
+        assert_eq!(measured["plan"], plan(&task, &Gpu::H100, usize::MAX, None).unwrap().name, "{name}");
+    }
     insta::assert_snapshot!("h100", plans(&Gpu::H100));
 }
 

@@ -3,11 +3,9 @@
 use anystride_core::Operand;
 
 use super::shape::{Side, moving, stays_aligned};
-use crate::plan::Task;
-use crate::plan::chunk::{VECTOR, bank_passes};
-
-/// The bytes of one row of banks, within which a swizzle moves pieces.
-const BANK_ROW: usize = 128;
+use crate::arguments::{Each, Field, fields};
+use crate::gpu::{BANK_ROW, VECTOR, WARP};
+use crate::plan::{Task, banks};
 
 /// The `Lines` of `map_tiles.cu`.
 #[derive(Default)]
@@ -62,27 +60,25 @@ impl Lines {
     }
 
     /// The fields of the kernel's struct, for lines that start at `place` and are read by warps at these offsets.
-    pub fn fields(&self, place: usize, warps: &[Vec<isize>]) -> Vec<isize> {
+    pub fn fields(&self, place: usize, warps: [[isize; WARP]; 2]) -> impl Field {
         let passes = |swizzle: &usize| -> usize {
-            let scatter = |offset: &isize| {
+            let scatter = |offset: isize| {
                 let at = place + (offset - self.lowest) as usize;
                 at ^ (at >> swizzle & (BANK_ROW - VECTOR))
             };
-            warps.iter().map(|offsets| bank_passes(offsets.iter().map(scatter), self.width)).sum()
+            warps.iter().map(|offsets| banks::cycles(&offsets.map(scatter), self.width.max(1))).sum()
         };
         // Under 3 the bits that choose would be among those that change.
         let swizzle = (3..12).rev().min_by_key(passes).unwrap_or(3);
         let count = self.pieces * self.modes.iter().map(|mode| mode.0).product::<usize>();
-        let mut fields = vec![place as isize, self.lowest, self.bytes as isize, swizzle as isize, count as isize];
-        fields.extend(extent(self.pieces));
-        for &(length, stride, pitch) in if self.modes.is_empty() { &[(1, 0, 0)] } else { &self.modes[..] } {
-            fields.extend(extent(length).into_iter().chain([stride, pitch]));
-        }
-        fields
+        let modes = if self.modes.is_empty() { &[(1, 0, 0)] } else { &self.modes[..] };
+        let modes =
+            Each(modes.iter().map(|&(length, stride, pitch)| fields! { extent: extent(length), stride, pitch }));
+        fields! { place, lowest: self.lowest, bytes: self.bytes, swizzle, count, pieces: extent(self.pieces), modes }
     }
 }
 
 /// An `Extent` of `map_tiles.cu`.
-pub fn extent(by: usize) -> [isize; 2] {
-    [by as isize, (1usize << 31).div_ceil(by) as isize]
+pub fn extent(by: usize) -> impl Field {
+    fields! { by, magic: (1usize << 31).div_ceil(by) }
 }

@@ -9,27 +9,45 @@ mod tiles;
 
 use anystride_core::{Mode, Operand, count};
 
-use super::Task;
-use super::chunk::{SECTOR, spread};
-use crate::gpu::Gpu;
+use super::{Choice, Composer, Offer, Task};
+use crate::gpu::{Gpu, SECTOR};
 use crate::kernel::{Kernel, Source};
-use crate::program::{Program, Step};
 use crate::tuning::{STEP_TIME, map as tuning};
+
+pub const NAME: &str = "map";
 
 const INPUTS: [Operand; 3] = [Operand::A, Operand::B, Operand::Addend];
 
-/// Works by rows where they stream well, and otherwise by tiles.
-pub fn plan(task: &Task, gpu: &Gpu, _room: usize) -> Option<Program> {
-    if !task.problem.k.is_empty() {
-        return None;
-    }
-    let modes = task.problem.output_modes();
+/// It works by rows where they stream well, and otherwise by tiles if the inputs are dense enough to stage.
+struct Map {
+    wants_tiles: bool,
+}
+
+pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
+    let modes = task.problem.k.is_empty().then(|| task.problem.output_modes())?;
     let wants_tiles = count(&modes) >= tuning::LEAST_TILED && !rows_stream(task, &modes);
-    let tiled = if wants_tiles { tiles::launch(task, gpu, &modes) } else { None };
-    let efficiency = if tiled.is_some() { tuning::TILE_EFFICIENCY } else { 1.0 };
-    let (launch, summary) = tiled.or_else(|| rows::launch(task, &modes))?;
-    let cost = STEP_TIME + gpu.memory_time(traffic(task, &modes)) / efficiency;
-    Some(Program { name: "map", summary, cost, scratch: 0, steps: vec![Step::Launch(launch)] })
+    let efficiency = if wants_tiles { tuning::TILE_EFFICIENCY } else { 1.0 };
+    Some(Offer::new(
+        NAME,
+        STEP_TIME + gpu.memory_time(task.traffic(&Operand::ALL)) / efficiency,
+        0,
+        Map { wants_tiles },
+    ))
+}
+
+/// Adds a map that is a step of another plan.
+pub fn include(task: &Task, to: &mut Composer) -> Option<()> {
+    to.include_quietly(&offer(task, to.gpu, 0)?, task)
+}
+
+impl Choice for Map {
+    fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
+        let modes = task.problem.output_modes();
+        match self.wants_tiles.then(|| tiles::Tile::fit(task, to.gpu, &modes)).flatten() {
+            Some(tile) => tile.lower(task, to),
+            None => rows::lower(task, &modes, to),
+        }
+    }
 }
 
 /// Whether the output's fastest mode is long, and no input has a faster one.
@@ -50,21 +68,7 @@ fn rows_stream(task: &Task, modes: &[Mode]) -> bool {
     others.is_empty() || !has_inputs || moving().all(|operand| is_long(operand) && !crosses(operand))
 }
 
-/// The bytes that memory moves, with the gaps that share a sector with an element.
-fn traffic(task: &Task, modes: &[Mode]) -> f64 {
-    let of = |operand| {
-        let fastest = modes.iter().map(|mode| mode.stride(operand).abs()).filter(|&stride| stride > 0).min();
-        let width = task.width(operand);
-        task.problem.elements(operand) as f64 * width as f64 * spread(fastest.unwrap_or(1), width)
-    };
-    Operand::ALL.into_iter().filter(|&operand| task.width(operand) > 0).map(of).sum()
-}
-
 /// A map kernel with the constants of `value.cuh` and `modes.cuh`.
 fn kernel(source: Source, task: &Task) -> Kernel {
-    let formula = &task.problem.formula;
-    Kernel::new(source)
-        .with_formula(formula)
-        .with_index(task.index_width())
-        .with("VALUE", format_args!("Value::{:?}", formula.value))
+    task.kernel(source, 1).with("VALUE", format_args!("Value::{:?}", task.problem.formula.value))
 }

@@ -3,14 +3,15 @@
 use anystride_core::{Mode, Operand, count};
 
 use super::{INPUTS, kernel};
+use crate::arguments::{fields, rank};
+use crate::gpu::VECTOR;
 use crate::kernel::source;
-use crate::plan::chunk::{Chunks, VECTOR, grid};
-use crate::plan::{Task, rank};
-use crate::program::Launch;
+use crate::plan::chunk::{self, Chunks};
+use crate::plan::{Composer, Task};
 use crate::tuning::map as tuning;
 
-/// The launch over the output's modes, and its summary.
-pub fn launch(task: &Task, modes: &[Mode]) -> Option<(Launch, String)> {
+/// Adds the launch over the output's modes.
+pub fn lower(task: &Task, modes: &[Mode], to: &mut Composer) -> Option<()> {
     let (&row, rows) = modes.split_first().unwrap_or((&Mode { out: 1, ..Mode::UNIT }, &[]));
     let widest = Operand::ALL.map(|operand| task.width(operand)).into_iter().max()?;
     let fills_a_vector = rows.is_empty() || row.extent * widest >= VECTOR;
@@ -21,22 +22,20 @@ pub fn launch(task: &Task, modes: &[Mode]) -> Option<(Launch, String)> {
     let bytes = length * streamed.sum::<usize>().max(widest);
     let unroll = tuning::BYTES_IN_FLIGHT.div_ceil(bytes).min(tuning::MOST_UNROLL);
 
-    let index = task.index_width();
-    let mut arguments = task.operand_arguments();
-    arguments.extend([chunks.argument(), index.group(rows)]);
-    let launch = Launch {
-        kernel: kernel(source!("map/map_rows.cu"), task)
-            .with("CHUNK", length)
-            .with("THREADS", tuning::ROW_THREADS)
-            .with("UNROLL", unroll)
-            .with("ROWS", rank(rows))
-            .with("ACCESS_A", chunks.access(Operand::A))
-            .with("ACCESS_B", chunks.access(Operand::B))
-            .with("ACCESS_ADDEND", chunks.access(Operand::Addend)),
-        grid: grid((chunks.count() * count(rows)).div_ceil(tuning::ROW_THREADS * unroll), 1)?,
-        threads: tuning::ROW_THREADS as u32,
-        shared: 0,
-        arguments,
-    };
-    Some((launch, format!("rows of {}, {length} at a time", row.extent)))
+    let kernel = kernel(source!("map/map_rows.cu"), task)
+        .with("CHUNK", length)
+        .with("THREADS", tuning::ROW_THREADS)
+        .with("UNROLL", unroll)
+        .with("ROWS", rank(rows))
+        .with("ACCESS_A", chunks.access(Operand::A))
+        .with("ACCESS_B", chunks.access(Operand::B))
+        .with("ACCESS_ADDEND", chunks.access(Operand::Addend));
+    let blocks = (chunks.count() * count(rows)).div_ceil(tuning::ROW_THREADS * unroll);
+    to.note(format_args!("rows of {}, {length} at a time", row.extent));
+    to.launch(kernel.launch(
+        [blocks, 1],
+        tuning::ROW_THREADS,
+        0,
+        fields! { operands: task, row: chunk::fields(row, chunks.count()), rows },
+    ))
 }

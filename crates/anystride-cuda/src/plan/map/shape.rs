@@ -2,8 +2,8 @@
 
 use anystride_core::{Mode, Operand};
 
+use crate::gpu::SECTOR;
 use crate::plan::Task;
-use crate::plan::chunk::SECTOR;
 use crate::tuning::map as tuning;
 
 /// A mode, and how many of its steps a tile takes.

@@ -1,30 +1,28 @@
-use anystride_core::{Alpha, DType, Formula, Mode, Value, normalise};
+use anystride_core::{DType, Formula, Mode, Value};
 
 use super::shape::{Side, choose, order};
 use crate::gpu::Gpu;
-use crate::plan::{Placement, Task};
+use crate::plan::Task;
+use crate::plan::tests::{program, task};
 
 /// An f16 copy over modes given as an extent, the input's stride and the output's.
 fn copy(modes: &[(usize, isize, isize)]) -> Task {
     let modes: Vec<_> = modes.iter().map(|&(extent, a, out)| Mode::new(extent, [a, 0, 0, out])).collect();
-    let formula = Formula::plain(Value::Convert, DType::F16, DType::F16);
-    let (problem, _) = normalise(formula, Alpha::One, &modes, &[]).unwrap().unwrap();
-    let placement = Placement::at(&problem, [0; 4]);
-    Task::new(problem, placement)
+    task(Formula::plain(Value::Convert, DType::F16, DType::F16), &modes, 0)
 }
 
 fn summary(task: &Task) -> String {
-    super::plan(task, &Gpu::H100, 0).unwrap().summary
+    program(super::offer, task, &Gpu::H100, 0).unwrap().summary
 }
 
 #[test]
 fn long_odd_rows_move_in_vectors() {
-    assert_eq!(summary(&copy(&[(3001, 1, 1), (3000, 3001, 3008)])), "rows of 3001, 8 at a time");
+    assert_eq!(summary(&copy(&[(3001, 1, 1), (3000, 3001, 3008)])), "map: rows of 3001, 8 at a time");
 }
 
 #[test]
 fn a_fastest_extent_of_three_goes_through_tiles() {
-    assert!(summary(&copy(&[(3, 1 << 20, 1), (1 << 20, 1, 3)])).starts_with("tiles of 3×"));
+    assert!(summary(&copy(&[(3, 1 << 20, 1), (1 << 20, 1, 3)])).starts_with("map: tiles of 3×"));
 }
 
 #[test]

@@ -1,52 +1,17 @@
 //! The launch of `map_tiles.cu`.
 
-use anystride_core::{Mode, Operand, count};
+use anystride_core::{Mode, Operand, PerOperand, count};
 
 use super::lines::{Lines, extent};
 use super::shape::{self, Side};
 use super::{INPUTS, kernel};
-use crate::gpu::Gpu;
+use crate::arguments::{Divisor, Each, Field, fields};
+use crate::gpu::{Gpu, SECTOR, VECTOR, WARP};
 use crate::kernel::source;
-use crate::plan::Task;
-use crate::plan::chunk::{SECTOR, VECTOR, grid};
-use crate::program::Launch;
+use crate::plan::{Composer, Task};
 use crate::tuning::map as tuning;
 
-/// The launch over the output's modes, and its summary. There is none if the inputs are too sparse to stage.
-pub fn launch(task: &Task, gpu: &Gpu, modes: &[Mode]) -> Option<(Launch, String)> {
-    let tile = Tile::fit(task, gpu, modes)?;
-    let (rows, index) = (Rows::new(task, &tile.sides), task.index_width());
-    let mut arguments = task.operand_arguments();
-    arguments.push(index.values(tile.axis_fields(task)));
-    let mut shared = 0;
-    for lines in &tile.inputs {
-        arguments.push(index.values(lines.fields(shared, &rows.first_reads(&tile.sides, lines))));
-        shared += lines.size;
-    }
-    arguments.push(index.values(rows.fields(task, &tile)));
-
-    let threads = tuning::TILE_THREADS / if shared > tuning::SMALL_TILE { 1 } else { 2 };
-    let launch = Launch {
-        kernel: kernel(source!("map/map_tiles.cu"), task)
-            .with("CHUNK", rows.gathered)
-            .with("THREADS", threads)
-            .with("AXES", tile.axes.len())
-            .with("ROWS", rows.across.len().max(1))
-            .with("COLUMNS", rows.columns.len().max(1))
-            .with("LINES_A", tile.inputs[0].rank())
-            .with("LINES_B", tile.inputs[1].rank())
-            .with("LINES_ADDEND", tile.inputs[2].rank()),
-        grid: grid(tile.sides.iter().map(Side::tiles).product(), 1)?,
-        threads: threads as u32,
-        shared,
-        arguments,
-    };
-    let lengths: Vec<_> =
-        tile.sides.iter().filter(|side| side.length > 1).map(|side| side.length.to_string()).collect();
-    Some((launch, format!("tiles of {} through shared memory", lengths.join("×"))))
-}
-
-struct Tile {
+pub struct Tile {
     sides: Vec<Side>,
     /// The sides that have several tiles, in the order of the grid.
     axes: Vec<usize>,
@@ -55,7 +20,7 @@ struct Tile {
 
 impl Tile {
     /// The largest tile that leaves enough blocks and, with its gaps and padding, fits.
-    fn fit(task: &Task, gpu: &Gpu, modes: &[Mode]) -> Option<Self> {
+    pub fn fit(task: &Task, gpu: &Gpu, modes: &[Mode]) -> Option<Self> {
         let plenty = count(modes) / (gpu.processors * tuning::TILES_A_PROCESSOR);
         let mut elements = 1 << plenty.clamp(tuning::LEAST_TILE_ELEMENTS, tuning::MOST_TILE_ELEMENTS).ilog2();
         while elements >= tuning::LEAST_TILE_ELEMENTS {
@@ -73,25 +38,43 @@ impl Tile {
         None
     }
 
-    /// The kernel's `Axes`.
-    fn axis_fields(&self, task: &Task) -> Vec<isize> {
-        let fields = |side: Side| {
-            let lengths = [side.step(), side.mode.extent - side.length].map(|length| length as isize);
-            task.index_width().divisor(side.tiles()).into_iter().chain(lengths).chain(side.mode.strides())
-        };
-        self.axes.iter().flat_map(|&i| fields(self.sides[i])).collect()
+    /// Adds its launch.
+    pub fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
+        let (rows, mut shared) = (Rows::new(task, &self.sides), 0);
+        let [lines_a, lines_b, lines_addend] = self.inputs.each_ref().map(|lines| {
+            shared += lines.size;
+            lines.fields(shared - lines.size, rows.first_reads(&self.sides, lines))
+        });
+        let axes = Each(self.axes.iter().map(|&i| self.sides[i]).map(|side| {
+            let last_start = side.mode.extent - side.length;
+            fields! { tiles: Divisor(side.tiles()), step: side.step(), last_start, strides: side.mode.strides() }
+        }));
+        let threads = tuning::TILE_THREADS / if shared > tuning::SMALL_TILE { 1 } else { 2 };
+        let kernel = kernel(source!("map/map_tiles.cu"), task)
+            .with("CHUNK", rows.gathered)
+            .with("THREADS", threads)
+            .with("AXES", self.axes.len())
+            .with("ROWS", rows.across.len().max(1))
+            .with("COLUMNS", rows.columns.len().max(1))
+            .with("LINES_A", self.inputs[0].rank())
+            .with("LINES_B", self.inputs[1].rank())
+            .with("LINES_ADDEND", self.inputs[2].rank());
+        let lengths: Vec<_> = self.sides.iter().filter(|side| side.length > 1).map(|x| x.length.to_string()).collect();
+        to.note(format_args!("tiles of {} through shared memory", lengths.join("×")));
+        let arguments = fields! { operands: task, axes, lines_a, lines_b, lines_addend, rows: rows.fields(task, self) };
+        to.launch(kernel.launch([self.sides.iter().map(Side::tiles).product(), 1], threads, shared, arguments))
     }
 
     /// The inputs' pitches along a side, and the output's stride.
-    fn steps(&self, side: usize) -> [isize; 4] {
-        let [a, b, addend] = self.inputs.each_ref().map(|lines| lines.pitches[side]);
-        [a, b, addend, self.sides[side].mode.out]
+    fn steps(&self, side: usize) -> PerOperand<isize> {
+        let pitches = INPUTS.iter().zip(&self.inputs);
+        pitches.fold(self.sides[side].mode, |mode, (&input, lines)| mode.with(input, lines.pitches[side])).strides()
     }
 
     /// The bit of a side's axis, and what its last tile skips if each step holds this many elements.
-    fn skip(&self, side: usize, elements: usize) -> [isize; 2] {
+    fn skip(&self, side: usize, elements: usize) -> [usize; 2] {
         let bit = self.axes.iter().position(|&axis| axis == side).map_or(0, |position| 1 << position);
-        [bit, (self.sides[side].overlap() * elements) as isize]
+        [bit, self.sides[side].overlap() * elements]
     }
 }
 
@@ -125,7 +108,7 @@ impl Rows {
     }
 
     /// The offsets in an input's lines of the first element that each thread of the first two warps reads.
-    fn first_reads(&self, sides: &[Side], lines: &Lines) -> [Vec<isize>; 2] {
+    fn first_reads(&self, sides: &[Side], lines: &Lines) -> [[isize; WARP]; 2] {
         let offset = |nest: &[usize], mut index: usize| -> isize {
             let term = |&i: &usize| {
                 let step = index % sides[i].length;
@@ -137,35 +120,32 @@ impl Rows {
         let read = |thread: usize| {
             offset(&self.across, thread / self.chunks()) + offset(&self.columns, thread % self.chunks() * self.gathered)
         };
-        [0..32, 32..64].map(|warp| warp.map(read).collect())
+        [0, WARP].map(|first| std::array::from_fn(|lane| read(first + lane)))
     }
 
     /// The kernel's `Rows`.
-    fn fields(&self, task: &Task, tile: &Tile) -> Vec<isize> {
-        let mut fields = vec![(shape::volume(&tile.sides) / self.length) as isize, self.length as isize];
-        fields.extend(extent(self.chunks()));
-        fields.extend(self.columns.last().map_or([0, 0, 1, 1], |&i| {
+    fn fields(&self, task: &Task, tile: &Tile) -> impl Field {
+        let [axis_bit, overlap, handover, seam] = self.columns.last().map_or([0, 0, 1, 1], |&i| {
             let (side, inner) = (tile.sides[i], self.length / tile.sides[i].length);
             let [bit, overlap] = tile.skip(i, inner);
             let seam = if side.halo > 0 { tuning::SEAM / task.width(Operand::Out) } else { 1 };
-            [bit, overlap, (side.step() * inner) as isize, seam as isize]
-        }));
-        fields.push(self.ragged.into());
-        for &i in &self.across {
-            fields.extend(extent(tile.sides[i].length).into_iter().chain(tile.skip(i, 1)).chain(tile.steps(i)));
-        }
-        if self.across.is_empty() {
-            fields.extend(extent(1).into_iter().chain([0; 6]));
-        }
-        let (mut period, mut carried) = (1, [0; 4]);
+            [bit, overlap, side.step() * inner, seam]
+        });
+        let mode = |length, [axis_bit, overlap]: [usize; 2], steps| fields! { extent: extent(length), axis_bit, overlap, steps };
+        let mut modes: Vec<_> =
+            self.across.iter().map(|&i| mode(tile.sides[i].length, tile.skip(i, 1), tile.steps(i))).collect();
+        let column = |period, weights| fields! { period: extent(period), weights };
+        let (mut columns, mut period, mut carried) = (Vec::new(), 1, Mode::UNIT.strides());
         for &i in &self.columns {
             let (steps, length) = (tile.steps(i), tile.sides[i].length);
-            fields.extend(extent(period).into_iter().chain(steps.iter().zip(carried).map(|(step, run)| step - run)));
+            columns.push(column(period, Operand::ALL.map(|x| steps[x as usize] - carried[x as usize])));
             (period, carried) = (period * length, steps.map(|step| step * length as isize));
         }
-        if self.columns.is_empty() {
-            fields.extend(extent(1).into_iter().chain([0; 4]));
+        modes.extend(self.across.is_empty().then(|| mode(1, [0, 0], Mode::UNIT.strides())));
+        columns.extend(self.columns.is_empty().then(|| column(1, Mode::UNIT.strides())));
+        fields! {
+            count: shape::volume(&tile.sides) / self.length, length: self.length, chunks: extent(self.chunks()),
+            axis_bit, overlap, handover, seam, ragged: usize::from(self.ragged), modes: Each(modes), columns: Each(columns),
         }
-        fields
     }
 }

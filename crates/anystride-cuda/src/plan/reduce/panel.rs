@@ -3,12 +3,10 @@
 use anystride_core::{Mode, Operand};
 
 use super::warps::Warps;
-use crate::plan::Task;
-use crate::plan::chunk::{VECTOR, bank_passes};
-use crate::program::Argument;
-
-/// The cycles that one 16-byte piece takes to come from the L2 cache.
-const PIECE_CYCLES: f64 = 0.5;
+use crate::arguments::{Field, fields};
+use crate::gpu::VECTOR;
+use crate::plan::{Task, banks};
+use crate::tuning::reduce::PIECE_CYCLES;
 
 /// How an operand lies in global memory.
 #[derive(Clone, Copy)]
@@ -72,7 +70,7 @@ impl Lines {
                 let (line, within) = if self.along_k { (row, k) } else { (k, row) };
                 line * pitch + within * self.step * self.width
             };
-            let lanes = (0..32).map(|lane| warps.first_read(lane, read)).map(|(row, k)| offset(row, k));
+            let lanes = std::array::from_fn(|lane| warps.first_read(lane, read)).map(|(row, k)| offset(row, k));
             let reads = warps.reads(self.side, read) * depth / warps.step * warps.across[0] * warps.across[1];
             let (copied, bytes) = if joined { (1, (lines - 1) * pitch + bytes) } else { (lines, bytes) };
             let pieces = (bytes + slack).div_ceil(VECTOR);
@@ -83,7 +81,7 @@ impl Lines {
                 copiers: pieces.min(32 * warps.count()),
                 pieces: pieces * copied,
                 range: bytes,
-                passes: reads * bank_passes(lanes, read * self.width) + pieces * copied / 8,
+                passes: reads * banks::cycles(&lanes, read * self.width) + pieces * copied / 8,
                 size: (offset(tile - 1, depth - 1) + self.width + slack).next_multiple_of(VECTOR),
             }
         };
@@ -120,8 +118,8 @@ impl Panel {
     }
 
     /// The kernel's `PanelLayout`, for a panel that starts this many bytes into a stage.
-    pub fn argument(&self, place: usize) -> Argument {
-        let words = [self.pitch, place, usize::from(self.joined), self.copiers].map(|word| (word as u32).to_ne_bytes());
-        Argument::Data([&(self.stride as i64).to_ne_bytes(), words.as_flattened()].concat())
+    pub fn fields(&self, place: usize) -> impl Field {
+        let [pitch, place, joined, copiers] = [self.pitch, place, self.joined.into(), self.copiers].map(|x| x as u32);
+        fields! { stride: self.stride as i64, pitch, place, joined, copiers }
     }
 }

@@ -1,18 +1,25 @@
 //! The layouts and the launch of `reduce_staged.cu`.
 
-use anystride_core::{DType, Mode, Operand, Storage, count};
+use anystride_core::{Mode, Operand, Storage, count};
 
 use super::panel::{Lines, Panel};
-use super::split::{Work, part_stride};
 use super::warps::Warps;
-use super::{Method, memory_time, pace};
-use crate::gpu::Gpu;
-use crate::kernel::{Kernel, source};
-use crate::plan::chunk::{VECTOR, grid};
-use crate::plan::{Task, rank};
-use crate::program::{Argument, Launch};
+use super::{Rounds, memory_time};
+use crate::arguments::{Divisor, fields, rank};
+use crate::gpu::{Gpu, RESERVED_SHARED, VECTOR};
+use crate::kernel::source;
+use crate::plan::task::{Task, sort_for};
+use crate::program::Launch;
 use crate::tuning::reduce::{self as tuning, STAGES};
-use crate::tuning::{plain_rate, tensor_rate};
+
+/// What is chosen of a layout.
+#[derive(Clone, Copy)]
+pub struct Staging {
+    /// Whether it uses the tensor cores.
+    pub tensor: bool,
+    /// The steps of k in a round.
+    pub depth: usize,
+}
 
 /// One layout. Pairs are for `a` and `b`.
 pub struct Staged<'a> {
@@ -21,8 +28,7 @@ pub struct Staged<'a> {
     warps: Warps,
     /// The adjacent elements that one read of shared memory takes.
     reads: [usize; 2],
-    /// The steps of k in a round.
-    depth: usize,
+    pub staging: Staging,
     panels: [Panel; 2],
 }
 
@@ -38,7 +44,7 @@ impl Arrangement {
     fn of(task: &Task) -> Self {
         let take = |modes: &[Mode], operand| {
             let mut rest = modes.to_vec();
-            rest.sort_by_key(|mode| pace(mode, operand));
+            sort_for(&mut rest, operand);
             (if rest.is_empty() { Mode::UNIT } else { rest.remove(0) }, rest)
         };
         let problem = &task.problem;
@@ -49,21 +55,18 @@ impl Arrangement {
 }
 
 /// The layouts worth weighing: on the ordinary cores, and on the tensor cores where they lose no accuracy.
-pub fn methods<'a>(task: &'a Task, gpu: &Gpu) -> Vec<Staged<'a>> {
-    let [_, m, n, _] = task.problem.sizes();
-    let sides = Arrangement::of(task).sides;
-    let is_long = sides[2].extent >= tuning::LEAST_STAGED_DEPTH && task.multiply_adds() >= tuning::LEAST_STAGED_WORK;
-    if !is_long || m == 1 || n > tuning::MOST_COLUMNS {
-        return Vec::new();
-    }
-    let dtype = task.problem.formula.input();
-    let has_tensor = dtype != DType::F32 && tensor_rate(gpu.capability, dtype).is_some();
-    let kinds = [false, true].into_iter().filter(|&tensor| has_tensor || !tensor);
-    kinds.filter_map(|tensor| Staged::new(task, gpu, sides, tensor)).collect()
+pub fn layouts<'a>(task: &'a Task, gpu: &Gpu) -> impl Iterator<Item = Staged<'a>> {
+    let ([_, m, n, _], [.., k]) = (task.problem.sizes(), Arrangement::of(task).sides);
+    let is_long = k.extent >= tuning::LEAST_STAGED_DEPTH && task.multiply_adds() >= tuning::LEAST_STAGED_WORK;
+    let has_tensor = gpu.exact_tensor_rate(task.problem.formula.input()).is_some();
+    let kinds = [false, true].into_iter().filter(move |&tensor| has_tensor || !tensor);
+    kinds.filter(move |_| is_long && m > 1 && n <= tuning::MOST_COLUMNS).filter_map(|x| Staged::new(task, gpu, x, None))
 }
 
 impl<'a> Staged<'a> {
-    fn new(task: &'a Task, gpu: &Gpu, [m, n, k]: [Mode; 3], tensor: bool) -> Option<Self> {
+    /// The layout with rounds of about this depth, or of the best one, if it fits shared memory.
+    pub fn new(task: &'a Task, gpu: &Gpu, tensor: bool, depth: Option<usize>) -> Option<Self> {
+        let [m, n, k] = Arrangement::of(task).sides;
         let dtype = task.problem.formula.input();
         let lines = [Lines::new(task, Operand::A, m, k)?, Lines::new(task, Operand::B, n, k)?];
         let tall = tuning::TILE_ROWS.max(if lines[0].along_k { 0 } else { tuning::LINE_BYTES / dtype.bytes() });
@@ -79,21 +82,21 @@ impl<'a> Staged<'a> {
 
         // Rounds start at the same place in a piece, and each warp takes whole steps.
         let granule = (warps.step * warps.deep).max(VECTOR);
-        let room = (gpu.shared - 1024) * warps.count() / tuning::STAGED_WARPS / STAGES;
+        let room = (gpu.shared - RESERVED_SHARED) * warps.count() / tuning::STAGED_WARPS / STAGES;
         let room = room.min(tuning::STAGE_BYTES * warps.count() / 8);
         let panels = |depth| [0, 1].map(|side| lines[side].panel(&warps, depth, reads[side]));
         let size = |depth| panels(depth).iter().map(|panel| panel.size).sum::<usize>();
-        let first = size(granule);
-        let ample = tuning::AMPLE_STEPS.max(tuning::AMPLE_STAGE_BYTES * warps.count() / 8 / first);
-        let mut granules = ample.min(room / first);
-        while granules > 1 && size(granules * granule) > room {
-            granules -= granules.div_ceil(8);
-        }
-        if first * STAGES > gpu.shared {
-            return None;
-        }
-        let depth = k.extent.div_ceil(k.extent.div_ceil(granules.max(1) * granule)).next_multiple_of(granule);
-        let staged = Self { task, lines, warps, reads, depth, panels: panels(depth) };
+        let best = || {
+            let first = size(granule);
+            let ample = tuning::AMPLE_STEPS.max(tuning::AMPLE_STAGE_BYTES * warps.count() / 8 / first);
+            let mut granules = ample.min(room / first);
+            while granules > 1 && size(granules * granule) > room {
+                granules -= granules.div_ceil(8);
+            }
+            k.extent.div_ceil(k.extent.div_ceil(granules.max(1) * granule))
+        };
+        let depth = depth.unwrap_or_else(best).next_multiple_of(granule);
+        let staged = Self { task, lines, warps, reads, staging: Staging { tensor, depth }, panels: panels(depth) };
         (staged.shared() <= gpu.shared).then_some(staged)
     }
 
@@ -109,12 +112,12 @@ impl<'a> Staged<'a> {
     }
 
     /// The lengths of a tile along m, n and k.
-    fn lengths(&self) -> [usize; 3] {
+    pub fn lengths(&self) -> [usize; 3] {
         let [rows, columns] = self.warps.tile();
-        [rows, columns, self.depth]
+        [rows, columns, self.staging.depth]
     }
 
-    /// The blocks before any split, and the rounds of each.
+    /// The blocks before split-K, and the rounds of each.
     fn counts(&self, modes: &Arrangement) -> (usize, usize) {
         let [m, n, k] = [0, 1, 2].map(|side| modes.sides[side].extent.div_ceil(self.lengths()[side]));
         (m * n * count(&modes.kept), k * count(&modes.summed))
@@ -124,88 +127,67 @@ impl<'a> Staged<'a> {
     fn round_cycles(&self, gpu: &Gpu) -> f64 {
         let (dtype, warps, [a, b]) = (self.task.problem.formula.input(), &self.warps, &self.panels);
         let [rows, columns] = warps.each;
-        let steps = self.depth / warps.step * warps.across[0] * warps.across[1];
+        let steps = self.staging.depth / warps.step * warps.across[0] * warps.across[1];
         let reads = warps.reads(0, self.reads[0]) + warps.reads(1, self.reads[1]);
         let (step, products, rate) = if warps.tensor {
-            let rate = tensor_rate(gpu.capability, dtype).unwrap_or(1.0) / 2.0;
+            let rate = gpu.tensor_rate(dtype).unwrap_or(1.0) / 2.0;
             (2 * reads + rows * columns / 64, rows.next_multiple_of(16) * columns, rate)
         } else {
             let conversions = if dtype.bytes() < 4 { rows + columns } else { 0 };
-            (reads + conversions + rows * columns, rows * columns, plain_rate(gpu.capability, dtype))
+            (reads + conversions + rows * columns, rows * columns, gpu.plain_rate(dtype))
         };
         let [_, round, piece] = tuning::STAGED_SETUP;
         let overhead = (32 * warps.count()) as f64 * round + (a.pieces + b.pieces) as f64 * piece;
         let issue = ((32 * steps * (step + 4)) as f64 + overhead) / tuning::ISSUE_RATE;
         issue.max((a.passes + b.passes) as f64 * tuning::PASS_CYCLES).max((steps * warps.step * products) as f64 / rate)
     }
-}
 
-impl Method for Staged<'_> {
-    fn work(&self, gpu: &Gpu) -> Work {
+    pub fn rounds(&self, gpu: &Gpu) -> Rounds {
         let (blocks, rounds) = self.counts(&Arrangement::of(self.task));
         let bytes = ((self.panels[0].pieces + self.panels[1].pieces) * VECTOR) as f64;
         let fetched = blocks as f64 * rounds as f64 * bytes;
-        let pace = bytes / (self.warps.count() as f64 * tuning::WARP_SPEED);
-        Work {
+        let reading = bytes / (self.warps.count() as f64 * tuning::WARP_SPEED);
+        let shared = blocks == 1 || !self.lines[0].along_k && self.lines[0].alignment == VECTOR;
+        Rounds {
             blocks,
-            resident: (tuning::STAGED_WARPS / self.warps.count()).min((gpu.shared + 1024) / (self.shared() + 1024)),
+            resident: (tuning::STAGED_WARPS / self.warps.count()).min(gpu.blocks_sharing(self.shared())),
             rounds,
-            round_latency: pace.max(tuning::LATENCY / (STAGES - 1) as f64),
-            terms: self.depth / self.warps.deep,
+            round_latency: reading.max(tuning::LATENCY / (STAGES - 1) as f64),
+            terms: self.staging.depth / self.warps.deep,
             round_cycles: self.round_cycles(gpu),
             setup_cycles: (32 * self.warps.count()) as f64 * tuning::STAGED_SETUP[0] / tuning::ISSUE_RATE,
-            memory: tuning::LATENCY
-                + memory_time(
-                    self.task,
-                    gpu,
-                    fetched,
-                    self.panels[0].range,
-                    blocks == 1 || !self.lines[0].along_k && self.lines[0].alignment == VECTOR,
-                ),
+            memory: tuning::LATENCY + memory_time(self.task, gpu, fetched, self.panels[0].range, shared),
         }
     }
 
-    fn launch(&self, task: &Task, splits: usize) -> Option<Launch> {
-        let (modes, index, warps) = (Arrangement::of(task), task.index_width(), &self.warps);
-        let side = |(mode, length): (Mode, usize)| {
-            let fields = index.divisor(mode.extent.div_ceil(length)).into_iter();
-            index.values(fields.chain([length as isize, mode.extent as isize]).chain(mode.strides()))
+    /// The launch for `task`, which is the layout's own or that of its partial sums.
+    pub fn launch(&self, task: &Task, parts: usize) -> Option<Launch> {
+        let (modes, warps, [a, b]) = (Arrangement::of(task), &self.warps, &self.panels);
+        let [m, n, k] = [0, 1, 2].map(|side| {
+            let (mode @ Mode { extent, .. }, length) = (modes.sides[side], self.lengths()[side]);
+            fields! { tiles: Divisor(extent.div_ceil(length)), length, extent, strides: mode.strides() }
+        });
+        let arguments = fields! {
+            operands: task, m, n, k, kept: &*modes.kept, summed: &*modes.summed, layout_a: a.fields(0), layout_b: b.fields(a.size),
+            part_stride: task.problem.elements(Operand::Out) as i64, stage_bytes: self.stage_bytes() as u32,
         };
-        let mut arguments = task.operand_arguments();
-        arguments.extend(modes.sides.into_iter().zip(self.lengths()).map(side));
-        arguments.extend([index.group(&modes.kept), index.group(&modes.summed)]);
-        arguments.extend([self.panels[0].argument(0), self.panels[1].argument(self.panels[0].size)]);
-        arguments.extend([Argument::words(&[self.stage_bytes()]), Argument::longs(&[part_stride(task) as isize])]);
-        Some(Launch {
-            kernel: Kernel::new(source!("reduce/reduce_staged.cu"))
-                .with_formula(&task.problem.formula)
-                .with_index(index)
-                .with("TENSOR", warps.tensor)
-                .with("ROWS", warps.each[0])
-                .with("COLUMNS", warps.each[1])
-                .with("WARPS_M", warps.across[0])
-                .with("WARPS_N", warps.across[1])
-                .with("WARPS_K", warps.deep)
-                .with("STAGES", STAGES)
-                .with("BLOCKS", tuning::STAGED_WARPS / warps.count())
-                .with("ALONG_K_A", self.lines[0].along_k)
-                .with("ALONG_K_B", self.lines[1].along_k)
-                .with("STEP_A", self.lines[0].step)
-                .with("STEP_B", self.lines[1].step)
-                .with("READ_A", self.reads[0])
-                .with("READ_B", self.reads[1])
-                .with("KEPT", rank(&modes.kept))
-                .with("SUMMED", rank(&modes.summed)),
-            grid: grid(self.counts(&modes).0, splits)?,
-            threads: 32 * warps.count() as u32,
-            shared: self.shared(),
-            arguments,
-        })
-    }
-
-    fn summary(&self) -> String {
-        let [rows, columns, depth] = self.lengths();
-        let cores = if self.warps.tensor { "tensor" } else { "ordinary" };
-        format!("stages {rows}×{columns}×{depth} for the {cores} cores")
+        task.kernel(source!("reduce/reduce_staged.cu"), 1)
+            .with("TENSOR", warps.tensor)
+            .with("ROWS", warps.each[0])
+            .with("COLUMNS", warps.each[1])
+            .with("WARPS_M", warps.across[0])
+            .with("WARPS_N", warps.across[1])
+            .with("WARPS_K", warps.deep)
+            .with("STAGES", STAGES)
+            .with("BLOCKS", tuning::STAGED_WARPS / warps.count())
+            .with("ALONG_K_A", self.lines[0].along_k)
+            .with("ALONG_K_B", self.lines[1].along_k)
+            .with("STEP_A", self.lines[0].step)
+            .with("STEP_B", self.lines[1].step)
+            .with("READ_A", self.reads[0])
+            .with("READ_B", self.reads[1])
+            .with("KEPT", rank(&modes.kept))
+            .with("SUMMED", rank(&modes.summed))
+            .launch([self.counts(&modes).0, parts], 32 * warps.count(), self.shared(), arguments)
     }
 }

@@ -1,25 +1,15 @@
 use std::collections::HashSet;
 
-use anystride_core::{Alpha, DType, Formula, MOST_TERMS, Mode, Storage, Value, normalise};
+use anystride_core::{DType, MOST_TERMS, Storage};
 
-use super::plan;
 use crate::gpu::Gpu;
-use crate::plan::{Placement, Task};
-use crate::program::{Launch, Program, Step};
-use crate::tuning::reduce::MOST_SCRATCH;
+use crate::plan::Task;
+use crate::plan::tests::{product, program};
+use crate::program::Program;
+use crate::tuning::MOST_PART_BYTES;
 
-/// A product of an m×k and a k×n matrix with these strides, into a row-major one.
-fn product(dtype: DType, [m, n, k]: [usize; 3], [a_m, a_k]: [usize; 2], [b_k, b_n]: [usize; 2]) -> Task {
-    let mode = |extent, strides: [usize; 4]| Mode::new(extent, strides.map(|stride| stride as isize));
-    let kept = [mode(m, [a_m, 0, 0, n]), mode(n, [0, b_n, 0, 1])];
-    let formula = Formula::plain(Value::Product, dtype, dtype);
-    let (problem, _) = normalise(formula, Alpha::One, &kept, &[mode(k, [a_k, b_k, 0, 0])]).unwrap().unwrap();
-    let placement = Placement::at(&problem, [0; 4]);
-    Task::new(problem, placement)
-}
-
-fn launches(program: &Program) -> impl Iterator<Item = &Launch> {
-    program.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(launch) } else { None })
+fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
+    program(super::offer, task, gpu, room)
 }
 
 #[test]
@@ -34,7 +24,7 @@ fn with_no_room_a_sum_is_not_split() {
 fn no_thread_takes_too_many_terms() {
     let dot = product(DType::F32, [1, 1, 1 << 40], [0, 0], [0, 0]);
     let program = plan(&dot, &Gpu::H100, usize::MAX).unwrap();
-    let first = launches(&program).next().unwrap();
+    let first = program.launches().next().unwrap();
     assert!(first.grid[1] as usize * first.threads as usize * MOST_TERMS >= 1 << 40);
     assert!(plan(&dot, &Gpu::H100, 0).is_none());
 }
@@ -46,9 +36,9 @@ fn a_tiny_output_is_staged_in_every_dtype_and_layout() {
         for gpu in [Gpu::H100, Gpu::RTX_4090] {
             for (a, b) in [([k, 1], [1, k]), ([k, 1], [n, 1]), ([1, m], [n, 1])] {
                 let program = plan(&product(dtype, [m, n, k], a, b), &gpu, usize::MAX).unwrap();
-                assert!(program.summary.starts_with("stages"), "{dtype} {a:?} {b:?}: {program}");
-                assert!(program.scratch <= MOST_SCRATCH);
-                assert!(launches(&program).all(|launch| launch.shared <= gpu.shared));
+                assert!(program.summary.starts_with("reduce: stages"), "{dtype} {a:?} {b:?}: {program}");
+                assert!(program.scratch <= MOST_PART_BYTES);
+                assert!(program.launches().all(|launch| launch.shared <= gpu.shared));
             }
         }
     }
@@ -62,7 +52,7 @@ fn a_growing_extent_needs_few_kernels() {
             product(DType::F16, [length, 1, 64], [64, 1], [1, 0]),
             product(DType::F16, [64, 1, length], [1, 64], [1, 0]),
         ] {
-            kernels.extend(launches(&plan(&task, &Gpu::H100, usize::MAX).unwrap()).map(|launch| launch.kernel.clone()));
+            kernels.extend(plan(&task, &Gpu::H100, usize::MAX).unwrap().launches().map(|launch| launch.kernel.clone()));
         }
     }
     assert!(kernels.len() <= 6, "{} kernels", kernels.len());

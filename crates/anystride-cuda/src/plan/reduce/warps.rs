@@ -4,9 +4,6 @@ use anystride_core::{DType, Storage};
 
 use crate::tuning::reduce as tuning;
 
-/// The least warps in a block.
-const LEAST_WARPS: usize = 8;
-
 /// A block's warps. Pairs are for m and n, and so for `a` and `b`.
 #[derive(Clone, Copy)]
 pub struct Warps {
@@ -36,7 +33,7 @@ impl Warps {
         let across = [needed(0).min(tuning::STAGED_WARPS / along_n), along_n];
         let each =
             [0, 1].map(|side| wanted[side].div_ceil(across[side]).next_multiple_of(granules[side]).min(most[side]));
-        let deep = LEAST_WARPS.div_ceil(across[0] * across[1]);
+        let deep = tuning::LEAST_WARPS.div_ceil(across[0] * across[1]);
         Self { tensor, each, across, deep, step: if tensor { 32 / dtype.bytes() } else { 32 } }
     }
 

@@ -1,35 +1,24 @@
 //! A kernel with every choice made: what it takes of a multiprocessor, and how long it should run.
 
-use anystride_core::{Operand, Storage};
+use anystride_core::{Operand, PerOperand, Storage};
 
-use super::banks::{ROW, WARP};
-use super::image::{Image, PIECE};
+use super::image::Image;
 use super::shape::{K, M, N, Shape};
-use super::work::{Access, Work};
-use crate::gpu::Gpu;
-use crate::tuning::{CYCLES_A_MICROSECOND, plain_rate, small as tuning, tensor_rate};
-
-/// What every multiprocessor has: registers, schedulers, and room for threads and blocks.
-const REGISTERS: usize = 1 << 16;
-const SCHEDULERS: f64 = 4.0;
-const MOST_THREADS: usize = 1536;
-const MOST_BLOCKS: usize = 16;
-
-/// The shared memory that the driver keeps for each block.
-const RESERVED: usize = 1 << 10;
+use super::work::{SharedAccess, Work};
+use crate::gpu::{BANK_ROW, Gpu, REGISTERS, SCHEDULERS, VECTOR, WARP};
+use crate::tuning::small as tuning;
 
 /// A division of the work, with an image of each operand.
 #[derive(Clone, Debug)]
 pub struct Design {
     pub work: Work,
-    /// In the order of [`Operand::ALL`].
-    pub images: [Image; 4],
-    pub accesses: [Access; 4],
+    pub images: PerOperand<Image>,
+    pub accesses: PerOperand<SharedAccess>,
 }
 
 /// Where the images lie in shared memory, in bytes.
 pub struct Arrangement {
-    pub starts: [usize; 4],
+    pub starts: PerOperand<usize>,
     /// From one stage of `a` and `b` to the next.
     pub stage: usize,
     pub total: usize,
@@ -40,10 +29,10 @@ impl Design {
     pub fn arrangement(&self, shape: &Shape) -> Arrangement {
         let [a, b, addend, out] = &self.images;
         // Reads beyond the tile's edge must stay within their stage, since the next one is being written.
-        let reach = |image: &Image| image.bytes.max(image.place(self.work.reach(image)) + 2 * PIECE);
-        let second = a.bytes.next_multiple_of(ROW);
-        let stage = reach(a).max(second + reach(b)).next_multiple_of(ROW);
-        let last = (stage * shape.stages(&self.work.tile)).max(out.bytes.next_multiple_of(ROW));
+        let reach = |image: &Image| image.bytes.max(image.place(self.work.reach(image)) + 2 * VECTOR);
+        let second = a.bytes.next_multiple_of(BANK_ROW);
+        let stage = reach(a).max(second + reach(b)).next_multiple_of(BANK_ROW);
+        let last = (stage * shape.stages(&self.work.tile)).max(out.bytes.next_multiple_of(BANK_ROW));
         Arrangement { starts: [0, second, last, 0], stage, total: last + addend.bytes }
     }
 
@@ -61,9 +50,8 @@ impl Design {
         let spare =
             tuning::SPARE_REGISTERS * (2 + 2 * usize::from(shape.stages(&work.tile) > 1) + usize::from(scattered)) / 2;
         let registers = sums + factors(Operand::A, M) + factors(Operand::B, N) + spare;
-        let by_threads =
-            (REGISTERS / registers.next_multiple_of(8).max(tuning::LEAST_REGISTERS)).min(MOST_THREADS) / work.threads;
-        ((gpu.shared + RESERVED) / (self.arrangement(shape).total + RESERVED)).min(by_threads).min(MOST_BLOCKS)
+        let by_registers = REGISTERS / registers.next_multiple_of(8).max(tuning::LEAST_REGISTERS) / work.threads;
+        gpu.blocks_sharing(self.arrangement(shape).total).min(by_registers)
     }
 
     /// The estimated microseconds, or `None` if the design does not fit the GPU. The resources work side by side, so
@@ -72,7 +60,7 @@ impl Design {
         let resident = Some(self.resident(shape, gpu)).filter(|&blocks| blocks > 0)?;
         let times @ [memory, _, _, issue, ..] = self.times(shape, gpu, resident)?;
         // A plain copy's time already includes one pass through the L2 cache.
-        let counted = (memory / tuning::CACHE_SPEEDUP).powi(tuning::OVERLAP);
+        let counted = (memory * gpu.l2_time(1.0) / gpu.memory_time(1.0)).powi(tuning::OVERLAP);
         let powers = times.iter().map(|time| time.powi(tuning::OVERLAP)).sum::<f64>() - counted;
         Some(powers.powf(1.0 / f64::from(tuning::OVERLAP)) + tuning::EXPOSED * issue / resident as f64)
     }
@@ -101,14 +89,14 @@ impl Design {
             // An instruction takes 8 bytes of k from each thread.
             let slots = (8 / input.bytes()) as f64;
             let instructions = (depth / slots).ceil() * rows * columns / 4.0;
-            let rate = tensor_rate(gpu.capability, input)? * tuning::TENSOR_EFFICIENCY;
+            let rate = gpu.tensor_rate(input)? * tuning::TENSOR_EFFICIENCY;
             let packing = self.accesses[..2].iter().filter(|access| access.vector * input.bytes() < 4);
             let packing: usize = packing.map(|access| access.instructions).sum();
             (instructions * 16.0 * 8.0 * 4.0 * slots / rate, instructions + packing as f64)
         } else {
             let widening = if input.bytes() < 4 { depth * (rows + columns) } else { 0.0 };
             let instructions = depth * rows * columns;
-            (instructions * WARP as f64 / plain_rate(gpu.capability, input), instructions + widening)
+            (instructions * WARP as f64 / gpu.plain_rate(input), instructions + widening)
         };
         computing += steps * (products + per_round) + 2.0 * rows * columns;
 
@@ -126,10 +114,10 @@ impl Design {
             turns * steps * rounds * arithmetic,
             waves * lifetime,
         ]
-        .map(|cycles| cycles / (CYCLES_A_MICROSECOND * tuning::BOOST));
-        let cache = gpu.memory_time(blocks as f64 * traffic) / tuning::CACHE_SPEEDUP;
+        .map(|cycles| gpu.time(cycles) / tuning::BOOST);
+        let cache = gpu.l2_time(blocks as f64 * traffic);
         let waste = |image: &Image, each: usize| {
-            if image.is_scattered() { image.runs * each.min(image.pieces * PIECE / 4) } else { 0 }
+            if image.is_scattered() { image.runs * each.min(image.pieces * VECTOR / 4) } else { 0 }
         };
         let [a, b, _, out] = &self.images;
         let inputs: usize =

@@ -4,20 +4,12 @@ use anystride_core::Operand;
 use smallvec::SmallVec;
 
 use super::shape::{PerAxis, Shape, Tile};
+use crate::gpu::{LINE, SECTOR, VECTOR};
 use crate::tuning::small as tuning;
 
-/// The bytes of a piece, the widest copy.
-pub const PIECE: usize = 16;
-
-/// The bytes that the L2 cache moves at once.
-const SECTOR: usize = 32;
-
-/// The bytes that it looks up at once.
-const LINE: usize = 128;
-
-/// The largest power of two, up to [`PIECE`], that divides all of these.
+/// The largest power of two, up to [`VECTOR`], that divides all of these.
 pub fn alignment(values: impl IntoIterator<Item = usize>) -> usize {
-    1 << values.into_iter().fold(PIECE, |bits, value| bits | value).trailing_zeros()
+    1 << values.into_iter().fold(VECTOR, |bits, value| bits | value).trailing_zeros()
 }
 
 /// An operand's tile in shared memory.
@@ -41,7 +33,7 @@ pub struct Image {
     pub reused: bool,
     /// What divides the address of every tile's first element, in bytes.
     pub alignment: usize,
-    /// The bytes that it takes, a multiple of [`PIECE`].
+    /// The bytes that it takes, a multiple of [`VECTOR`].
     pub bytes: usize,
     /// The bytes that moving it takes from the L2 cache.
     pub traffic: usize,
@@ -57,7 +49,7 @@ impl Image {
     pub fn choices(shape: &Shape, tile: &Tile, operand: Operand, paddings: &[usize]) -> Vec<Self> {
         let dense = Self::dense(shape, tile, operand);
         let splits = |joined: usize| match dense.order.get(joined) {
-            Some(&axis) => joined == dense.joined || (dense.strides[axis] * dense.width).is_multiple_of(PIECE),
+            Some(&axis) => joined == dense.joined || (dense.strides[axis] * dense.width).is_multiple_of(VECTOR),
             None => false,
         };
         let padded = (1..=dense.joined).filter(|&joined| splits(joined)).flat_map(|joined| {
@@ -100,13 +92,13 @@ impl Image {
         let origins = grid.iter().map(|mode| bytes_of(mode.stride(operand)));
         let origin = alignment(origins.chain([shape.task.address(operand).alignment()]));
         let start = alignment(order[joined..].iter().map(|&axis| bytes_of(stride(axis))).chain([origin]));
-        let ragged = alignment([start, length * width, last_length * width]) < PIECE;
+        let ragged = alignment([start, length * width, last_length * width]) < VECTOR;
         let by_ends = operand == Operand::Out && ragged && runs(joined) > 1;
-        if length * width < if by_ends { tuning::LEAST_RAGGED_STORE } else { PIECE } {
+        if length * width < if by_ends { tuning::LEAST_RAGGED_STORE } else { VECTOR } {
             (joined, length) = (0, 1);
         }
         // A run's pieces may reach beyond it at both ends, and no two runs may share one.
-        let span = if joined > 0 { (length * width).next_multiple_of(start) + PIECE - start } else { width };
+        let span = if joined > 0 { (length * width).next_multiple_of(start) + VECTOR - start } else { width };
 
         let (mut strides, mut bytes) = ([0; 5], span);
         for (position, &axis) in order.iter().enumerate() {
@@ -116,7 +108,7 @@ impl Image {
             }
             if joined > 0 {
                 bytes +=
-                    bytes_of(stride(axis)).wrapping_sub(bytes) % PIECE + if position == joined { padding } else { 0 };
+                    bytes_of(stride(axis)).wrapping_sub(bytes) % VECTOR + if position == joined { padding } else { 0 };
             } else if position + 1 == order.len() && position > 0 {
                 // An odd pitch spreads the slowest axis over the banks.
                 bytes |= width;
@@ -128,13 +120,13 @@ impl Image {
             width,
             strides,
             joined,
-            pieces: span.div_ceil(PIECE),
+            pieces: span.div_ceil(VECTOR),
             runs: runs(joined),
             order,
             ragged: joined > 0 && ragged,
             reused: grid.iter().find(|mode| mode.extent > 1).is_some_and(|mode| mode.stride(operand) == 0),
-            alignment: if joined > 0 { origin } else { PIECE },
-            bytes: bytes.next_multiple_of(PIECE),
+            alignment: if joined > 0 { origin } else { VECTOR },
+            bytes: bytes.next_multiple_of(VECTOR),
             traffic,
         }
     }

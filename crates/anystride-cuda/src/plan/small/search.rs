@@ -1,57 +1,48 @@
 //! The search for the fastest design: first tilings, as if banks never conflicted, then the details of the best few.
 
-use anystride_core::{DType, Operand, Storage};
+use anystride_core::{Operand, PerOperand, Storage};
 
-use super::banks::{ROW, WARP};
 use super::design::Design;
-use super::image::{Image, PIECE, alignment};
+use super::image::{Image, alignment};
 use super::shape::{K, M, N, PerAxis, Shape};
 use super::work::Work;
-use crate::gpu::Gpu;
+use crate::gpu::{BANK_ROW, Gpu, VECTOR, WARP};
+use crate::plan::fastest;
 use crate::tuning::small::{self as tuning, Candidates};
 
 /// The design with the least estimated time, and that time.
-pub fn fastest(shape: &Shape, gpu: &Gpu, candidates: &Candidates) -> Option<(f64, Design)> {
-    let timed = |design: Design| Some((design.time(shape, gpu)?, design));
+pub fn best(shape: &Shape, gpu: &Gpu, candidates: &Candidates) -> Option<(Design, f64)> {
+    let timed = |design: Design| design.time(shape, gpu).map(|time| (design, time));
     let best_tiling = |(tensor, share)| {
-        least(tilings(shape, candidates, tensor, share).into_iter().filter_map(|work| timed(rough(shape, work))))
+        fastest(tilings(shape, candidates, tensor, share).into_iter().filter_map(|work| timed(rough(shape, work))))
     };
-    let mut finalists: Vec<_> = shares(shape, candidates).into_iter().filter_map(best_tiling).collect();
-    finalists.sort_by(|x, y| x.0.total_cmp(&y.0));
+    let mut finalists: Vec<_> = shares(shape, gpu, candidates).into_iter().filter_map(best_tiling).collect();
+    finalists.sort_by(|(_, one), (_, other)| one.total_cmp(other));
     finalists.truncate(candidates.finalists);
-    let mut best: Option<(f64, Design)> = None;
-    for (hope, design) in &finalists {
-        if best.as_ref().is_none_or(|(time, _)| hope * tuning::LEAST_GAIN < *time) {
-            best = least(refinements(shape, candidates, design.work).into_iter().filter_map(timed).chain(best));
+    let mut best: Option<(Design, f64)> = None;
+    for (design, hope) in &finalists {
+        if best.as_ref().is_none_or(|(_, time)| hope * tuning::LEAST_GAIN < *time) {
+            best = fastest(refinements(shape, candidates, design.work).into_iter().filter_map(timed).chain(best));
         }
     }
-    // Padding may outgrow shared memory, and then the tiling serves as it is.
     best.or_else(|| finalists.into_iter().next())
 }
 
-fn least(designs: impl Iterator<Item = (f64, Design)>) -> Option<(f64, Design)> {
-    designs.min_by(|x, y| x.0.total_cmp(&y.0))
+/// The design for a division of the work. Padding may outgrow shared memory, and then the dense images serve.
+pub fn design(shape: &Shape, gpu: &Gpu, candidates: &Candidates, work: Work) -> Option<Design> {
+    let choices = Operand::ALL.map(|operand| Image::choices(shape, &work.tile, operand, candidates.paddings));
+    [with_best_images(work, &choices), rough(shape, work)].into_iter().find(|design| design.resident(shape, gpu) > 0)
 }
 
 /// The shares worth trying, each with whether it is for the tensor cores.
-fn shares(shape: &Shape, candidates: &Candidates) -> Vec<(bool, PerAxis)> {
-    let input = shape.task.problem.formula.input();
-    let has_tensor = matches!(input, DType::F16 | DType::BF16 | DType::U8 | DType::I8 | DType::F64);
+fn shares(shape: &Shape, gpu: &Gpu, candidates: &Candidates) -> Vec<(bool, PerAxis)> {
+    let has_tensor = gpu.exact_tensor_rate(shape.task.problem.formula.input()).is_some();
     let mut shares = Vec::new();
     for tensor in [false, true].into_iter().filter(|&tensor| has_tensor || !tensor) {
         // The least size that needs no more shares than `most` does.
         let fitted = |axis: usize, most: usize| {
-            let (extent, unit) = (
-                shape.axes[axis].extent,
-                if !tensor {
-                    1
-                } else if axis == M {
-                    16
-                } else {
-                    8
-                },
-            );
-            extent.div_ceil(extent.div_ceil(most)).next_multiple_of(unit)
+            let (extent, instruction) = (shape.axes[axis].extent, if axis == M { 16 } else { 8 });
+            extent.div_ceil(extent.div_ceil(most)).next_multiple_of(if tensor { instruction } else { 1 })
         };
         let sizes = if tensor { candidates.tensor_shares } else { candidates.plain_shares };
         for &rows in sizes {
@@ -107,7 +98,7 @@ fn refinements(shape: &Shape, candidates: &Candidates, work: Work) -> Vec<Design
     let choices = Operand::ALL.map(|operand| Image::choices(shape, &work.tile, operand, candidates.paddings));
     let width = shape.task.width(Operand::A);
     let allowed = |axis: usize, run: usize| match (axis, work.tensor) {
-        (K, true) => run * width <= PIECE,
+        (K, true) => run * width <= VECTOR,
         (N, true) => run > 1 && work.held(N).is_multiple_of(run),
         (_, true) => work.held(M).is_multiple_of(run),
         (_, false) => axis != K && work.shares(axis) > 1 && work.share[axis].is_multiple_of(run),
@@ -130,14 +121,14 @@ fn refinements(shape: &Shape, candidates: &Candidates, work: Work) -> Vec<Design
 }
 
 /// Takes the image of each operand that best trades bank conflicts against padding and short runs.
-fn with_best_images(work: Work, choices: &[Vec<Image>; 4]) -> Design {
+fn with_best_images(work: Work, choices: &PerOperand<Vec<Image>>) -> Design {
     let rounds = (work.all_shares() * work.worker()).div_ceil(WARP);
     let weight = |image: &Image| tuning::PADDING_WEIGHT * image.bytes + tuning::TRAFFIC_WEIGHT * image.traffic;
     let best = Operand::ALL.map(|operand| {
         let corners = work.corners(operand);
         let judged = choices[operand as usize].iter().map(|image| (image, work.access(operand, image, Some(&corners))));
         judged
-            .min_by_key(|(image, access)| rounds * access.cycles + weight(image) / ROW)
+            .min_by_key(|(image, access)| rounds * access.cycles + weight(image) / BANK_ROW)
             .expect("the dense image is always a choice")
     });
     Design { work, images: best.map(|(image, _)| image.clone()), accesses: best.map(|(_, access)| access) }

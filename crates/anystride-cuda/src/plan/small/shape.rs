@@ -45,7 +45,7 @@ impl Shape {
             return Vec::new();
         }
         let pitch = |modes: &Modes| modes.first().map_or(isize::MAX, |mode| mode.out);
-        let task = if pitch(&problem.m) < pitch(&problem.n) { task.swapped() } else { task.clone() };
+        let task = task.oriented(pitch(&problem.m) < pitch(&problem.n));
 
         // Of several modes, the first makes the output's runs long, and the longest gives the most reuse.
         let [across, down] = [&task.problem.n, &task.problem.m].map(|modes| {
@@ -80,6 +80,15 @@ impl Shape {
             room /= shares;
         }
         Some(Tile { extents, cut: OUTER_BATCH })
+    }
+
+    /// Whether a tile that was made for another shape is one of this shape's.
+    pub fn takes(&self, tile: &Tile) -> bool {
+        let fits = |axis: usize| match (tile.extents[axis], self.axes[axis].extent) {
+            (part, whole) if axis == K => part == whole || part < whole && part.is_multiple_of(16),
+            (part, whole) => part == whole || part < whole && (part == 1 || axis == tile.cut),
+        };
+        (K..=OUTER_BATCH).all(fits)
     }
 
     /// The modes that lead from tile to tile, the cut axis first.

@@ -2,9 +2,10 @@
 
 use anystride_core::Operand;
 
-use super::banks::{self, WARP};
-use super::image::{Image, PIECE, alignment};
+use super::image::{Image, alignment};
 use super::shape::{INNER_BATCH, K, M, N, OUTER_BATCH, PerAxis, Tile};
+use crate::gpu::{VECTOR, WARP};
+use crate::plan::banks;
 
 /// The threads along k, n and m of a warp on the tensor cores.
 const TENSOR_LANES: PerAxis = [4, 4, 8, 1, 1];
@@ -27,7 +28,7 @@ pub struct Work {
 
 /// A warp's accesses to one image, in one round.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Access {
+pub struct SharedAccess {
     /// The elements in each.
     pub vector: usize,
     pub instructions: usize,
@@ -95,9 +96,9 @@ impl Work {
     }
 
     /// The accesses to an operand's image. Without `corners` they are taken to be free of conflicts.
-    pub fn access(&self, operand: Operand, image: &Image, corners: Option<&[PerAxis; WARP]>) -> Access {
+    pub fn access(&self, operand: Operand, image: &Image, corners: Option<&[PerAxis; WARP]>) -> SharedAccess {
         if image.width == 0 {
-            return Access::default();
+            return SharedAccess::default();
         }
         let (vector, instructions) = match operand {
             Operand::A => self.loads(image, M),
@@ -113,7 +114,7 @@ impl Work {
             Some(corners) => banks::cycles(&corners.map(|corner| image.place(corner)), bytes),
             None => bytes.div_ceil(if self.tensor || operand == Operand::Out { 4 } else { 6 }),
         };
-        Access { vector, instructions, cycles: instructions * each }
+        SharedAccess { vector, instructions, cycles: instructions * each }
     }
 
     /// The longest vector that lies within a thread's run along an axis, and is aligned at every index of the others.
@@ -141,7 +142,7 @@ impl Work {
             _ => 1,
         };
         let steps = [if split { run * image.strides[side] } else { 0 }, image.alignment / image.width];
-        let limits = [image.strides[INNER_BATCH], image.strides[OUTER_BATCH], adjacent.next_power_of_two().min(PIECE)];
+        let limits = [image.strides[INNER_BATCH], image.strides[OUTER_BATCH], adjacent.next_power_of_two().min(VECTOR)];
         let vector = vector_of(alignment(steps.into_iter().chain(limits)));
         (vector, (depth * lines).div_ceil(adjacent) * adjacent.div_ceil(vector))
     }

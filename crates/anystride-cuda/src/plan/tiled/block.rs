@@ -1,14 +1,15 @@
 //! One block's gathered product: the planner's side of `gather.cuh` and `block.cuh`.
 
-use anystride_core::{DType, Operand, Precision};
+use anystride_core::{DType, Operand};
 
-use super::access::{Access, Axis, lies_along_k};
-use super::cut::Pace;
-use super::stores::Stores;
+use super::contiguity::{Axis, Contiguity, lies_along_k};
+use super::epilogue::Epilogue;
+use super::schedule::{Schedule, TileCost};
+use crate::arguments::{Field, fields, rank};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
-use crate::plan::{Task, rank};
-use crate::tuning::CYCLES_A_MICROSECOND;
+use crate::plan::Task;
+use crate::program::Launch;
 use crate::tuning::tiled::{self as tuning, BlockShape};
 
 /// How one input's tiles are read.
@@ -18,14 +19,14 @@ pub struct Gather {
     pub along_k: bool,
     /// The elements that a thread reads at once: 16 bytes or one, so that few kernels serve every alignment.
     pub vector: usize,
-    access: Access,
+    access: Contiguity,
 }
 
 impl Gather {
     pub fn new(task: &Task, input: Operand) -> Self {
         // The tensor cores' loads cannot transpose bytes.
         let along_k = lies_along_k(&task.problem, input) || task.width(input) == 1;
-        let access = Access::along(task, input, if along_k { Axis::K } else { Axis::own(input) });
+        let access = Contiguity::along(task, input, if along_k { Axis::K } else { Axis::own(input) });
         Self { along_k, vector: if access.aligned * task.width(input) == 16 { access.aligned } else { 1 }, access }
     }
 
@@ -59,13 +60,6 @@ pub struct Block {
 }
 
 impl Block {
-    /// Whether a task's products run on the tensor cores.
-    pub fn uses_tensor_cores(task: &Task, gpu: &Gpu) -> bool {
-        let formula = task.problem.formula;
-        gpu.tensor_time(formula.input(), 1.0).is_some()
-            && (formula.input() != DType::F32 || formula.precision == Precision::Tf32)
-    }
-
     pub fn new(task: &Task, shape: BlockShape, tensor_cores: bool) -> Self {
         let (dtype, width) = (task.problem.formula.input(), task.width(Operand::A));
         let gathers = [Operand::A, Operand::B].map(|input| Gather::new(task, input));
@@ -78,7 +72,7 @@ impl Block {
         Self { shape, tensor_cores, depth, gathers, dtype, width }
     }
 
-    pub fn threads(&self) -> usize {
+    fn threads(&self) -> usize {
         32 * self.shape.warps[0] * self.shape.warps[1]
     }
 
@@ -107,16 +101,15 @@ impl Block {
     }
 
     /// The bytes of dynamic shared memory.
-    pub fn shared(&self, gpu: &Gpu) -> usize {
+    fn shared(&self, gpu: &Gpu) -> usize {
         self.stages(gpu) * self.stage_bytes()
     }
 
-    pub fn pace(&self, gpu: &Gpu, store: f64) -> Pace {
+    pub fn cost(&self, gpu: &Gpu, store: f64) -> TileCost {
         let [rows, columns] = self.shape.tile;
-        let work = (rows * columns * self.depth * gpu.processors) as f64;
-        let tensor_time = gpu.tensor_time(self.dtype, work).filter(|_| self.tensor_cores);
-        let slowdown = if tensor_time.is_some() && self.width < 8 { tuning::NARROW_MMA_SLOWDOWN } else { 1.0 };
-        let peak = tensor_time.unwrap_or_else(|| gpu.plain_time(self.dtype, work)) * CYCLES_A_MICROSECOND;
+        let tensor_rate = gpu.tensor_rate(self.dtype).filter(|_| self.tensor_cores);
+        let slowdown = if tensor_rate.is_some() && self.width < 8 { tuning::NARROW_MMA_SLOWDOWN } else { 1.0 };
+        let peak = (rows * columns * self.depth) as f64 / tensor_rate.unwrap_or_else(|| gpu.plain_rate(self.dtype));
         let multiplying = peak * slowdown / self.shape.efficiency;
 
         let (mut loading, mut issuing, mut in_flight) = (0.0, 0.0, self.stages(gpu) - 1);
@@ -131,30 +124,39 @@ impl Block {
         let warps = (self.threads() / 32) as f64;
         let step_latency = (step * (tuning::BUSY_WARPS / warps).max(1.0)).max(tuning::LOAD_LATENCY / in_flight as f64);
         let resident = self.resident().min(gpu.shared / self.shared(gpu)).max(1);
-        Pace {
-            tile: self.shape.tile,
-            depth: self.depth,
-            resident,
-            step,
-            step_latency,
-            store,
-            unhidden: tuning::PORTABLE_UNHIDDEN,
-        }
+        let (tile, depth) = (self.shape.tile, self.depth);
+        TileCost { tile, depth, resident, step, step_latency, store, unhidden: tuning::PORTABLE_UNHIDDEN }
     }
 
-    /// Adds the constants that `block.cuh` reads, and BATCH_RANK.
-    pub fn specialise(&self, task: &Task, gpu: &Gpu, kernel: Kernel) -> Kernel {
-        let kernel = kernel.with("BATCH_RANK", rank(&task.problem.batch));
-        Gather::specialise(task, self.depth, Stores::new(task, self.tensor_cores).specialise(kernel))
+    /// The launch of a kernel that is built on `block.cuh`, on at most this many blocks, with `more` arguments.
+    pub fn launch(
+        &self,
+        task: &Task,
+        gpu: &Gpu,
+        schedule: &Schedule,
+        kernel: Kernel,
+        most_blocks: usize,
+        more: impl Field,
+    ) -> Option<Launch> {
+        let (problem, epilogue, [rows, columns]) =
+            (&task.problem, Epilogue::new(task, self.tensor_cores), self.shape.tile);
+        let arguments = fields! {
+            operands: task, schedule: schedule.fields(task, rows),
+            batch: &*problem.batch, m: &*problem.m, n: &*problem.n, k: &*problem.k, ..more
+        };
+        let shared = self.shared(gpu).max(epilogue.stage_bytes(self.threads() / 32, columns));
+        Gather::specialise(task, self.depth, epilogue.specialise(kernel, columns))
+            .with("BATCH_RANK", rank(&problem.batch))
             .with("A_PADDING", self.padding(&self.gathers[0]))
             .with("B_PADDING", self.padding(&self.gathers[1]))
-            .with("TILE_M", self.shape.tile[0])
-            .with("TILE_N", self.shape.tile[1])
+            .with("TILE_M", rows)
+            .with("TILE_N", columns)
             .with("WARPS_M", self.shape.warps[0])
             .with("WARPS_N", self.shape.warps[1])
             .with("DEPTH", self.depth)
             .with("STAGES", self.stages(gpu))
             .with("RESIDENT", self.resident())
             .with("TENSOR_CORES", self.tensor_cores)
+            .launch([schedule.count().min(most_blocks), 1], self.threads(), shared, arguments)
     }
 }

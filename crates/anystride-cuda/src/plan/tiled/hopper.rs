@@ -1,83 +1,94 @@
 //! The form of the tiled plan that reads by TMA and multiplies by wgmma.
 
-use anystride_core::{DType, Mode, Modes, Operand, Value, count, merge};
+use anystride_core::{Mode, Modes, Operand, PartOrder, Value, count, merge};
 
-use super::access::{Axis, sort_for};
-use super::cut::Cut;
-use super::pipeline::{Pipeline, Source};
-use super::stores::Stores;
+use super::contiguity::Axis;
+use super::epilogue::Epilogue;
+use super::pipeline::{Pipeline, TmaInput};
+use super::schedule::Schedule;
 use crate::gpu::Gpu;
-use crate::kernel::{Kernel, source};
-use crate::plan::Task;
-use crate::program::Program;
-use crate::tuning::tiled as tuning;
+use crate::kernel::source;
+use crate::plan::task::{Task, sort_for};
+use crate::plan::{Choice, Composer, Offer, fastest};
+use crate::tuning::tiled::{self as tuning, PipelineShape};
 
-/// Offers a program on Hopper, for halves and 8-bit integers whose inputs TMA can read.
-pub fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
-    let formula = task.problem.formula;
-    let served = matches!(formula.input(), DType::F16 | DType::BF16 | DType::I8 | DType::U8);
-    if !gpu.is_hopper() || !served || formula.value != Value::Product || task.problem.k.is_empty() {
+pub const NAME: &str = "tiled";
+
+struct Hopper {
+    /// A tile has at least 64 rows but may have few columns, so which input gives the rows matters.
+    swapped: bool,
+    shape: PipelineShape,
+    parts: usize,
+}
+
+/// Applies on Hopper, to halves and 8-bit integers whose inputs TMA can read.
+pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
+    let served = task.tensor_rate(gpu).is_some() && task.width(Operand::A) <= 2;
+    if !gpu.is_hopper() || !served || task.problem.formula.value != Value::Product {
         return None;
     }
-    // A tile has at least 64 rows but may have few columns, so which input gives the rows matters.
-    let readable: Vec<_> = [task.clone(), task.swapped()].into_iter().filter_map(readable).collect();
-    let offers = readable.iter().flat_map(|(task, sources)| {
-        let stores = Stores::new(task, true);
-        tuning::PIPELINE_SHAPES.iter().filter_map(move |&shape| {
-            let pipeline = Some(Pipeline { shape, sources: *sources, planes: 1 }).filter(Pipeline::is_possible)?;
+    let (choice, cost) = fastest([false, true].into_iter().filter_map(|swapped| {
+        let (task, inputs) = readable(task.oriented(swapped))?;
+        let epilogue = Epilogue::new(&task, true);
+        fastest(tuning::PIPELINE_SHAPES.iter().filter_map(|&shape| {
+            let pipeline = Some(Pipeline { shape, inputs, planes: 1 }).filter(Pipeline::is_possible)?;
             let steps = count(&pipeline.steps(&task.problem.k[1..]));
-            let (cut, cost) = Cut::fastest(task, gpu, room, &pipeline.pace(gpu, 1, &stores), steps)?;
-            Some((task, pipeline, cut, cost))
-        })
-    });
-    let (task, pipeline, cut, cost) = offers.min_by(|x, y| x.3.total_cmp(&y.3))?;
+            let (parts, cost) = Schedule::best_parts(&task, gpu, room, &pipeline.cost(gpu, 1, &epilogue), steps)?;
+            Some((Hopper { swapped, shape, parts }, cost))
+        }))
+    }))?;
+    Some(Offer::new(NAME, cost, task.split_k_scratch(choice.parts), choice))
+}
 
-    let [rows, columns] = pipeline.shape.tile;
-    let steps = cut.steps(task, |task, index, part_stride| {
-        let problem = &task.problem;
-        let (batch, steps) = (pipeline.in_coordinates(&problem.batch), pipeline.steps(&problem.k[1..]));
-        let mut launch =
-            pipeline.launch(task, gpu, &cut, index, Kernel::new(source!("tiled/hopper.cu")), [&batch, &steps]);
-        launch.arguments.push(part_stride);
-        launch
-    });
-    let summary = format!("{rows}×{columns} tiles by TMA, wgmma{}", cut.summary());
-    Some(Program { name: "tiled", summary, cost, scratch: cut.scratch(task), steps })
+impl Choice for Hopper {
+    fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
+        let ((task, inputs), gpu, tile @ [rows, columns]) =
+            (readable(task.oriented(self.swapped))?, to.gpu, self.shape.tile);
+        let pipeline = Some(Pipeline { shape: self.shape, inputs, planes: 1 }).filter(Pipeline::is_possible)?;
+        let steps = pipeline.steps(&task.problem.k[1..]);
+        let parts = self.parts.max(task.problem.least_parts(count(&steps), pipeline.depth()));
+        let schedule = Schedule::whole(&task, tile, count(&steps)).in_parts(parts);
+        to.note(format_args!("{rows}×{columns} tiles by TMA, wgmma"));
+        to.split_k(&task, (schedule.parts, PartOrder::Tiles), |task| {
+            let kernel = task.kernel(source!("tiled/hopper.cu"), schedule.parts);
+            pipeline.launch(task, gpu, &schedule, kernel, [&pipeline.in_coordinates(&task.problem.batch), &steps], ())
+        })
+    }
 }
 
 /// The task rearranged so that a tile spans one axis of each input, and its inputs, if TMA can read them so.
 ///
 /// The tile's k is the first k mode. Modes of m and n that do not continue the tile's axis join the batch.
-fn readable(mut task: Task) -> Option<(Task, [Source; 2])> {
+fn readable(mut task: Task) -> Option<(Task, [TmaInput; 2])> {
     let problem = &mut task.problem;
     let first =
         (0..problem.k.len()).max_by_key(|&i| (problem.k[i].a == 1 || problem.k[i].b == 1, problem.k[i].extent))?;
     problem.k[..=first].rotate_right(1);
     let depth = problem.k[0];
     let mut others = Modes::new();
-    for (group, input) in [(&mut problem.m, Operand::A), (&mut problem.n, Operand::B)] {
-        others.extend(keep_one_axis(group, input, depth.stride(input) == 1));
+    for (role, input) in [(&mut problem.m, Operand::A), (&mut problem.n, Operand::B)] {
+        others.extend(keep_one_axis(role, input, depth.stride(input) == 1));
     }
     problem.batch.insert_many(0, others);
     merge(&mut problem.batch);
 
-    let sources = [source_of(&task, Operand::A)?, source_of(&task, Operand::B)?];
-    sources.iter().all(Source::is_readable).then_some((task, sources))
+    let inputs = [tma_input(&task, Operand::A)?, tma_input(&task, Operand::B)?];
+    inputs.iter().all(TmaInput::is_readable).then_some((task, inputs))
 }
 
-/// Leaves in `group` one run of modes that are a single axis of the input, and returns the others. It is the longest
+/// Leaves in `role` one run of modes that are a single axis of the input, and returns the others. It is the longest
 /// run if the input lies along k, and else the finest.
-fn keep_one_axis(group: &mut Modes, input: Operand, along_k: bool) -> Modes {
-    sort_for(group, input);
+fn keep_one_axis(role: &mut Modes, input: Operand, along_k: bool) -> Modes {
+    sort_for(role, input);
     let continues = |x: &Mode, y: &Mode| x.stride(input).checked_mul(x.extent as isize) == Some(y.stride(input));
-    let mut runs: Vec<Modes> = group.chunk_by(continues).map(Modes::from_slice).collect();
+    let mut runs: Vec<Modes> = role.chunk_by(continues).map(Modes::from_slice).collect();
     let kept = (0..runs.len()).min_by_key(|&i| if along_k { usize::MAX - count(&runs[i]) } else { i });
-    *group = kept.map(|i| runs.remove(i)).unwrap_or_default();
-    merge(group);
+    *role = kept.map(|i| runs.remove(i)).unwrap_or_default();
+    merge(role);
     runs.into_iter().flatten().collect()
 }
 
-fn source_of(task: &Task, input: Operand) -> Option<Source> {
+fn tma_input(task: &Task, input: Operand) -> Option<TmaInput> {
     let problem = &task.problem;
     let rows = Axis::own(input).of(problem);
     let (mut unit, mut last) = (0, 0);
@@ -86,7 +97,7 @@ fn source_of(task: &Task, input: Operand) -> Option<Source> {
         unit = greatest_common_divisor(unit, stride);
         last += stride * (mode.extent - 1);
     }
-    Some(Source {
+    Some(TmaInput {
         address: task.address(input),
         width: task.width(input),
         rows: (count(rows), rows.first().map_or(0, |mode| mode.stride(input))),

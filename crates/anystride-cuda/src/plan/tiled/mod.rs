@@ -1,11 +1,9 @@
-//! The tiled plan, which takes any contraction, and the parts that the split shares with it.
-//!
-//! Its planners reorder a task's modes to suit a kernel. Such a task computes the same, but is no longer in normal form.
+//! The tiled plan, which takes any contraction, and the pieces that other plans share with it.
 
-pub mod access;
 pub mod block;
-pub mod cut;
+pub mod contiguity;
+pub mod epilogue;
 pub mod hopper;
 pub mod pipeline;
 pub mod portable;
-pub mod stores;
+pub mod schedule;

@@ -2,20 +2,21 @@
 
 use anystride_core::{Mode, Modes, Operand};
 
-use super::cut::{Cut, Pace};
-use super::stores::Stores;
-use crate::gpu::Gpu;
-use crate::kernel::{IndexWidth, Kernel};
-use crate::plan::{Task, rank};
-use crate::program::{Address, Argument, Launch, TensorAxis, TensorMap};
+use super::epilogue::Epilogue;
+use super::schedule::{Schedule, TileCost};
+use crate::arguments::{Field, fields, rank};
+use crate::gpu::{Gpu, RESERVED_SHARED};
+use crate::kernel::Kernel;
+use crate::plan::Task;
+use crate::program::{Address, Launch, TensorAxis, TensorMap};
 use crate::tuning::tiled::{self as tuning, PipelineShape};
 
-/// The bytes of k in a step, which is the span of the swizzle.
-const STEP_BYTES: usize = 128;
+/// The span of the swizzle, which is the bytes of k in a step.
+const SWIZZLE: usize = 128;
 
 /// An input as TMA sees it. Each axis is an extent and a stride in elements.
 #[derive(Clone, Copy, Debug)]
-pub struct Source {
+pub struct TmaInput {
     pub address: Address,
     pub width: usize,
     /// Along the tile's m or n.
@@ -26,7 +27,7 @@ pub struct Source {
     pub outer: (usize, isize),
 }
 
-impl Source {
+impl TmaInput {
     pub fn along_k(&self) -> bool {
         self.depth.1 == 1
     }
@@ -48,8 +49,8 @@ impl Source {
         if self.along_k() { rows.min(self.rows.0) } else { rows }
     }
 
-    fn map(&self, rows: usize) -> Argument {
-        let line = STEP_BYTES / self.width;
+    fn map(&self, rows: usize) -> TensorMap {
+        let line = SWIZZLE / self.width;
         let axes = if self.along_k() {
             [(self.depth, line), (self.rows, self.rows_brought(rows)), (self.outer, 1)]
         } else {
@@ -60,12 +61,7 @@ impl Source {
             stride: if extent == 1 { 16 } else { stride as u64 * self.width as u64 },
             tile: tile as u32,
         };
-        Argument::TensorMap(TensorMap {
-            address: self.address,
-            width: self.width,
-            axes: axes.map(axis).into(),
-            swizzle: STEP_BYTES,
-        })
+        TensorMap { address: self.address, width: self.width, axes: axes.map(axis), swizzle: SWIZZLE }
     }
 }
 
@@ -73,7 +69,7 @@ impl Source {
 #[derive(Clone, Copy)]
 pub struct Pipeline {
     pub shape: PipelineShape,
-    pub sources: [Source; 2],
+    pub inputs: [TmaInput; 2],
     /// The tiles of each input in a stage.
     pub planes: usize,
 }
@@ -81,49 +77,50 @@ pub struct Pipeline {
 impl Pipeline {
     /// The terms of k in a step.
     pub fn depth(&self) -> usize {
-        STEP_BYTES / self.sources[0].width
+        SWIZZLE / self.inputs[0].width
     }
 
     /// Whether b's tile is a whole number of TMA's boxes.
     pub fn is_possible(&self) -> bool {
-        self.sources[1].along_k() || self.shape.tile[1].is_multiple_of(64)
+        self.inputs[1].along_k() || self.shape.tile[1].is_multiple_of(64)
     }
 
-    /// The `steps` group: the tiles of the first k mode, then the `further` ones.
+    /// The modes of `steps`: the tiles of the first k mode, then the `further` ones.
     pub fn steps(&self, further: &[Mode]) -> Modes {
         let tiles =
-            Mode { extent: self.sources[0].depth.0.div_ceil(self.depth()), out: self.depth() as isize, ..Mode::UNIT };
+            Mode { extent: self.inputs[0].depth.0.div_ceil(self.depth()), out: self.depth() as isize, ..Mode::UNIT };
         [tiles].into_iter().chain(self.in_coordinates(further)).collect()
     }
 
     /// Modes whose strides in a and b count along the maps' third axes.
     pub fn in_coordinates(&self, modes: &[Mode]) -> Modes {
-        let unit = |input: Operand| self.sources[input as usize].outer.1;
+        let unit = |input: Operand| self.inputs[input as usize].outer.1;
         modes.iter().map(|mode| Mode { a: mode.a / unit(Operand::A), b: mode.b / unit(Operand::B), ..*mode }).collect()
     }
 
     fn stage_bytes(&self) -> usize {
-        self.planes * (self.shape.tile[0] + self.shape.tile[1]) * STEP_BYTES
+        self.planes * (self.shape.tile[0] + self.shape.tile[1]) * SWIZZLE
     }
 
     fn step_bytes(&self) -> usize {
-        let rows = self.sources.iter().zip(self.shape.tile).map(|(source, rows)| source.rows_brought(rows));
-        self.planes * rows.sum::<usize>() * STEP_BYTES
+        let rows = self.inputs.iter().zip(self.shape.tile).map(|(input, rows)| input.rows_brought(rows));
+        self.planes * rows.sum::<usize>() * SWIZZLE
     }
 
     /// The shared memory before the ring: the stages for stores, and room to align it.
-    fn before_ring(&self, stores: &Stores) -> usize {
-        stores.stage_bytes(self.shape.tile[0] / 16, self.shape.tile[1]) + 1024
+    fn before_ring(&self, epilogue: &Epilogue) -> usize {
+        epilogue.stage_bytes(self.shape.tile[0] / 16, self.shape.tile[1]) + 1024
     }
 
-    fn stages(&self, gpu: &Gpu, stores: &Stores) -> usize {
-        // A multiprocessor keeps 1 KiB for each block, and the barriers take a little.
-        let share = (gpu.shared + 1024) / self.shape.resident - 1024 - 16 * tuning::MOST_PIPELINE_STAGES;
-        ((share - self.before_ring(stores)) / self.stage_bytes()).min(tuning::MOST_PIPELINE_STAGES)
+    fn stages(&self, gpu: &Gpu, epilogue: &Epilogue) -> usize {
+        // The barriers take a little.
+        let share =
+            (gpu.shared + RESERVED_SHARED) / self.shape.resident - RESERVED_SHARED - 16 * tuning::MOST_PIPELINE_STAGES;
+        ((share - self.before_ring(epilogue)) / self.stage_bytes()).min(tuning::MOST_PIPELINE_STAGES)
     }
 
-    /// The pace when each step takes `products` products of a tile.
-    pub fn pace(&self, gpu: &Gpu, products: usize, stores: &Stores) -> Pace {
+    /// The cost when each step takes `products` products of a tile.
+    pub fn cost(&self, gpu: &Gpu, products: usize, epilogue: &Epilogue) -> TileCost {
         let PipelineShape { tile: [rows, columns], resident, efficiency } = self.shape;
         // A warpgroup's product of 32 bytes of k takes half a cycle a column, but no less than reading its tiles.
         let multiplying = (products * rows / 64 * 4) as f64 * (columns as f64 / 2.0).max((64 + columns) as f64 / 4.0);
@@ -131,48 +128,43 @@ impl Pipeline {
         // Two warpgroups hide each other's waits.
         let waits = if rows == 64 { tuning::LEAST_STEP_CYCLES } else { 0.0 };
         let step_latency =
-            step.max(multiplying + waits).max(tuning::LOAD_LATENCY / (self.stages(gpu, stores) - 1) as f64);
-        let (store, unhidden) = (stores.cycles, tuning::PIPELINE_UNHIDDEN);
-        Pace { tile: [rows, columns], depth: self.depth(), resident, step, step_latency, store, unhidden }
+            step.max(multiplying + waits).max(tuning::LOAD_LATENCY / (self.stages(gpu, epilogue) - 1) as f64);
+        let (store, unhidden) = (epilogue.cycles, tuning::PIPELINE_UNHIDDEN);
+        TileCost { tile: [rows, columns], depth: self.depth(), resident, step, step_latency, store, unhidden }
     }
 
-    /// Adds the constants that `pipeline.cuh` and `patch.cuh` read to a kernel, and gives its launch with the
-    /// arguments for `PIPELINE_PARAMETERS` and `OPERAND_PARAMETERS`, and m and n. `groups` are `batch` and `steps`.
+    /// The launch of a kernel that is built on `pipeline.cuh` and `patch.cuh`, with `more` arguments.
     pub fn launch(
         &self,
         task: &Task,
         gpu: &Gpu,
-        cut: &Cut,
-        index: IndexWidth,
+        schedule: &Schedule,
         kernel: Kernel,
-        groups: [&[Mode]; 2],
-    ) -> Launch {
+        [batch, steps]: [&[Mode]; 2],
+        more: impl Field,
+    ) -> Option<Launch> {
         let PipelineShape { tile: [rows, columns], resident, .. } = self.shape;
-        let ([a, b], stores) = (self.sources, Stores::new(task, true));
+        let ([a, b], epilogue) = (self.inputs, Epilogue::new(task, true));
         let trades_registers = rows == 128 && columns * self.planes >= tuning::TRADE_REGISTERS_FROM;
-        let kernel = stores
-            .specialise(kernel.with_formula(&task.problem.formula).with_index(index))
+        let feed = fields! {
+            a: a.map(rows), b: b.map(columns), schedule: schedule.fields(task, rows), batch, steps, step_bytes: self.step_bytes() as u32,
+        };
+        let arguments = fields! { feed, operands: task, m: &*task.problem.m, n: &*task.problem.n, ..more };
+        let threads = 2 * rows + if trades_registers { 128 } else { 32 };
+        let shared = self.before_ring(&epilogue) + self.stages(gpu, &epilogue) * self.stage_bytes();
+        epilogue
+            .specialise(kernel, columns)
             .with("TILE_M", rows)
             .with("TILE_N", columns)
             .with("RESIDENT", resident)
             .with("PLANES", self.planes)
-            .with("STAGES", self.stages(gpu, &stores))
+            .with("STAGES", self.stages(gpu, &epilogue))
             .with("TRADES_REGISTERS", trades_registers)
             .with("A_ALONG_K", a.along_k())
             .with("B_ALONG_K", b.along_k())
-            .with("BATCH_RANK", rank(groups[0]))
-            .with("K_RANK", rank(groups[1]));
-        let mut arguments =
-            vec![a.map(rows), b.map(columns), Argument::words(&[self.step_bytes()]), cut.argument(index, rows)];
-        arguments.extend(groups.map(|modes| index.group(modes)));
-        arguments.extend(task.operand_arguments());
-        arguments.extend([&task.problem.m, &task.problem.n].map(|modes| index.group(modes)));
-        Launch {
-            kernel,
-            grid: [cut.count().min(gpu.processors * resident) as u32, 1, 1],
-            threads: 2 * rows as u32 + if trades_registers { 128 } else { 32 },
-            shared: self.before_ring(&stores) + self.stages(gpu, &stores) * self.stage_bytes(),
-            arguments,
-        }
+            .with("BATCH_RANK", rank(batch))
+            .with("K_RANK", rank(steps))
+            .asserting(format_args!("THREADS == {threads} && STAGE_BYTES == {}", self.stage_bytes()))
+            .launch([schedule.count().min(gpu.processors * resident), 1], threads, shared, arguments)
     }
 }

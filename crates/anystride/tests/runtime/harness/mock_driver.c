@@ -327,8 +327,8 @@ int cuLaunchKernelEx(const Launch* launch, const char* function, char*** paramet
     REQUIRE(threads - 1 < 1024 && launch->shared <= 232448, "the block is out of range");
     Stream* stream = stream_of(launch->stream);
     for (int i = 0; i < 4 && !strncmp(function, "map", 3); i++)
-        if (*parameters[i])
-            touch(stream, *parameters[i], i == 3);
+        if (parameters[0][i])
+            touch(stream, parameters[0][i], i == 3);
     return 0;
 }
 int cuTensorMapEncodeTiled(void* map, int type, unsigned rank, uintptr_t address, const uint64_t* extents,

@@ -1,22 +1,22 @@
-// The split's second pass: scales each line, writes its high and low f16 parts with k adjacent, and bounds its loss.
+// The second pass: scales each line, writes its high and low f16 halves with k adjacent, and bounds its loss.
 //
 // Strips are taken in the reverse of `survey.cu`'s order, so that the first are still in L2. `strips.cuh` says how
 // work maps to threads.
-#include "split/strips.cuh"
+#include "halves/strips.cuh"
 
 DEVICE f32 power_of_two(int exponent) { return __uint_as_float(u32(exponent + 127) << 23); }
 
-// In units of LOSS_UNIT, rounded up. A tiny element loses at most 2⁻³⁶ to the rounding of its low part, and as much
-// again to the product of low parts that is left out; and by neither more than itself.
+// In units of LOSS_UNIT, rounded up. A tiny element loses at most 2⁻³⁶ to the rounding of its low half, and as much
+// again to the product of low halves that is left out; and by neither more than itself.
 DEVICE u32 loss(f32 scaled) { return max(1u, __float2uint_ru(fminf(2 * fabsf(scaled), 0x1p-35f) / LOSS_UNIT)); }
 
-extern "C" __global__ void __launch_bounds__(THREADS) halve(STRIP_PARAMETERS) {
+KERNEL(halve, THREADS) {
     await_predecessor();
     const Index number = gridDim.x - 1 - blockIdx.x;
-    with_strip(number, a, b, scratch, places, strips, batch, m, n, k, [&](const auto& strip, f32* tile) {
-        Finding whole = {0, NO_NONZERO};
-        for (Index chunk = threadIdx.x % 4; chunk < strip.chunks.count; chunk += 4)
-            whole.join(strip.scratch.findings[strip.flat_line() * strip.chunks.count + chunk]);
+    with_strip(number, *this, [&](const auto& strip, f32* tile) {
+        Survey whole = {0, NO_NONZERO};
+        for (Index chunk = threadIdx.x % 4; chunk < strip.side.chunks; chunk += 4)
+            whole.join(strip.side.surveys[strip.flat_line() * strip.side.chunks + chunk]);
         whole.join_across_line();
 
         // An even power of two brings the largest magnitude into [2¹³, 2¹⁵).
@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) halve(STRIP_PARAMETERS) {
         const f32 largest = __uint_as_float(whole.largest);
         const int root_exponent = finite && whole.largest ? (ilogbf(largest) - 13) >> 1 : 0;
         const f32 inverse_root = power_of_two(-root_exponent);
-        Line& line = strip.scratch.lines[strip.flat_line()];
+        Line& line = strip.side.lines[strip.flat_line()];
         if (strip.inside() && strip.chunk == 0 && threadIdx.x % 4 == 0) {
             const bool usable = finite && whole.only < 0;
             line.root = power_of_two(root_exponent);
@@ -33,8 +33,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) halve(STRIP_PARAMETERS) {
             line.only = finite ? whole.only : NOT_FINITE;
         }
 
-        f16* const high = strip.scratch.parts + (i64(strip.batch) * 2 * strip.lines + strip.line) * strips.pitch;
-        f16* const low = high + i64(strip.lines) * strips.pitch;
+        f16* const high = strip.side.halves + (i64(strip.batch) * 2 * strip.lines + strip.line) * pitch;
+        f16* const low = high + i64(strip.lines) * pitch;
         u32 lost = 0;
         strip.for_each_run(tile, k, [&](Index first, const f32(&values)[RUN]) {
             Vector<u32, RUN / 2> highs, lows;
@@ -57,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) halve(STRIP_PARAMETERS) {
                 for (int e = 0; e < RUN; ++e)
                     lost += fabsf(scaled[e]) < TINY && values[e] != 0 ? loss(scaled[e]) : 0;
             }
-            if (strip.inside() && first < strips.pitch) {
+            if (strip.inside() && first < pitch) {
                 *reinterpret_cast<decltype(highs)*>(high + first) = highs;
                 *reinterpret_cast<decltype(lows)*>(low + first) = lows;
             }

@@ -1,10 +1,6 @@
 //! Bank conflicts in shared memory.
 
-/// The lanes of a warp, and the banks of shared memory.
-pub const WARP: usize = 32;
-
-/// The bytes that shared memory moves in a cycle: a word from each bank.
-pub const ROW: usize = 4 * WARP;
+use crate::gpu::{BANK_ROW, WARP};
 
 /// The cycles that shared memory takes when each lane accesses `bytes` at its address.
 ///
@@ -12,12 +8,12 @@ pub const ROW: usize = 4 * WARP;
 pub fn cycles(addresses: &[usize; WARP], bytes: usize) -> usize {
     let unit = bytes.max(4);
     let paired = [1, 2].iter().any(|bit| (0..WARP).all(|lane| addresses[lane] == addresses[lane ^ bit]));
-    let together = (ROW / unit) << usize::from(paired);
+    let together = (BANK_ROW / unit) << usize::from(paired);
     let mut units = addresses.map(|address| address >> unit.trailing_zeros());
     let group_cycles = |group: &mut [usize]| {
         group.sort_unstable();
         let mut loads = [0; WARP];
-        group.chunk_by(|x, y| x == y).for_each(|same| loads[same[0] & (ROW / unit - 1)] += 1);
+        group.chunk_by(|x, y| x == y).for_each(|same| loads[same[0] & (BANK_ROW / unit - 1)] += 1);
         loads.into_iter().max().unwrap_or(0)
     };
     units.chunks_mut(together).map(group_cycles).sum()

@@ -1,29 +1,37 @@
-// The split's last pass: computes in plain f32 the sums that the guard left unwritten.
+// The last pass: computes in plain f32 the sums that the guard left unwritten.
 //
 // Blocks take tiles in turn, and each thread reads the marks of a few lanes. A sum with a line that has one non-zero
 // is one product, which that thread does. The block does the others together: one by one if the tile has at most
 // SINGLY, else by multiplying the whole tile as `block.cuh` does and storing those alone.
 //
 // Constants: those of the headers, BATCH_RANK, RESIDENT and SINGLY.
-#include "split/lines.cuh"
+#include "halves/lines.cuh"
 #include "tiled/block.cuh"
 #include "tiled/schedule.cuh"
 
 constexpr int CELLS_ACROSS = TILE_N / 32, TILE_LANES = TILE_M / 16 * CELLS_ACROSS * 32;
 
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    repair(OPERAND_PARAMETERS, const Schedule schedule, const Group<BATCH_RANK> batch, const Group<M_RANK> m,
-           const Group<N_RANK> n, const Group<K_RANK> k, GUARD_PARAMETERS) {
+struct Arguments {
+    Operands operands;
+    Schedule schedule;
+    Modes<BATCH_RANK> batch;
+    Modes<M_RANK> m;
+    Modes<N_RANK> n;
+    Modes<K_RANK> k;
+    Guard guard;
+};
+
+KERNEL(repair, THREADS, RESIDENT) {
     extern __shared__ __align__(16) u8 shared[];
     // The marks of the sums that need all of k, their number, and the first of them as row * TILE_N + column.
     __shared__ u16 hard[TILE_LANES], listed[SINGLY];
     __shared__ u32 hard_count;
     __shared__ f32 warp_sums[THREADS / 32];
     await_predecessor();
-    if (!*any_marked)
+    if (!*guard.any_marked)
         return;
 
-    const Marks marks(marked_lanes, m.count, n.count);
+    const Marks marks(guard.marks, m.count, n.count);
     for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
         const Tile tile = schedule.tile(index);
         const Offsets matrix = batch.offsets(tile.batch);
@@ -33,10 +41,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         };
         const auto product = [&](const Offsets& at, Index position, f32 sum) {
             const Offsets along = k.offsets(position);
-            return fmaf(a[at.a + along.a], b[at.b + along.b], sum);
+            return fmaf(operands.a[at.a + along.a], operands.b[at.b + along.b], sum);
         };
         const auto write = [&](const Offsets& at, f32 sum) {
-            out[at.out] = finish(sum, alpha, beta, HAS_ADDEND ? addend[at.addend] : Addend{});
+            operands.out[at.out] = operands.finish(sum, HAS_ADDEND ? operands.addend[at.addend] : Addend{});
         };
 
         __syncthreads();
@@ -52,8 +60,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
                  bits &= bits - 1) {
                 const int bit = __ffs(bits) - 1;
                 const int row = cell_row + Marks::row(lane, bit), column = cell_column + Marks::column(lane, bit);
-                const i32 in_row = rows[i64(tile.batch) * m.count + top + row].only;
-                const i32 in_column = columns[i64(tile.batch) * n.count + left + column].only;
+                const i32 in_row = guard.rows[i64(tile.batch) * m.count + top + row].only;
+                const i32 in_column = guard.columns[i64(tile.batch) * n.count + left + column].only;
                 if (max(in_row, in_column) >= 0 && min(in_row, in_column) != NOT_FINITE)
                     write(offsets(row, column), product(offsets(row, column), max(in_row, in_column), 0));
                 else
@@ -69,15 +77,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         __syncthreads();
 
         if (hard_count > SINGLY) {
-            BlockPatch patch;
-            multiply_tile(patch, reinterpret_cast<f32*>(shared), GatherA(a + matrix.a, m, top),
-                          GatherB(b + matrix.b, n, left), k, tile.first_step, tile.end_step);
-            const Target target = {addend + matrix.addend, out + matrix.out,    alpha, beta, m, n,
-                                   top + warp_row(),       left + warp_column()};
+            WarpPatch patch;
+            multiply_tile(patch, reinterpret_cast<f32*>(shared), GatherA(operands.a + matrix.a, m, top),
+                          GatherB(operands.b + matrix.b, n, left), k, tile.first_step, tile.end_step);
+            const Target target = {operands + matrix, m, n, top + warp_row(), left + warp_column()};
             patch.apply_formula(target);
             patch.store_where<1>(target, [&](int i, int j) -> bool {
-                const int row = warp_row() + BlockPatch::row(target.lane, i),
-                          column = warp_column() + BlockPatch::column(target.lane, j);
+                const int row = warp_row() + WarpPatch::row(target.lane, i),
+                          column = warp_column() + WarpPatch::column(target.lane, j);
                 return hard[(row / 16 * CELLS_ACROSS + column / 32) * 32 + Marks::lane(row, column)] >>
                            Marks::bit(row, column) &
                        1;

@@ -5,17 +5,17 @@
 //
 // Constants: BATCH_RANK, M_RANK, N_RANK, K_RANK; and for a and b, A_ALONG_K and A_VECTOR as `Gather` takes them.
 #pragma once
-#include "split/lines.cuh"
+#include "halves/lines.cuh"
 #include "tiled/gather.cuh"
 
 constexpr int THREADS = 256, SIDE = 64, RUN = 8;
 
 // What one chunk of a line holds.
-struct alignas(8) Finding {
+struct alignas(8) Survey {
     u32 largest; // the bits of its largest magnitude, which order NaN above infinity
     i32 only;    // as in `Line`
 
-    DEVICE void join(const Finding& other) {
+    DEVICE void join(const Survey& other) {
         largest = max(largest, other.largest);
         only = only == NO_NONZERO ? other.only : other.only == NO_NONZERO ? only : MANY_NONZEROS;
     }
@@ -26,36 +26,28 @@ struct alignas(8) Finding {
     }
 };
 
-// One input's places in the scratch.
-struct Scratch {
-    Finding* findings; // [batch][line][chunk]
-    Line* lines;       // [batch][line]
-    f16* parts;        // [batch][high, low][line][pitch]
+// One input, and its places in the scratch.
+struct Side {
+    const f32* input;
+    Survey* surveys;            // [batch][line][chunk]
+    Line* lines;                // [batch][line]
+    f16* halves;                // [batch][high, low][line][pitch]
+    Index chunks, chunk_length; // along k
 };
 
-struct Chunks {
-    Index count, length;
-};
-
-#define STRIP_PARAMETERS                                                                                               \
-    const f32 *a, const f32 *b, u8 *scratch, const Places places, const Strips strips, const Group<BATCH_RANK> batch,  \
-        const Group<M_RANK> m, const Group<N_RANK> n, const Group<K_RANK> k
-
-// In bytes from the start of the scratch, for a and for b.
-struct Places {
-    i64 findings[2], lines[2], parts[2];
-};
-
-struct Strips {
-    Index of_a; // the first blocks take a, the rest b
-    Index pitch;
-    Chunks chunks[2];
+struct Arguments {
+    Side a, b;
+    u32* any_marked;
+    Index strips_of_a, pitch; // the first blocks take a, the rest b
+    Modes<BATCH_RANK> batch;
+    Modes<M_RANK> m;
+    Modes<N_RANK> n;
+    Modes<K_RANK> k;
 };
 
 template <class Layout>
 struct Strip {
-    Scratch scratch;
-    Chunks chunks;
+    Side side;
     Index batch, chunk, line, lines;
     Layout gather;
 
@@ -64,9 +56,9 @@ struct Strip {
 
     // Calls `visit(first, values)` for each of this thread's runs. Past the end of k the values are zeros.
     template <class Visit>
-    DEVICE void for_each_run(f32* tile, const Group<K_RANK>& k, Visit visit) const {
-        const Index end = min(k.count, (chunk + 1) * chunks.length);
-        for (Index first = chunk * chunks.length; first < end; first += SIDE) {
+    DEVICE void for_each_run(f32* tile, const Modes<K_RANK>& k, Visit visit) const {
+        const Index end = min(k.count, (chunk + 1) * side.chunk_length);
+        for (Index first = chunk * side.chunk_length; first < end; first += SIDE) {
             gather.load(tile, k, first);
             commit_copies();
             await_copies<0>();
@@ -94,28 +86,24 @@ struct Strip {
 
 // Calls `work(strip, tile)` with the strip of this number.
 template <class Work>
-DEVICE void with_strip(Index number, STRIP_PARAMETERS, Work work) {
+DEVICE void with_strip(Index number, const Arguments& all, Work work) {
     using GatherA = Gather<f32, &Offsets::a, SIDE, SIDE, A_ALONG_K, A_VECTOR, THREADS, 16>;
     using GatherB = Gather<f32, &Offsets::b, SIDE, SIDE, B_ALONG_K, B_VECTOR, THREADS, 16>;
     __shared__ __align__(16) f32 tile[GatherA::ELEMENTS];
 
-    const bool second = number >= strips.of_a;
-    const Chunks chunks = second ? strips.chunks[1] : strips.chunks[0];
-    const Index lines = second ? n.count : m.count, down = (lines + SIDE - 1) / SIDE;
-    const Index own = second ? number - strips.of_a : number, matrix = own / (down * chunks.count);
-    const Index within = own - matrix * down * chunks.count;
+    const bool second = number >= all.strips_of_a;
+    const Side side = second ? all.b : all.a;
+    const Index lines = second ? all.n.count : all.m.count, down = (lines + SIDE - 1) / SIDE;
+    const Index own = second ? number - all.strips_of_a : number, matrix = own / (down * side.chunks);
+    const Index within = own - matrix * down * side.chunks;
     // Neighbouring blocks take neighbouring memory.
     const bool along_k = second ? B_ALONG_K : A_ALONG_K;
-    const Index chunk = along_k ? within % chunks.count : within / down;
-    const Index first = (along_k ? within / chunks.count : within % down) * SIDE, line = first + threadIdx.x / 4;
+    const Index chunk = along_k ? within % side.chunks : within / down;
+    const Index first = (along_k ? within / side.chunks : within % down) * SIDE, line = first + threadIdx.x / 4;
 
-    const auto place = [&](const i64(&offsets)[2]) { return scratch + (second ? offsets[1] : offsets[0]); };
-    const Scratch own_scratch = {reinterpret_cast<Finding*>(place(places.findings)),
-                                 reinterpret_cast<Line*>(place(places.lines)),
-                                 reinterpret_cast<f16*>(place(places.parts))};
-    const Offsets at = batch.offsets(matrix);
+    const Offsets at = all.batch.offsets(matrix);
     if (second)
-        work(Strip<GatherB>{own_scratch, chunks, matrix, chunk, line, lines, GatherB(b + at.b, n, first)}, tile);
+        work(Strip<GatherB>{side, matrix, chunk, line, lines, GatherB(all.b.input + at.b, all.n, first)}, tile);
     else
-        work(Strip<GatherA>{own_scratch, chunks, matrix, chunk, line, lines, GatherA(a + at.a, m, first)}, tile);
+        work(Strip<GatherA>{side, matrix, chunk, line, lines, GatherA(all.a.input + at.a, all.m, first)}, tile);
 }

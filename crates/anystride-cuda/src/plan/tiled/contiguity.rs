@@ -1,11 +1,12 @@
-//! How well an operand's layout suits accesses along one group, and the orders of modes that improve that.
+//! How well an operand's layout suits accesses along one role, and the orders of modes that improve that.
 
 use anystride_core::{Mode, Modes, Operand, Problem, merge};
 
-use crate::plan::Task;
+use crate::gpu::SECTOR;
+use crate::plan::task::{Task, finest, sort_for};
 use crate::tuning::tiled as tuning;
 
-/// One of the groups of modes that a tile spans.
+/// One of the roles of modes that a tile spans.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
     M,
@@ -14,7 +15,7 @@ pub enum Axis {
 }
 
 impl Axis {
-    /// The group that moves only this input, and the output.
+    /// The role that moves only this input, and the output.
     pub fn own(input: Operand) -> Self {
         if input == Operand::A { Self::M } else { Self::N }
     }
@@ -28,18 +29,18 @@ impl Axis {
     }
 }
 
-/// An operand's elements, as a walk along one group meets them.
+/// An operand's elements, as a walk along one role meets them.
 #[derive(Clone, Copy, Debug)]
-pub struct Access {
+pub struct Contiguity {
     /// How many follow each other in memory.
     pub run: usize,
     /// The longest vector of up to 16 bytes that is aligned wherever the walk has gone a multiple of its length.
     pub aligned: usize,
-    /// The longest such vector that also never reaches past the end of the group.
+    /// The longest such vector that also never reaches past the end of the role.
     pub whole: usize,
 }
 
-impl Access {
+impl Contiguity {
     pub fn along(task: &Task, operand: Operand, axis: Axis) -> Self {
         let (problem, width) = (&task.problem, task.width(operand));
         let walk = seen_by(axis.of(problem), operand);
@@ -58,27 +59,17 @@ impl Access {
     /// The bytes of sectors that are touched for each element, when one instruction covers `span` adjacent elements.
     pub fn traffic(&self, width: usize, span: usize) -> f64 {
         let piece = self.run.min(span);
-        let spill = if piece == 1 || self.aligned * width == 16 { 0 } else { tuning::SECTOR - self.aligned * width };
-        (piece * width + spill).max(tuning::SECTOR) as f64 / piece as f64
+        let spill = if piece == 1 || self.aligned * width == 16 { 0 } else { SECTOR - self.aligned * width };
+        (piece * width + spill).max(SECTOR) as f64 / piece as f64
     }
 }
 
 /// The modes with one operand's strides alone, merged as far as those allow.
 pub fn seen_by(modes: &[Mode], operand: Operand) -> Modes {
-    let alone = |mode: &Mode| Operand::ALL.map(|other| if other == operand { mode.stride(operand) } else { 0 });
-    let mut modes = modes.iter().map(|mode| Mode::new(mode.extent, alone(mode))).collect();
+    let alone = |mode: &Mode| Mode::new(mode.extent, []).with(operand, mode.stride(operand));
+    let mut modes = modes.iter().map(alone).collect();
     merge(&mut modes);
     modes
-}
-
-/// The size of an operand's smallest step along these modes, or `usize::MAX` if they do not move it.
-pub fn finest(modes: &[Mode], operand: Operand) -> usize {
-    modes.iter().map(|mode| mode.stride(operand).unsigned_abs()).filter(|&step| step > 0).min().unwrap_or(usize::MAX)
-}
-
-/// Puts modes in the order of an operand's memory. Those that do not move it come last.
-pub fn sort_for(modes: &mut [Mode], operand: Operand) {
-    modes.sort_by_key(|mode| finest(std::slice::from_ref(mode), operand));
 }
 
 /// Whether an input's elements are closest together along k.
@@ -92,11 +83,11 @@ pub fn leader_of_k(problem: &Problem) -> Operand {
     if claim(Operand::B) > claim(Operand::A) { Operand::B } else { Operand::A }
 }
 
-/// The same task in the order that suits kernels which gather: the output's finest mode in n, and each group in the
+/// The same task in the order that suits kernels which gather: the output's finest mode in n, and each role in the
 /// order of the operand that gains most by it.
 pub fn arranged(task: &Task) -> Task {
     let turn = finest(&task.problem.m, Operand::Out) < finest(&task.problem.n, Operand::Out);
-    let mut task = if turn { task.swapped() } else { task.clone() };
+    let mut task = task.oriented(turn);
     let problem = &mut task.problem;
     let long = problem.sizes()[3] >= tuning::INPUT_ORDER_FROM;
     let (leader, a_along_k, b_along_k) =

@@ -1,4 +1,4 @@
-//! The split plan's shapes and cost model.
+//! The shapes and the cost model of f32 as two halves.
 
 use super::tiled::PipelineShape;
 
@@ -9,7 +9,7 @@ pub const SHAPES: &[PipelineShape] = &[
     PipelineShape { tile: [128, 64], resident: 1, efficiency: 0.66 },
 ];
 
-/// A shorter plain sum is more accurate than the parts' 22 bits.
+/// A shorter plain sum is more accurate than the halves' 22 bits.
 pub const LEAST_TERMS: usize = 128;
 
 /// How many slices of 16 terms the tensor cores add up before an ordinary add. Longer bursts are faster and more
@@ -18,16 +18,16 @@ pub fn burst(k: usize) -> usize {
     if k < 512 { 2 } else { 4 }
 }
 
-/// The lines, and the terms of k, that a block splits at a time. `strips.cuh` has the same.
+/// The lines, and the terms of k, that a block halves at a time.
 pub const SIDE: usize = 64;
 
 /// The blocks for each multiprocessor that an input's strips should give: more even out the load.
 pub const STRIPS_A_PROCESSOR: usize = 16;
 
-/// The most chunks of a line, whose findings every block of the second pass joins.
+/// The most chunks of a line, whose surveys every block of the second pass joins.
 pub const MOST_CHUNKS: usize = 32;
 
-/// The terms that lines of parts are padded to a multiple of: whole cache lines where that costs little.
+/// The terms that lines of halves are padded to a multiple of: whole cache lines where that costs little.
 pub fn pitch_multiple(k: usize) -> usize {
     if k >= 1024 { 64 } else { 16 }
 }

@@ -2,9 +2,10 @@
 
 use anystride_core::Operand;
 
-use super::access::{Access, Axis};
+use super::contiguity::{Axis, Contiguity};
+use crate::arguments::rank;
 use crate::kernel::Kernel;
-use crate::plan::{Task, rank};
+use crate::plan::Task;
 use crate::tuning::tiled as tuning;
 
 /// As in `patch.cuh`.
@@ -17,7 +18,7 @@ enum Route {
 
 /// The way that an arranged task's output is written.
 #[derive(Clone, Copy)]
-pub struct Stores {
+pub struct Epilogue {
     route: Route,
     /// The columns that move together, of the output and of the addend.
     vectors: [usize; 2],
@@ -30,10 +31,10 @@ pub struct Stores {
     pub cycles: f64,
 }
 
-impl Stores {
+impl Epilogue {
     /// `can_stage` says that the kernel holds its sums as the tensor cores do.
     pub fn new(task: &Task, can_stage: bool) -> Self {
-        let [out, addend] = [Operand::Out, Operand::Addend].map(|operand| Access::along(task, operand, Axis::N));
+        let [out, addend] = [Operand::Out, Operand::Addend].map(|operand| Contiguity::along(task, operand, Axis::N));
         let width = task.width(Operand::Out);
         let contiguous = [out, addend].map(|access| access.run == task.problem.sizes()[2]);
         let route = match out.whole * width {
@@ -43,14 +44,14 @@ impl Stores {
             _ => Route::Staged,
         };
         // All or nothing, so that few kernels serve every alignment.
-        let vector = |access: Access, wanted: usize| if access.whole >= wanted { wanted } else { 1 };
+        let vector = |access: Contiguity, wanted: usize| if access.whole >= wanted { wanted } else { 1 };
         let vectors = [vector(out, if route == Route::Direct { 2 } else { 16 / width }), vector(addend, 2)];
 
         // From registers, an instruction covers 8 rows, and all of 8 columns or every other one.
-        let direct = |operand, across: Access| {
+        let direct = |operand, across: Contiguity| {
             let width = task.width(operand);
             let by_rows = across.traffic(width, 8) * if across.whole == 1 && across.run > 1 { 2.0 } else { 1.0 };
-            let traffic = by_rows.min(Access::along(task, operand, Axis::M).traffic(width, 8));
+            let traffic = by_rows.min(Contiguity::along(task, operand, Axis::M).traffic(width, 8));
             traffic * if traffic > 2.0 * width as f64 { tuning::PART_SECTOR_SLOWDOWN } else { 1.0 }
         };
         let mut traffic = match route {
@@ -68,9 +69,10 @@ impl Stores {
         Self { route, vectors, contiguous, addend_by_row, width, ranks, cycles: traffic / tuning::STORE_BYTES_A_CYCLE }
     }
 
-    /// Adds the constants that `patch.cuh` reads.
-    pub fn specialise(&self, kernel: Kernel) -> Kernel {
+    /// Adds the constants that `patch.cuh` reads, for a tile of this many columns.
+    pub fn specialise(&self, kernel: Kernel, columns: usize) -> Kernel {
         kernel
+            .asserting(format_args!("sizeof(Out) * WarpPatch::STAGE_ELEMENTS <= {}", self.stage_bytes(1, columns)))
             .with("M_RANK", self.ranks[0])
             .with("N_RANK", self.ranks[1])
             .with("ROUTE", format_args!("Route::{:?}", self.route))

@@ -1,10 +1,10 @@
-// What the split knows of each line: a row of a, or a column of b.
+// What the halves plan knows of each line: a row of a, or a column of b.
 #pragma once
 #include "modes.cuh"
 
-// The low part is what the high part leaves, times this.
+// The low half is what the high half leaves, times this.
 constexpr f32 LOW_SCALE = 0x1p11f;
-// A scaled element under this has a subnormal high part, and may lose more than 2⁻²² of itself.
+// A scaled element under this has a subnormal high half, and may lose more than 2⁻²² of itself.
 constexpr f32 TINY = 0x1p-14f;
 // Losses are counted as integers in this unit, so that atomics add them up to the same bits in any order.
 constexpr f32 LOSS_UNIT = 0x1p-45f;
@@ -43,4 +43,9 @@ struct Marks {
     static DEVICE int column(int lane, int bit) { return bit % 8 / 2 * 8 + lane % 4 * 2 + bit % 2; }
 };
 
-#define GUARD_PARAMETERS const Line *rows, const Line *columns, u16 *marked_lanes, u32 *any_marked
+// The guard's places in the scratch.
+struct Guard {
+    const Line *rows, *columns;
+    u16* marks;
+    u32* any_marked;
+};

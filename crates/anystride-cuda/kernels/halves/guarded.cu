@@ -1,4 +1,4 @@
-// The split's product: high·high + (high·low + low·high) / LOW_SCALE on Hopper's tensor cores, under the guard.
+// The product of the halves: high·high + (high·low + low·high) / LOW_SCALE on Hopper's tensor cores, under the guard.
 //
 // Tensor cores cut their sums rather than round them, which would bias a long one. So high·high starts from zero
 // every BURST slices, and joins the total by an ordinary add. The other two products are 2¹¹ times smaller, and so
@@ -6,14 +6,14 @@
 //
 // A sum that the guard does not trust is left unwritten and marked, for `repair.cu`. `pipeline.cuh` says how work
 // maps to threads. Constants: those of the headers, and BURST.
-#include "split/lines.cuh"
+#include "halves/lines.cuh"
 #include "tiled/patch.cuh"
 #include "tiled/pipeline.cuh"
 
 using WarpPatch = Patch<2, TILE_N / 4>;
 constexpr int HIGH = 0, LOW = 1, CELLS = TILE_N / 32;
 
-DEVICE void multiply_parts(WarpPatch& total, Ring& ring, const Tile& tile) {
+DEVICE void multiply_halves(WarpPatch& total, Ring& ring, const Tile& tile) {
     const u32 own_rows = Ring::own_rows();
     WarpPatch burst, crossed;
     total = {};
@@ -53,7 +53,7 @@ DEVICE void multiply_parts(WarpPatch& total, Ring& ring, const Tile& tile) {
 
 // Undoes the scaling, and sets the bits of the sums that the guard does not trust. Past the last column
 // it reads other parts of the scratch.
-DEVICE void guard(WarpPatch& patch, u32 (&failed)[CELLS], const Target& to, const Line* rows, const Line* columns) {
+DEVICE void unscale(WarpPatch& patch, u32 (&failed)[CELLS], const Target& to, const Line* rows, const Line* columns) {
     const auto row_line = [&](int i) { return rows[min(to.row + WarpPatch::row(to.lane, i), to.m.count - 1)]; };
     const Line row_lines[2] = {row_line(0), row_line(1)};
 #pragma unroll
@@ -79,22 +79,27 @@ DEVICE void guard(WarpPatch& patch, u32 (&failed)[CELLS], const Target& to, cons
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    guarded(PIPELINE_PARAMETERS, OPERAND_PARAMETERS, const Group<M_RANK> m, const Group<N_RANK> n, GUARD_PARAMETERS) {
+struct Arguments {
+    Feed feed;
+    Operands operands;
+    Modes<M_RANK> m;
+    Modes<N_RANK> n;
+    Guard guard;
+};
+
+KERNEL(guarded, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     const auto consume = [&](Ring& ring, const Tile& tile, Index row, Index column) {
-        const auto aim = [&]() -> Target {
-            const Offsets at = batch.offsets(tile.batch);
-            return {addend + at.addend, out + at.out, alpha, beta, m, n, row, column};
-        };
+        const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, column}; };
         WarpPatch patch;
         patch.prefetch_addend(aim());
-        multiply_parts(patch, ring, tile);
+        multiply_halves(patch, ring, tile);
 
         const Target target = aim();
         u32 failed[CELLS] = {}, any = 0;
-        guard(patch, failed, target, rows + i64(tile.batch) * m.count, columns + i64(tile.batch) * n.count);
-        const Marks marks(marked_lanes, m.count, n.count);
+        unscale(patch, failed, target, guard.rows + i64(tile.batch) * m.count,
+                guard.columns + i64(tile.batch) * n.count);
+        const Marks marks(guard.marks, m.count, n.count);
 #pragma unroll
         for (int cell = 0; cell < CELLS; ++cell) {
             any |= failed[cell];
@@ -104,12 +109,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 
         patch.apply_formula(target);
         if (__any_sync(~0u, any)) {
-            *any_marked = 1;
+            *guard.any_marked = 1;
             patch.store_where<1>(target, [&](int i, int j) { return !(failed[j / 8] >> (8 * i + j % 8) & 1); });
         } else {
             patch.store(target, stages);
         }
     };
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS,
-                 {map_a, map_b, step_bytes, schedule, batch, steps}, consume);
+    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, feed, consume);
 }
