@@ -11,160 +11,48 @@ use crate::call::run;
 use crate::options::anystride_options;
 use crate::status::{anystride_status, guarded};
 
-/// The sum of a * b over any two shapes with equally many elements, paired in row-major order. `out` is 0-d.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_dot(
-    a: *const DLTensor,
-    b: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("dot", out, options, |r| Ok(anystride::dot(r.view("a", a)?, r.view("b", b)?))) }
+/// Exports operations of the library, each of which takes its operands, then the output and the options.
+macro_rules! export {
+    ($($(#[$doc:meta])* $symbol:ident = $operation:ident($($operand:ident),*);)*) => {$(
+        $(#[$doc])*
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $symbol(
+            $($operand: *const DLTensor,)*
+            out: *const DLTensor,
+            options: *const anystride_options,
+        ) -> anystride_status {
+            let name = stringify!($operation);
+            // SAFETY: the header's contract.
+            unsafe { run(name, out, options, |r| Ok(anystride::$operation($(r.view(stringify!($operand), $operand)?),*))) }
+        }
+    )*};
 }
 
-/// beta * t + alpha * a x, for `a` of shape [m, k] and `x` of [k].
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_addmv(
-    t: *const DLTensor,
-    a: *const DLTensor,
-    x: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("addmv", out, options, |r| Ok(anystride::addmv(r.view("t", t)?, r.view("a", a)?, r.view("x", x)?))) }
-}
-
-/// beta * t + alpha * the outer product of `x` of shape [m] and `y` of [n].
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_addr(
-    t: *const DLTensor,
-    x: *const DLTensor,
-    y: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("addr", out, options, |r| Ok(anystride::addr(r.view("t", t)?, r.view("x", x)?, r.view("y", y)?))) }
-}
-
-/// beta * t + alpha * a b, for `a` of shape [m, k] and `b` of [k, n].
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_addmm(
-    t: *const DLTensor,
-    a: *const DLTensor,
-    b: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("addmm", out, options, |r| Ok(anystride::addmm(r.view("t", t)?, r.view("a", a)?, r.view("b", b)?))) }
-}
-
-/// beta * t[i] + alpha * a[i] b[i] for each i, for `a` of shape [batch, m, k] and `b` of [batch, k, n].
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_baddbmm(
-    t: *const DLTensor,
-    a: *const DLTensor,
-    b: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe {
-        run("baddbmm", out, options, |r| Ok(anystride::baddbmm(r.view("t", t)?, r.view("a", a)?, r.view("b", b)?)))
-    }
-}
-
-/// beta * t + alpha * the sum of a[i] b[i], for `a` of shape [batch, m, k] and `b` of [batch, k, n].
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_addbmm(
-    t: *const DLTensor,
-    a: *const DLTensor,
-    b: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("addbmm", out, options, |r| Ok(anystride::addbmm(r.view("t", t)?, r.view("a", a)?, r.view("b", b)?))) }
-}
-
-/// beta * t + alpha * a * b by element, summed over the axes where `t` has extent 1. `out` has `t`'s shape.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_add_product(
-    t: *const DLTensor,
-    a: *const DLTensor,
-    b: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe {
-        run("add_product", out, options, |r| {
-            Ok(anystride::add_product(r.view("t", t)?, r.view("a", a)?, r.view("b", b)?))
-        })
-    }
-}
-
-/// NumPy's matmul: batch axes broadcast, and a 1-d operand is a row or a column.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_matmul(
-    a: *const DLTensor,
-    b: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("matmul", out, options, |r| Ok(anystride::matmul(r.view("a", a)?, r.view("b", b)?))) }
-}
-
-/// beta * t + alpha * x, where `t` and `x` broadcast against each other.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_add(
-    t: *const DLTensor,
-    x: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("add", out, options, |r| Ok(anystride::add(r.view("t", t)?, r.view("x", x)?))) }
-}
-
-/// x, in `out`'s layout and dtype. A copy that converts takes no alpha, addend or activation.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_copy(
-    x: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("copy", out, options, |r| Ok(anystride::copy(r.view("x", x)?))) }
-}
-
-/// |x|.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_abs(
-    x: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe { run("abs", out, options, |r| Ok(anystride::abs(r.view("x", x)?))) }
-}
-
-/// grad * sign(x), where the sign of zero and of NaN is 0.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn anystride_abs_backward(
-    x: *const DLTensor,
-    grad: *const DLTensor,
-    out: *const DLTensor,
-    options: *const anystride_options,
-) -> anystride_status {
-    // SAFETY: the header's contract.
-    unsafe {
-        run("abs_backward", out, options, |r| Ok(anystride::abs_backward(r.view("x", x)?, r.view("grad", grad)?)))
-    }
+export! {
+    /// The sum of a * b over any two shapes with equally many elements, paired in row-major order. `out` is 0-d.
+    anystride_dot = dot(a, b);
+    /// beta * t + alpha * a x, for `a` of shape [m, k] and `x` of [k].
+    anystride_addmv = addmv(t, a, x);
+    /// beta * t + alpha * the outer product of `x` of shape [m] and `y` of [n].
+    anystride_addr = addr(t, x, y);
+    /// beta * t + alpha * a b, for `a` of shape [m, k] and `b` of [k, n].
+    anystride_addmm = addmm(t, a, b);
+    /// beta * t[i] + alpha * a[i] b[i] for each i, for `a` of shape [batch, m, k] and `b` of [batch, k, n].
+    anystride_baddbmm = baddbmm(t, a, b);
+    /// beta * t + alpha * the sum of a[i] b[i], for `a` of shape [batch, m, k] and `b` of [batch, k, n].
+    anystride_addbmm = addbmm(t, a, b);
+    /// beta * t + alpha * a * b by element, summed over the axes where `t` has extent 1. `out` has `t`'s shape.
+    anystride_add_product = add_product(t, a, b);
+    /// NumPy's matmul: batch axes broadcast, and a 1-d operand is a row or a column.
+    anystride_matmul = matmul(a, b);
+    /// beta * t + alpha * x, where `t` and `x` broadcast against each other.
+    anystride_add = add(t, x);
+    /// x, in `out`'s layout and dtype. A copy that converts takes no alpha, addend or activation.
+    anystride_copy = copy(x);
+    /// |x|.
+    anystride_abs = abs(x);
+    /// grad * sign(x), where the sign of zero and of NaN is 0.
+    anystride_abs_backward = abs_backward(x, grad);
 }
 
 /// NumPy's einsum of `count` operands, from 1 to 64. An ellipsis that the output lacks is summed.

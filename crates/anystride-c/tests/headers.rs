@@ -1,8 +1,24 @@
 //! Generates the headers, and checks that those in `include` are the same. UPDATE_HEADERS=1 rewrites them instead.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use cbindgen::{Builder, Config, DocumentationStyle, Language, Style};
+
+/// A source file with its own macros expanded, since cbindgen does not look into them.
+fn expanded(source: PathBuf) -> PathBuf {
+    if !std::fs::read_to_string(&source).unwrap().contains("macro_rules!") {
+        return source;
+    }
+    // On its own the file cannot resolve its imports, so rustc fails, but only after it has printed the expansion.
+    let mut rustc = Command::new("rustc");
+    rustc.env("RUSTC_BOOTSTRAP", "1").args(["--edition=2024", "--crate-type=lib", "-Zunpretty=expanded"]);
+    let output = rustc.arg(&source).output().unwrap();
+    assert!(!output.stdout.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source.file_name().unwrap());
+    std::fs::write(&path, output.stdout).unwrap();
+    path
+}
 
 fn check(name: &str, sources: &[&str], includes: &[&str]) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -20,8 +36,9 @@ fn check(name: &str, sources: &[&str], includes: &[&str]) {
         line_length: 120,
         ..Config::default()
     };
-    let builder =
-        sources.iter().fold(Builder::new().with_config(config), |all, x| all.with_src(root.join("src").join(x)));
+    let builder = sources
+        .iter()
+        .fold(Builder::new().with_config(config), |all, x| all.with_src(expanded(root.join("src").join(x))));
     let mut generated = Vec::new();
     builder.generate().unwrap().write(&mut generated);
 

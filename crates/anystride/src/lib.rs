@@ -45,6 +45,8 @@
 //! - `cuda` (default): NVIDIA GPUs. It needs no CUDA to build, and none to run on the CPU.
 //! - `ndarray`, `faer`: [`View`] and [`ViewMut`] convert from the views of `ndarray` 0.17 and `faer` 0.24, without a copy.
 
+#[macro_use]
+mod accessors;
 pub mod blas;
 mod buffer;
 mod cpu;

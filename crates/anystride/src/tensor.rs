@@ -143,42 +143,14 @@ impl Tensor {
         ViewMut(self.view())
     }
 
-    /// The extent of each axis.
-    pub fn shape(&self) -> &[usize] {
-        self.form.layout.shape()
-    }
-
-    /// The stride of each axis, in elements.
-    pub fn strides(&self) -> &[isize] {
-        self.form.layout.strides()
-    }
-
-    /// The type of the elements.
-    pub fn dtype(&self) -> DType {
-        self.form.dtype
-    }
+    form_accessors!(form);
 
     /// The device that it was made on.
     pub fn device(&self) -> &Device {
         &self.buffer.device
     }
 
-    /// The elements in row-major index order; see [`View::to_vec`].
-    #[track_caller]
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.view().to_vec()
-    }
-
-    /// A row-major copy on any device; see [`View::to_device`].
-    #[track_caller]
-    pub fn to_device(&self, device: &Device) -> Result<Self> {
-        self.view().to_device(device)
-    }
-
-    /// The address of the element at index 0, for reading; see [`View::as_ptr`].
-    pub fn as_ptr(&self) -> *const u8 {
-        self.view().as_ptr()
-    }
+    read_as_view!();
 
     /// The address of the element at index 0, for writing; see [`View::as_ptr`].
     pub fn as_mut_ptr(&mut self) -> *mut u8 {

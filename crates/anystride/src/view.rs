@@ -102,23 +102,7 @@ impl<'a> View<'a> {
         Ok(Self { pointer: pointer.cast_mut(), form: Form { layout, dtype }, owner: Owner::Foreign(device.clone()) })
     }
 
-    /// The extent of each axis.
-    #[inline]
-    pub fn shape(&self) -> &[usize] {
-        self.form.layout.shape()
-    }
-
-    /// The stride of each axis, in elements. That of an extent of 1 means nothing.
-    #[inline]
-    pub fn strides(&self) -> &[isize] {
-        self.form.layout.strides()
-    }
-
-    /// The type of the elements.
-    #[inline]
-    pub fn dtype(&self) -> DType {
-        self.form.dtype
-    }
+    form_accessors!(form);
 
     /// The device of the memory that it shows.
     #[inline]
@@ -145,54 +129,9 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Exchanges two axes.
-    pub fn transpose(&self, first: usize, second: usize) -> Result<Self> {
-        self.relaid("transpose", self.form.layout.transpose(first, second))
-    }
-
-    /// Reorders the axes: axis `i` of the result is axis `order[i]` of this view.
-    pub fn permute(&self, order: &[usize]) -> Result<Self> {
-        self.relaid("permute", self.form.layout.permute(order))
-    }
-
-    /// Keeps `len` indices of `axis`, from `start`.
-    pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
-        self.moved("narrow", self.form.layout.narrow(axis, start, len))
-    }
-
-    /// Keeps the indices 0, `by`, 2·`by` and so on of `axis`.
-    pub fn step(&self, axis: usize, by: usize) -> Result<Self> {
-        self.relaid("step", self.form.layout.step(axis, by))
-    }
-
-    /// Reverses `axis`.
-    pub fn flip(&self, axis: usize) -> Result<Self> {
-        self.moved("flip", self.form.layout.flip(axis))
-    }
-
-    /// Keeps one index of `axis`, and removes that axis.
-    pub fn select(&self, axis: usize, index: usize) -> Result<Self> {
-        self.moved("select", self.form.layout.select(axis, index))
-    }
-
-    /// Replaces two axes by their diagonal, which is as long as the shorter and becomes the last axis.
-    pub fn diagonal(&self, first: usize, second: usize) -> Result<Self> {
-        self.relaid("diagonal", self.form.layout.diagonal(first, second))
-    }
-
-    /// Inserts an extent of 1, which becomes axis `axis`.
-    pub fn unsqueeze(&self, axis: usize) -> Result<Self> {
-        self.relaid("unsqueeze", self.form.layout.unsqueeze(axis))
-    }
-
     /// Repeats the elements along new leading axes and along extents of 1, as NumPy does.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
         self.relaid("broadcast_to", self.form.layout.broadcast_to(shape))
-    }
-
-    /// The same elements, in the same row-major order, with another shape. It is an error if that would need a copy.
-    pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
-        self.relaid("reshape", self.form.layout.reshape(shape))
     }
 
     /// The view with another layout from the same pointer. It must reach only elements of this one.
@@ -207,30 +146,46 @@ impl<'a> View<'a> {
     }
 }
 
-impl<'a> From<&'a Tensor> for View<'a> {
-    #[inline]
-    fn from(tensor: &'a Tensor) -> Self {
-        tensor.view()
-    }
+/// Declares the views that keep elements apart, from the methods of `Layout` that have their names. A `ViewMut` has
+/// them too (its invariant 4), as methods that consume it (5).
+macro_rules! views {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) is $made:ident;)*) => {
+        impl View<'_> {$(
+            $(#[$doc])*
+            pub fn $name(&self, $($argument: $type),*) -> Result<Self> {
+                self.$made(stringify!($name), self.form.layout.$name($($argument),*))
+            }
+        )*}
+
+        impl ViewMut<'_> {$(
+            #[doc = concat!("As [`View::", stringify!($name), "`].")]
+            pub fn $name(self, $($argument: $type),*) -> Result<Self> {
+                self.0.$name($($argument),*).map(Self)
+            }
+        )*}
+    };
 }
 
-impl<'a> From<&View<'a>> for View<'a> {
-    #[inline]
-    fn from(view: &View<'a>) -> Self {
-        view.clone()
-    }
+views! {
+    /// Exchanges two axes.
+    transpose(first: usize, second: usize) is relaid;
+    /// Reorders the axes: axis `i` of the result is axis `order[i]` of this view.
+    permute(order: &[usize]) is relaid;
+    /// Keeps `len` indices of `axis`, from `start`.
+    narrow(axis: usize, start: usize, len: usize) is moved;
+    /// Keeps the indices 0, `by`, 2·`by` and so on of `axis`.
+    step(axis: usize, by: usize) is relaid;
+    /// Reverses `axis`.
+    flip(axis: usize) is moved;
+    /// Keeps one index of `axis`, and removes that axis.
+    select(axis: usize, index: usize) is moved;
+    /// Replaces two axes by their diagonal, which is as long as the shorter and becomes the last axis.
+    diagonal(first: usize, second: usize) is relaid;
+    /// Inserts an extent of 1, which becomes axis `axis`.
+    unsqueeze(axis: usize) is relaid;
+    /// The same elements, in the same row-major order, with another shape. It is an error if that would need a copy.
+    reshape(shape: &[usize]) is relaid;
 }
 
-impl<'a> From<&'a ViewMut<'_>> for View<'a> {
-    #[inline]
-    fn from(view: &'a ViewMut<'_>) -> Self {
-        view.view()
-    }
-}
-
-impl<'a> From<ViewMut<'a>> for View<'a> {
-    #[inline]
-    fn from(view: ViewMut<'a>) -> Self {
-        view.0
-    }
-}
+conversions!(View: &'a Tensor => Tensor::view, &View<'a> => View::clone);
+conversions!(View: &'a ViewMut<'_> => ViewMut::view, ViewMut<'a> => |view: ViewMut<'a>| view.0);

@@ -25,16 +25,6 @@ use crate::{DType, Device, Element, Result, Tensor, View};
 // 5. For 'a nothing else reads or writes one.
 pub struct ViewMut<'a>(pub(crate) View<'a>);
 
-/// Declares the methods of `View` that keep elements apart (invariant 4), as methods that consume the view (5).
-macro_rules! like_views {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[doc = concat!("As [`View::", stringify!($name), "`].")]
-        pub fn $name(self, $($argument: $type),*) -> Result<Self> {
-            self.0.$name($($argument),*).map(Self)
-        }
-    )*};
-}
-
 impl<'a> ViewMut<'a> {
     /// As [`View::from_slice`]. It is also an error if the view may overlap itself.
     #[inline(always)]
@@ -99,42 +89,14 @@ impl<'a> ViewMut<'a> {
         ViewMut(self.0.clone())
     }
 
-    /// The extent of each axis.
-    pub fn shape(&self) -> &[usize] {
-        self.0.shape()
-    }
-
-    /// The stride of each axis, in elements. That of an extent of 1 means nothing.
-    pub fn strides(&self) -> &[isize] {
-        self.0.strides()
-    }
-
-    /// The type of the elements.
-    pub fn dtype(&self) -> DType {
-        self.0.dtype()
-    }
+    form_accessors!(0.form);
 
     /// The device of the memory that it shows.
     pub fn device(&self) -> &Device {
         self.0.device()
     }
 
-    /// The elements in row-major index order; see [`View::to_vec`].
-    #[track_caller]
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.0.to_vec()
-    }
-
-    /// A row-major copy on any device; see [`View::to_device`].
-    #[track_caller]
-    pub fn to_device(&self, device: &Device) -> Result<Tensor> {
-        self.0.to_device(device)
-    }
-
-    /// The address of the element at index 0, for reading; see [`View::as_ptr`].
-    pub fn as_ptr(&self) -> *const u8 {
-        self.0.as_ptr()
-    }
+    read_as_view!();
 
     /// The address of the element at index 0, for writing; see [`View::as_ptr`].
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
@@ -151,30 +113,10 @@ impl<'a> ViewMut<'a> {
         Ok((Self(self.0.narrow(axis, 0, index)?), Self(self.0.narrow(axis, index, rest)?)))
     }
 
-    like_views! {
-        t();
-        transpose(first: usize, second: usize);
-        permute(order: &[usize]);
-        narrow(axis: usize, start: usize, len: usize);
-        step(axis: usize, by: usize);
-        flip(axis: usize);
-        select(axis: usize, index: usize);
-        diagonal(first: usize, second: usize);
-        unsqueeze(axis: usize);
-        reshape(shape: &[usize]);
+    /// As [`View::t`].
+    pub fn t(self) -> Result<Self> {
+        self.0.t().map(Self)
     }
 }
 
-impl<'a> From<&'a mut Tensor> for ViewMut<'a> {
-    #[inline]
-    fn from(tensor: &'a mut Tensor) -> Self {
-        tensor.view_mut()
-    }
-}
-
-impl<'a> From<&'a mut ViewMut<'_>> for ViewMut<'a> {
-    #[inline]
-    fn from(view: &'a mut ViewMut<'_>) -> Self {
-        view.view_mut()
-    }
-}
+conversions!(ViewMut: &'a mut Tensor => Tensor::view_mut, &'a mut ViewMut<'_> => ViewMut::view_mut);

@@ -1,11 +1,10 @@
 //! A part of BLAS, on host memory, under its Fortran and CBLAS names.
 //!
-//! `fortran`, `cblas` and `batch` only translate arguments. `routines` checks them as BLAS does and calls the library.
+//! `names` and `batch` only translate arguments. `routines` checks them as BLAS does and calls the library.
 //! Every function's safety contract is that of BLAS: each pointer reaches the elements that its arguments describe.
 
 mod arguments;
 mod batch;
-mod cblas;
-mod fortran;
+mod names;
 mod report;
 mod routines;

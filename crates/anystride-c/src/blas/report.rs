@@ -68,29 +68,25 @@ std::arch::global_asm!(
     ".popsection",
 );
 
-fn handlers() -> Option<&'static Handlers> {
-    #[cfg(target_os = "linux")]
-    {
-        unsafe extern "C" {
-            safe static anystride_handlers: Handlers;
-        }
-        Some(&anystride_handlers)
-    }
-    #[cfg(not(target_os = "linux"))]
-    None
+#[cfg(target_os = "linux")]
+unsafe extern "C" {
+    #[link_name = "anystride_handlers"]
+    safe static HANDLERS: Handlers;
 }
+#[cfg(not(target_os = "linux"))]
+const HANDLERS: Handlers = Handlers { xerbla: None, cblas_xerbla: None, row_major: std::ptr::null_mut() };
 
 /// Calls the process's handler, and says whether there was one. It may not return, so the names are on the stack.
 #[cold]
 fn handle(names: Names, symbol: &str, position: c_int) -> bool {
     let mut name = [0u8; 32];
-    match (names, handlers()) {
-        (Names::Fortran, Some(&Handlers { xerbla: Some(xerbla), .. })) => {
+    match (names, &HANDLERS) {
+        (Names::Fortran, &Handlers { xerbla: Some(xerbla), .. }) => {
             name[..6].copy_from_slice(format!("{:6}", symbol.trim_end_matches('_').to_uppercase()).as_bytes());
             // SAFETY: this is XERBLA's signature, with the length of the name that Fortran passes last.
             unsafe { xerbla(name.as_ptr().cast(), &position, 6) };
         }
-        (Names::Cblas, Some(&Handlers { cblas_xerbla: Some(cblas_xerbla), row_major, .. })) => {
+        (Names::Cblas, &Handlers { cblas_xerbla: Some(cblas_xerbla), row_major, .. }) => {
             name[..symbol.len()].copy_from_slice(symbol.as_bytes());
             // SAFETY: this is the handler's signature, and `row_major` is null or CBLAS's own flag.
             unsafe {
