@@ -23,7 +23,7 @@ pub fn report() -> String {
         Err(why) => format!("cuBLASLt: {why}; anystride's own kernels serve without it"),
     });
     lines.push(match DiskCache::shared() {
-        Ok(cache) => format!("kernel cache: {}", cache.folder().display()),
+        Ok(cache) => format!("kernel cache: {}", cache.folder.display()),
         Err(why) => format!("kernel cache: none ({why})"),
     });
     // With no GPUs, asking for the first one says so.

@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
 use anystride::internal::dlpack::Place;
+use anystride::internal::with_allocator;
 use anystride::{DType, Device, Result};
 use anystride_core::{Storage, fail};
 use pyo3::prelude::*;
@@ -76,12 +77,8 @@ impl Home {
     /// Runs `work` with its scratch taken from the library's pool, if it has one. The GIL need not be held.
     pub fn lending_scratch<R>(&self, place: Place, work: impl FnOnce() -> R) -> R {
         match (place, self.exchange(), &self.scratch) {
-            (Place::Cuda(gpu), Some(exchange), _) => {
-                anystride::internal::with_allocator(&|bytes| from_exchange(exchange, gpu, bytes), work)
-            }
-            (Place::Cuda(gpu), None, Some(scratch)) => {
-                anystride::internal::with_allocator(&|bytes| from_python(scratch, gpu, bytes), work)
-            }
+            (Place::Cuda(gpu), Some(exchange), _) => with_allocator(&|bytes| from_exchange(exchange, gpu, bytes), work),
+            (Place::Cuda(gpu), None, Some(scratch)) => with_allocator(&|bytes| from_python(scratch, gpu, bytes), work),
             _ => work(),
         }
     }

@@ -42,7 +42,7 @@ impl Loan {
     /// Reads an array that will be written.
     pub fn read_output(lent: &Bound<'_, PyAny>, exchange: Option<&Exchange>) -> PyResult<Self> {
         let loan = Self::read(lent, exchange)?;
-        if loan.owner.as_ref().is_some_and(|owner| !owner.is_writable()) {
+        if loan.owner.as_ref().is_some_and(|owner| !owner.is_writable) {
             return Err(PyValueError::new_err("out is read-only, or can be exported only as a copy"));
         }
         Ok(loan)

@@ -13,6 +13,9 @@ pub const MAJOR_VERSION: u32 = 1;
 /// The flags that mark a tensor as read-only, and as a copy of the caller's array.
 const NOT_AN_OUTPUT: u64 = 0b11;
 
+/// It takes the structure that holds it.
+type Deleter = Option<unsafe extern "C" fn(*mut c_void)>;
+
 #[repr(C)]
 pub struct DLPackVersion {
     pub major: u32,
@@ -23,24 +26,25 @@ pub struct DLPackVersion {
 pub struct DLManagedTensor {
     tensor: DLTensor,
     context: *mut c_void,
-    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+    deleter: Deleter,
 }
 
 #[repr(C)]
 pub struct DLManagedTensorVersioned {
     version: DLPackVersion,
     context: *mut c_void,
-    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+    deleter: Deleter,
     flags: u64,
     tensor: DLTensor,
 }
 
 /// Owns a producer's tensor, and calls its deleter once.
-pub struct Managed(Pointer);
-
-enum Pointer {
-    Legacy(NonNull<DLManagedTensor>),
-    Versioned(NonNull<DLManagedTensorVersioned>),
+pub struct Managed {
+    structure: NonNull<c_void>,
+    deleter: Deleter,
+    tensor: *const DLTensor,
+    /// Whether writing to the tensor is allowed, and reaches the caller's array.
+    pub is_writable: bool,
 }
 
 // SAFETY: DLPack lets any thread call a deleter, which takes the GIL itself if it needs it.
@@ -52,8 +56,10 @@ impl Managed {
     /// # Safety
     ///
     /// The tensor is valid, and nothing else will call its deleter.
-    pub unsafe fn legacy(tensor: NonNull<DLManagedTensor>) -> Self {
-        Self(Pointer::Legacy(tensor))
+    pub unsafe fn legacy(structure: NonNull<DLManagedTensor>) -> Self {
+        // SAFETY: the caller's promise.
+        let DLManagedTensor { tensor, deleter, .. } = unsafe { structure.as_ref() };
+        Self { structure: structure.cast(), deleter: *deleter, tensor, is_writable: true }
     }
 
     /// Takes a tensor of any version, and deletes it at once if its fields cannot be read.
@@ -61,43 +67,31 @@ impl Managed {
     /// # Safety
     ///
     /// The tensor is valid, and nothing else will call its deleter.
-    pub unsafe fn versioned(tensor: NonNull<DLManagedTensorVersioned>) -> Result<Self> {
-        let managed = Self(Pointer::Versioned(tensor));
-        // SAFETY: every version of the structure begins with its version.
-        let major = unsafe { (*tensor.as_ptr()).version.major };
+    pub unsafe fn versioned(structure: NonNull<DLManagedTensorVersioned>) -> Result<Self> {
+        let fields = structure.as_ptr();
+        // SAFETY: the version and the deleter lie in the same places in every version.
+        let (major, deleter) = unsafe { ((*fields).version.major, (*fields).deleter) };
+        let mut managed = Self { structure: structure.cast(), deleter, tensor: std::ptr::null(), is_writable: false };
         if major != MAJOR_VERSION {
             fail!(Argument, "an array was exported as DLPack {major}; only version {MAJOR_VERSION} can be read");
         }
+        // SAFETY: the structure is of our version.
+        let fields = unsafe { structure.as_ref() };
+        (managed.tensor, managed.is_writable) = (&fields.tensor, fields.flags & NOT_AN_OUTPUT == 0);
         Ok(managed)
     }
 
     pub fn tensor(&self) -> &DLTensor {
-        match self.0 {
-            // SAFETY: the structure is valid until `drop`.
-            Pointer::Legacy(managed) => unsafe { &managed.as_ref().tensor },
-            // SAFETY: the structure is valid until `drop`, and `versioned` checked that it is of our version.
-            Pointer::Versioned(managed) => unsafe { &managed.as_ref().tensor },
-        }
-    }
-
-    /// Whether writing to the tensor is allowed, and reaches the caller's array.
-    pub fn is_writable(&self) -> bool {
-        match self.0 {
-            Pointer::Legacy(_) => true,
-            // SAFETY: as in `tensor`.
-            Pointer::Versioned(managed) => unsafe { managed.as_ref().flags & NOT_AN_OUTPUT == 0 },
-        }
+        // SAFETY: it lies in the structure, which is valid until `drop`.
+        unsafe { &*self.tensor }
     }
 }
 
 impl Drop for Managed {
     fn drop(&mut self) {
-        // SAFETY: this is the one call of the deleter, whose position is the same in every version.
-        unsafe {
-            match self.0 {
-                Pointer::Legacy(managed) => (*managed.as_ptr()).deleter.map(|delete| delete(managed.as_ptr())),
-                Pointer::Versioned(managed) => (*managed.as_ptr()).deleter.map(|delete| delete(managed.as_ptr())),
-            };
+        if let Some(delete) = self.deleter {
+            // SAFETY: this is the one call of the deleter.
+            unsafe { delete(self.structure.as_ptr()) }
         }
     }
 }

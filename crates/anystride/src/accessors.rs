@@ -45,7 +45,7 @@ macro_rules! read_as_view {
     };
 }
 
-/// Implements `From` for a view that borrows for `'a`.
+/// Implements `From` for a type that borrows for `'a`.
 macro_rules! conversions {
     ($view:ident: $($source:ty => $convert:expr),*) => {$(
         impl<'a> From<$source> for $view<'a> {

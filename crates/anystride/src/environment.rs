@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, Once};
 
-use anystride_core::{ErrorKind, error};
+use anystride_core::fail;
 use tracing::level_filters::LevelFilter;
 
 use crate::{Precision, Result};
@@ -35,9 +35,7 @@ pub fn precision(asked: Precision) -> Result<Precision> {
         LazyLock::new(|| match variable("ANYSTRIDE_PRECISION").as_deref() {
             None | Some("full") => Ok(None),
             Some("ieee") => Ok(Some(Precision::Ieee)),
-            Some(other) => {
-                Err(error(ErrorKind::Argument, format!("ANYSTRIDE_PRECISION is `{other}`; it takes `ieee` or `full`")))
-            }
+            Some(other) => fail!(Argument, "ANYSTRIDE_PRECISION is `{other}`; it takes `ieee` or `full`"),
         });
     Ok(FORCED.clone()?.unwrap_or(asked))
 }

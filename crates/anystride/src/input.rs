@@ -36,12 +36,7 @@ impl<'a> Input<'a> {
     }
 }
 
-impl From<InPlace> for Input<'_> {
-    #[inline]
-    fn from(_: InPlace) -> Self {
-        Self(None)
-    }
-}
+conversions!(Input: InPlace => |_| Input(None));
 
 impl<'a, V: Into<View<'a>>> From<V> for Input<'a> {
     #[inline]

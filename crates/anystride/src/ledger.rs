@@ -83,11 +83,7 @@ impl Entry {
         drop(ledger);
 
         if let Some(allocation) = chosen {
-            report(format_args!(
-                "allocation {allocation}
-{}",
-                Backtrace::force_capture()
-            ));
+            report(format_args!("allocation {allocation}\n{}", Backtrace::force_capture()));
             stop_under_a_debugger();
         }
         Self(serial)

@@ -36,7 +36,7 @@ fn describe<'a>(
         Operation::Axpy => anystride::add(addend(), a).beta(case.beta),
         Operation::Dot => plain(anystride::dot(a, b)),
         Operation::Matmul => plain(anystride::matmul(a, b)),
-        Operation::Einsum => plain(anystride::einsum(case.equation().unwrap_or_default(), [a, b])),
+        Operation::Einsum => plain(anystride::einsum(case.equation.as_deref().unwrap_or_default(), [a, b])),
         Operation::Abs => plain(anystride::abs(a)),
         Operation::AbsBackward => plain(anystride::abs_backward(a, b)),
         Operation::Copy => plain(anystride::copy(a)),

@@ -1,5 +1,7 @@
 //! One benchmark case, as a line of a case file describes it.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use anystride::DType;
 use anystride_core::Storage;
@@ -13,11 +15,11 @@ pub struct Case {
     pub op: Operation,
     #[serde(deserialize_with = "dtype")]
     pub dtype: DType,
-    #[serde(default, deserialize_with = "some_dtype")]
+    #[serde(default, deserialize_with = "dtype")]
     out_dtype: Option<DType>,
     pub alpha: f64,
     pub beta: f64,
-    equation: Option<String>,
+    pub equation: Option<String>,
     pub a: Layout,
     pub b: Option<Layout>,
     /// The output, and the addend unless there is a bias.
@@ -63,7 +65,7 @@ pub enum Precision {
 }
 
 /// Where a view's elements lie in its buffer, counted in elements.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Layout {
     pub shape: Vec<usize>,
@@ -78,12 +80,9 @@ pub struct Label {
     pub strides: [isize; 2],
 }
 
-fn dtype<'de, D: Deserializer<'de>>(from: D) -> Result<DType, D::Error> {
-    String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
-}
-
-fn some_dtype<'de, D: Deserializer<'de>>(from: D) -> Result<Option<DType>, D::Error> {
-    dtype(from).map(Some)
+/// Reads a dtype's name, for a field that is optional or not.
+fn dtype<'de, D: Deserializer<'de>, T: From<DType>>(from: D) -> Result<T, D::Error> {
+    String::deserialize(from)?.parse::<DType>().map(T::from).map_err(serde::de::Error::custom)
 }
 
 impl Case {
@@ -113,10 +112,6 @@ impl Case {
         Ok(())
     }
 
-    pub fn equation(&self) -> Option<&str> {
-        self.equation.as_deref()
-    }
-
     pub fn out_dtype(&self) -> DType {
         self.out_dtype.unwrap_or(self.dtype)
     }
@@ -128,24 +123,16 @@ impl Case {
 
     /// A product's labels: those of the output, in its order, and those that are summed.
     pub fn labels(&self) -> Result<(Vec<Label>, Vec<Label>)> {
-        let equation = self.equation().context("no equation")?;
+        let equation = self.equation.as_ref().context("no equation")?;
         let terms = equation.split_once("->").and_then(|(inputs, out)| Some((inputs.split_once(',')?, out)));
         let ((left, right), out) = terms.with_context(|| format!("`{equation}` is not of the form `mk,kn->mn`"))?;
 
-        let mut labels: Vec<(char, Label)> = Vec::new();
-        for (operand, (term, layout)) in [left, right].into_iter().zip([&self.a].into_iter().chain(&self.b)).enumerate()
-        {
-            ensure!(
-                term.chars().count() == layout.shape.len(),
-                "`{term}` does not label a shape of {:?}",
-                layout.shape
-            );
-            for ((letter, &extent), &stride) in term.chars().zip(&layout.shape).zip(&layout.strides) {
-                let place = labels.iter().position(|(known, _)| *known == letter).unwrap_or_else(|| {
-                    labels.push((letter, Label { extent: 1, strides: [0; 2] }));
-                    labels.len() - 1
-                });
-                let label = &mut labels[place].1;
+        let mut labels = BTreeMap::new();
+        for (operand, (term, layout)) in [left, right].iter().zip([&self.a].into_iter().chain(&self.b)).enumerate() {
+            let Layout { shape, strides, .. } = layout;
+            ensure!(term.chars().count() == shape.len(), "`{term}` does not label a shape of {shape:?}");
+            for ((letter, &extent), &stride) in term.chars().zip(shape).zip(strides) {
+                let label = labels.entry(letter).or_insert(Label { extent: 1, strides: [0; 2] });
                 if extent != 1 {
                     ensure!([1, extent].contains(&label.extent), "`{letter}` is both {} and {extent}", label.extent);
                     label.extent = extent;
@@ -153,12 +140,9 @@ impl Case {
                 }
             }
         }
-        let mut kept = Vec::new();
-        for letter in out.chars() {
-            let place = labels.iter().position(|(known, _)| *known == letter);
-            kept.push(labels.remove(place.with_context(|| format!("`{letter}` is repeated or in no input"))?).1);
-        }
-        let summed: Vec<Label> = labels.into_iter().map(|(_, label)| label).collect();
+        let keep = |letter| labels.remove(&letter).with_context(|| format!("`{letter}` is repeated or in no input"));
+        let kept = out.chars().map(keep).collect::<Result<Vec<_>>>()?;
+        let summed: Vec<Label> = labels.into_values().collect();
         let terms = kept.iter().chain(&summed).try_fold(2usize, |total, label| total.checked_mul(label.extent));
         ensure!(terms.is_some(), "`{equation}` has too many terms to count");
         Ok((kept, summed))

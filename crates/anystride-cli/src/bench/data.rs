@@ -18,21 +18,12 @@ use rayon::prelude::*;
 /// Values that one task draws. It is even, since they come in pairs.
 const CHUNK: usize = 1 << 14;
 
+/// Each role's number is its period.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
-    A,
-    B,
-    Addend,
-}
-
-impl Role {
-    const fn period(self) -> usize {
-        match self {
-            Self::A => 1_048_573,
-            Self::B => 1_048_571,
-            Self::Addend => 1_048_559,
-        }
-    }
+    A = 1_048_573,
+    B = 1_048_571,
+    Addend = 1_048_559,
 }
 
 /// One period of an operand's values, the same on the host and on the device.
@@ -71,7 +62,7 @@ impl Data {
 }
 
 fn draw<T: Drawn>(device: &Device, role: Role) -> Result<Cycle> {
-    let period = role.period();
+    let period = role as usize;
     let (mut host, mut elements) = (vec![0.0; period + 1], vec![T::from_normal(0.0); period + 1]);
     host.par_chunks_mut(CHUNK).zip(elements.par_chunks_mut(CHUNK)).enumerate().for_each(|(chunk, (host, elements))| {
         let mut random = Rng::with_seed((period * period + chunk) as u64);

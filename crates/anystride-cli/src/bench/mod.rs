@@ -77,8 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             report.add(case, &attempt(case, &device))?;
         }
     }
-    let failures = report.finish();
-    ensure!(failures == 0, "{failures} of {} cases failed", cases.len());
+    ensure!(report.failures == 0, "{} of {} cases failed", report.failures, cases.len());
     Ok(())
 }
 

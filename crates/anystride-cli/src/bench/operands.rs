@@ -6,9 +6,8 @@ use anystride_core::{Storage, with_element};
 use super::case::{Case, Layout};
 use super::data::{Data, Drawn, Role};
 
-/// The buffers. Each holds at least its layout's span, and is only used on `device`'s queue.
+/// The buffers. Each holds at least its layout's span, and is only used on the queue that it was made on.
 pub struct Operands {
-    device: Device,
     a: Tensor,
     b: Option<Tensor>,
     bias: Option<Tensor>,
@@ -28,7 +27,6 @@ impl Operands {
         let random = |layout: &Layout, role, dtype| repeat(device, &data.cycle(role, dtype)?.device, layout.span());
         let out = case.out_dtype();
         Ok(Self {
-            device: device.clone(),
             a: random(&case.a, Role::A, case.dtype)?,
             b: case.b.as_ref().map(|b| random(b, Role::B, case.dtype)).transpose()?,
             bias: case.bias.as_ref().map(|bias| random(bias, Role::Addend, case.dtype)).transpose()?,
@@ -41,22 +39,22 @@ impl Operands {
     }
 
     pub fn views(&mut self, case: &Case) -> Result<Views<'_>> {
-        let device = &self.device;
         assert!(case.c.span() <= self.c.shape().iter().product(), "the operands are another case's");
-        let dtype = self.c.dtype();
-        let first = self.c.as_mut_ptr().wrapping_byte_add(case.c.offset * dtype.bytes());
+        let first = self.c.as_mut_ptr().wrapping_byte_add(case.c.offset * self.c.dtype().bytes());
         Ok(Views {
-            a: view(device, &self.a, &case.a)?,
-            b: self.b.as_ref().zip(case.b.as_ref()).map(|(b, layout)| view(device, b, layout)).transpose()?,
-            bias: self.bias.as_ref().zip(case.bias.as_ref()).map(|(bias, at)| view(device, bias, at)).transpose()?,
+            a: view(&self.a, &case.a)?,
+            b: self.b.as_ref().zip(case.b.as_ref()).map(|(b, layout)| view(b, layout)).transpose()?,
+            bias: self.bias.as_ref().zip(case.bias.as_ref()).map(|(bias, at)| view(bias, at)).transpose()?,
             // SAFETY: the layout lies in the buffer, which is borrowed exclusively, and outlives queued work (see Drop).
-            c: unsafe { ViewMut::from_raw_parts(device, first, dtype, &case.c.shape, &case.c.strides) }?,
+            c: unsafe {
+                ViewMut::from_raw_parts(self.c.device(), first, self.c.dtype(), &case.c.shape, &case.c.strides)
+            }?,
         })
     }
 
     /// Downloads some elements of the output's buffer, in row-major order.
     pub fn fetch(&self, part: &Layout) -> Result<Vec<f64>> {
-        let part = view(&self.device, &self.c, part)?;
+        let part = view(&self.c, part)?;
         with_element!(part.dtype(), T => Ok(part.to_vec::<T>()?.into_iter().map(Drawn::widen).collect()))
     }
 }
@@ -64,7 +62,7 @@ impl Operands {
 impl Drop for Operands {
     fn drop(&mut self) {
         // Work on raw views is not recorded on the buffers. If the wait fails, the device runs nothing more.
-        let _ = self.device.synchronize();
+        let _ = self.c.device().synchronize();
     }
 }
 
@@ -79,9 +77,9 @@ fn repeat(device: &Device, cycle: &Tensor, length: usize) -> Result<Tensor> {
     anystride::copy(source).on(device).eval()
 }
 
-fn view<'a>(device: &Device, buffer: &'a Tensor, layout: &Layout) -> Result<View<'a>> {
+fn view<'a>(buffer: &'a Tensor, layout: &Layout) -> Result<View<'a>> {
     assert!(layout.span() <= buffer.shape().iter().product(), "the operands are another case's");
     let first = buffer.as_ptr().wrapping_byte_add(layout.offset * buffer.dtype().bytes());
     // SAFETY: the layout lies in the buffer, which is borrowed for 'a, and outlives queued work (see Drop).
-    unsafe { View::from_raw_parts(device, first, buffer.dtype(), &layout.shape, &layout.strides) }
+    unsafe { View::from_raw_parts(buffer.device(), first, buffer.dtype(), &layout.shape, &layout.strides) }
 }

@@ -27,7 +27,7 @@ pub struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     pub fn new(case: &'a Case, data: &Data) -> Result<Self> {
-        let (kept, mut summed) = if case.equation().is_some() { case.labels()? } else { Default::default() };
+        let (kept, mut summed) = if case.equation.is_some() { case.labels()? } else { Default::default() };
         summed.insert(0, Label { extent: 1, strides: [0; 2] });
         summed.sort_by_key(|label| label.extent);
         let addend_dtype = if case.bias.is_some() { case.dtype } else { case.out_dtype() };

@@ -18,7 +18,8 @@ pub struct Report {
     check: bool,
     /// Of the columns of names and of plans.
     widths: [usize; 2],
-    failures: usize,
+    /// The number of cases that have failed.
+    pub failures: usize,
 }
 
 /// The timing row of bench/README.md.
@@ -46,13 +47,8 @@ impl Report {
                 true => format!("{:>14}", "first call, ms"),
                 false => format!("{:>12} {:>9} {:>9}", "time, us", "GB/s", "TFLOP/s"),
             };
-            writeln!(
-                io::stdout(),
-                "{device}: {}\n{:name_width$}  {:plan_width$} {columns}",
-                internal::describe(device),
-                "case",
-                "plan"
-            )?;
+            writeln!(io::stdout(), "{device}: {}", internal::describe(device))?;
+            writeln!(io::stdout(), "{:name_width$}  {:plan_width$} {columns}", "case", "plan")?;
         }
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?;
         let bar = ProgressBar::new(cases.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
@@ -88,11 +84,6 @@ impl Report {
             }
             Ok(())
         })
-    }
-
-    /// The number of cases that failed.
-    pub fn finish(self) -> usize {
-        self.failures
     }
 
     fn table_line(&self, row: &Row, seconds: Option<f64>) -> String {

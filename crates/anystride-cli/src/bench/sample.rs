@@ -20,8 +20,8 @@ pub struct Part {
 /// The parts to fetch. The first begins with the output's first element, and the last ends with its last.
 pub fn parts(out: &Layout) -> Vec<Part> {
     if out.count() <= SMALL {
-        let layout = Layout { shape: out.shape.clone(), strides: out.strides.clone(), offset: out.offset };
-        return vec![Part { layout, indices: (0..out.count()).map(|flat| unravel(flat, &out.shape)).collect() }];
+        let indices = (0..out.count()).map(|flat| unravel(flat, &out.shape)).collect();
+        return vec![Part { layout: out.clone(), indices }];
     }
     let mut random = Rng::with_seed(out.count() as u64);
     (0..LINES).map(|number| line(out, number, &mut random)).collect()
@@ -45,12 +45,9 @@ fn line(out: &Layout, number: usize, random: &mut Rng) -> Part {
     }
     let points = if steps.iter().all(|&step| step == 0) { 1 } else { points };
     let stride = steps.iter().zip(&out.strides).map(|(&step, stride)| step as isize * stride).sum();
-    Part {
-        layout: Layout { shape: vec![points], strides: vec![stride], offset: out.position(&starts) },
-        indices: (0..points)
-            .map(|at| starts.iter().zip(&steps).map(|(start, step)| start + at * step).collect())
-            .collect(),
-    }
+    let layout = Layout { shape: vec![points], strides: vec![stride], offset: out.position(&starts) };
+    let index = |at| starts.iter().zip(&steps).map(|(start, step)| start + at * step).collect();
+    Part { layout, indices: (0..points).map(index).collect() }
 }
 
 fn unravel(mut flat: usize, shape: &[usize]) -> Vec<usize> {

@@ -12,15 +12,7 @@ impl Layout {
     pub fn transpose(&self, first: usize, second: usize) -> Result<Self> {
         self.axis(first)?;
         self.axis(second)?;
-        let source = |axis| {
-            if axis == first {
-                second
-            } else if axis == second {
-                first
-            } else {
-                axis
-            }
-        };
+        let source = |axis| if axis == first || axis == second { first + second - axis } else { axis };
         Ok(Self::trusted(self.rank(), |axis| (self.shape()[source(axis)], self.strides()[source(axis)])))
     }
 

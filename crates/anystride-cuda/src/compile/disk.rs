@@ -18,7 +18,7 @@ const MARK: &str = ".kernel";
 
 /// A folder of kernels, bounded in size.
 pub struct DiskCache {
-    folder: PathBuf,
+    pub folder: PathBuf,
     limit: u64,
 }
 
@@ -59,10 +59,6 @@ impl DiskCache {
             return Err(format!("{} belongs to another user, or others can write to it", folder.display()));
         }
         Ok(Self { folder: std::path::absolute(&folder).map_err(describe)?, limit })
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.folder
     }
 
     fn path(&self, key: u128) -> PathBuf {

@@ -90,9 +90,7 @@ impl CublasLt {
         // SAFETY: it has no preconditions.
         let number = unsafe { (functions.cublasLtGetVersion)() };
         let path = search::file_of(functions.cublasLtGetVersion as *const ()).unwrap_or_else(|| name.to_owned());
-        Ok((
-            Self { functions, number, path },
-            Version { major: number as u32 / 10000, minor: number as u32 / 100 % 100 },
-        ))
+        let version = Version { major: number as u32 / 10000, minor: number as u32 / 100 % 100 };
+        Ok((Self { functions, number, path }, version))
     }
 }

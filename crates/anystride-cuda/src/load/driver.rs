@@ -159,13 +159,9 @@ fn start() -> Result<(Driver, Version)> {
     }
     fork::watch();
     // SAFETY: it takes no pointers.
-    match unsafe { (driver.cuInit)(0) } {
-        0 => Ok((driver, version)),
-        status @ ERROR_NOT_INITIALIZED => {
-            Err(unavailable(&driver.failure("cuInit", status), "; was this process forked after CUDA had started?"))
-        }
-        status => Err(unavailable(&driver.failure("cuInit", status), "")),
-    }
+    let status = unsafe { (driver.cuInit)(0) };
+    let hint = if status == ERROR_NOT_INITIALIZED { "; was this process forked after CUDA had started?" } else { "" };
+    if status == 0 { Ok((driver, version)) } else { Err(unavailable(&driver.failure("cuInit", status), hint)) }
 }
 
 fn unavailable(cause: &Error, hint: &str) -> Error {

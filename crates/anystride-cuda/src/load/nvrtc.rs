@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::path::{Path, PathBuf};
-use std::ptr;
 use std::sync::OnceLock;
 
 use anystride_core::{Error, ErrorKind, Result, error, fail};
@@ -51,7 +50,7 @@ pub struct Nvrtc {
 pub struct Input<'a> {
     pub file: &'a str,
     pub source: &'a str,
-    /// Each header's name and text.
+    /// Each header's name and text. Neither this list nor the next is empty.
     pub headers: Vec<(&'a str, &'a str)>,
     pub options: Vec<String>,
     /// Whether to give PTX in place of machine code.
@@ -90,21 +89,20 @@ impl Nvrtc {
     /// Compiles one source file, and gives the image with the compiler's log.
     pub fn compile(&self, input: &Input) -> Result<(Vec<u8>, String)> {
         let f = &self.functions;
-        let main = Strings::new([input.source, input.file]);
-        let names = Strings::new(input.headers.iter().map(|header| header.0));
-        let texts = Strings::new(input.headers.iter().map(|header| header.1));
-        let options = Strings::new(input.options.iter().map(String::as_str));
+        let (main, _owners) = c_strings([input.source, input.file]);
+        let (names, _owners) = c_strings(input.headers.iter().map(|header| header.0));
+        let (texts, _owners) = c_strings(input.headers.iter().map(|header| header.1));
+        let (options, _owners) = c_strings(input.options.iter().map(String::as_str));
         let mut program = Program::default();
         // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asked for, and the program is
         // destroyed once, after its last use.
         unsafe {
-            let (source, file) = (main.pointers[0], main.pointers[1]);
-            let status =
-                (f.nvrtcCreateProgram)(&mut program, source, file, names.count(), texts.start(), names.start());
+            let (source, file, count) = (main[0], main[1], names.len() as c_int);
+            let status = (f.nvrtcCreateProgram)(&mut program, source, file, count, texts.as_ptr(), names.as_ptr());
             if status != 0 {
                 fail!(Device, "NVRTC could not read {}: {}", input.file, self.meaning(status));
             }
-            let status = (f.nvrtcCompileProgram)(program, options.count(), options.start());
+            let status = (f.nvrtcCompileProgram)(program, options.len() as c_int, options.as_ptr());
             let fetch = |size_of: unsafe extern "C" fn(_, _) -> u32, get: unsafe extern "C" fn(_, _) -> u32| {
                 let mut size = 0usize;
                 size_of(program, &raw mut size);
@@ -136,23 +134,8 @@ impl Nvrtc {
     }
 }
 
-/// An array of C strings.
-struct Strings {
-    pointers: Vec<*const c_char>,
-    _owners: Vec<CString>,
-}
-
-impl Strings {
-    fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
-        let owners: Vec<_> = texts.into_iter().map(|text| CString::new(text).unwrap_or_default()).collect();
-        Self { pointers: owners.iter().map(|text| text.as_ptr()).collect(), _owners: owners }
-    }
-
-    fn count(&self) -> c_int {
-        self.pointers.len() as c_int
-    }
-
-    fn start(&self) -> *const *const c_char {
-        if self.pointers.is_empty() { ptr::null() } else { self.pointers.as_ptr() }
-    }
+/// An array of C strings, and what owns them.
+fn c_strings<'a>(texts: impl IntoIterator<Item = &'a str>) -> (Vec<*const c_char>, Vec<CString>) {
+    let owners: Vec<_> = texts.into_iter().map(|text| CString::new(text).unwrap_or_default()).collect();
+    (owners.iter().map(|text| text.as_ptr()).collect(), owners)
 }

@@ -1,5 +1,6 @@
 //! Where NVRTC and cuBLASLt are looked for.
 
+use std::collections::HashSet;
 use std::env;
 use std::error::Error as _;
 use std::path::{Path, PathBuf};
@@ -85,12 +86,9 @@ impl Wanted {
             .filter_map(variable)
             .chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from))
             .flat_map(|root| [root.join("lib64"), root.join("lib")]);
-        wheels.chain(toolkits).filter_map(|folder| folder.canonicalize().ok()).fold(Vec::new(), |mut all, folder| {
-            if !all.contains(&folder) {
-                all.push(folder);
-            }
-            all
-        })
+        let (found, mut seen) =
+            (wheels.chain(toolkits).filter_map(|folder| folder.canonicalize().ok()), HashSet::new());
+        found.filter(|folder| seen.insert(folder.clone())).collect()
     }
 }
 
@@ -107,19 +105,15 @@ pub fn open(path: &Path) -> Result<Library, String> {
 
 /// The folders that Python packages may be installed in, found without running Python.
 fn site_packages() -> Vec<PathBuf> {
+    let grandparent = |file: PathBuf| Some(file.parent()?.parent()?.to_owned());
     // Our Python extension lies in a package's folder, beside the wheels that it depends on.
-    let beside = file_of(site_packages as *const ()).and_then(|file| Some(file.parent()?.parent()?.to_owned()));
+    let beside = file_of(site_packages as *const ()).and_then(grandparent);
     let listed = |name| env::split_paths(&env::var_os(name).unwrap_or_default()).collect::<Vec<_>>();
     let interpreters = listed("PATH").into_iter().map(|bin| bin.join("python3")).filter(|python| python.is_file());
     let prefixes = ["VIRTUAL_ENV", "CONDA_PREFIX"]
         .into_iter()
         .filter_map(variable)
-        .chain(
-            env::current_exe()
-                .into_iter()
-                .chain(interpreters)
-                .filter_map(|program| Some(program.parent()?.parent()?.to_owned())),
-        )
+        .chain(env::current_exe().into_iter().chain(interpreters).filter_map(grandparent))
         .chain(variable("HOME").map(|home| home.join(".local")))
         .chain([PathBuf::from("/usr/local")]);
     let versions = prefixes.flat_map(|prefix| entries(&prefix.join("lib"), "python3"));

@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 
 use super::padded;
 use crate::context::Context;
-use crate::load::driver::{self, CUmemoryPool, PoolProperties, call};
+use crate::load::driver::{
+    self, CUmemoryPool, MEMPOOL_RELEASE_THRESHOLD, MEMPOOL_RESERVED_MEM_CURRENT, PoolProperties, call,
+};
 use crate::order::Stream;
 use crate::tuning::runtime::REMEMBERED_STREAMS;
 
@@ -53,7 +55,7 @@ impl Pool {
         // SAFETY: the first writes one handle, and the second reads one integer.
         unsafe {
             call!(context.driver, cuMemPoolCreate(&mut raw, &properties))?;
-            call!(context.driver, cuMemPoolSetAttribute(raw, driver::MEMPOOL_RELEASE_THRESHOLD, &u64::MAX))?;
+            call!(context.driver, cuMemPoolSetAttribute(raw, MEMPOOL_RELEASE_THRESHOLD, &u64::MAX))?;
         }
         Ok(Self {
             context,
@@ -172,11 +174,7 @@ impl Pool {
         self.context.enter_relaxed().is_ok_and(|_current| {
             // SAFETY: it reads one integer.
             unsafe {
-                (self.context.driver.cuMemPoolSetAttribute)(
-                    self.raw,
-                    driver::MEMPOOL_RELEASE_THRESHOLD,
-                    &(limit as u64),
-                )
+                (self.context.driver.cuMemPoolSetAttribute)(self.raw, MEMPOOL_RELEASE_THRESHOLD, &(limit as u64))
             };
             self.reserved() > limit
         })
@@ -185,9 +183,7 @@ impl Pool {
     fn reserved(&self) -> usize {
         let mut bytes = 0;
         // SAFETY: it writes one integer.
-        unsafe {
-            (self.context.driver.cuMemPoolGetAttribute)(self.raw, driver::MEMPOOL_RESERVED_MEM_CURRENT, &mut bytes)
-        };
+        unsafe { (self.context.driver.cuMemPoolGetAttribute)(self.raw, MEMPOOL_RESERVED_MEM_CURRENT, &mut bytes) };
         bytes as usize
     }
 
