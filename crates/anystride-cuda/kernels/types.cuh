@@ -5,15 +5,16 @@
 
 // Begins a kernel with these launch bounds. Its one parameter is the struct `Arguments`, whose fields the body sees by
 // name. The planner writes the same names, and a debug build checks the place and the size of each.
+// The body works on a copy, or the compiler would read fields again inside its loops. `parameter` is the original.
 #define KERNEL(NAME, ...)                                                                                              \
     struct Launch : Arguments {                                                                                        \
-        DEVICE void run() const;                                                                                       \
+        DEVICE void run(const Arguments& parameter) const;                                                             \
     };                                                                                                                 \
     extern "C" __global__ void __launch_bounds__(__VA_ARGS__) NAME(const __grid_constant__ Launch launch) {            \
-        launch.run();                                                                                                  \
+        Launch(launch).run(launch);                                                                                    \
     }                                                                                                                  \
-    DEVICE void Launch::run() const
-#define CHECK_FIELD(FIELD, OFFSET, SIZE) \
+    DEVICE void Launch::run(const Arguments& parameter) const
+#define CHECK_FIELD(FIELD, OFFSET, SIZE)                                                                               \
     static_assert(__INTADDR__(&((Arguments*)0)->FIELD) == OFFSET && sizeof(((Arguments*)0)->FIELD) == SIZE, #FIELD)
 
 using u8 = unsigned char;

@@ -2,18 +2,9 @@
 
 use std::fmt::{Display, Write};
 
-use anystride_core::{Mode, Operand, PerOperand, count};
+use anystride_core::{DType, Mode, Operand, PerOperand, count};
 
 use crate::program::{Address, Symbol, TensorMap};
-
-/// The width of a kernel's `Index`, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum IndexWidth {
-    /// 32 bits, which is faster.
-    Narrow = 4,
-    /// 64 bits.
-    Wide = 8,
-}
 
 /// A kernel's struct `Arguments`, laid out by C's rules. A struct within it must begin with its most aligned field.
 #[derive(Clone, Debug)]
@@ -24,7 +15,8 @@ pub struct Arguments {
     pub symbols: Vec<(usize, Symbol)>,
     /// In a debug build, a `static_assert` on the offset and the size of each field.
     pub(crate) checks: String,
-    index: IndexWidth,
+    /// The type of `Index`.
+    index: DType,
     /// The alignment of the struct that is being written.
     alignment: usize,
     /// In a debug build, the field that is being written, as `.rows.modes[0]`.
@@ -32,7 +24,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub(crate) fn new(index: IndexWidth, fields: impl Field) -> Self {
+    pub(crate) fn new(index: DType, fields: impl Field) -> Self {
         let (bytes, symbols) = (Vec::with_capacity(512), Vec::with_capacity(8));
         let mut arguments = Self { bytes, symbols, checks: String::new(), index, alignment: 1, path: String::new() };
         arguments.nested("", fields);
@@ -117,7 +109,7 @@ written_as! {
     [] u32: |word, to| to.put(&word.to_ne_bytes());
     [] i64: |long, to| to.put(&long.to_ne_bytes());
     [] usize: |index, to| index.cast_signed().write(to);
-    [] isize: |index, to| if to.index == IndexWidth::Narrow { (index as u32).write(to) } else { (index as i64).write(to) };
+    [] isize: |index, to| if to.index == DType::I32 { (index as u32).write(to) } else { (index as i64).write(to) };
     [] Address: |address, to| Symbol::Pointer(address).write(to);
     [] TensorMap: |map, to| Symbol::TensorMap(Box::new(map)).write(to);
     [Value: Field, Rest: Field] Fields<Value, Rest>: |Fields(name, value, rest), to| {
@@ -143,7 +135,7 @@ impl Field for Symbol {
 impl Field for Divisor {
     fn write(self, to: &mut Arguments) {
         let (by, shift) = (self.0, self.0.next_power_of_two().trailing_zeros());
-        let magic = (((1u128 << shift) - by as u128) << (8 * to.index as u32)) / by as u128 + 1;
+        let magic = (((1u128 << shift) - by as u128) << to.index.bits()) / by as u128 + 1;
         fields! { by, magic: magic as usize, shift: shift as usize }.write(to);
     }
 }
@@ -169,7 +161,7 @@ mod tests {
     #[test]
     fn a_divisor_divides_every_index_that_fits() {
         for by in [1, 2, 3, 7, 641, 50257, (1 << 30) - 1] {
-            let bytes = Arguments::new(IndexWidth::Narrow, Divisor(by)).bytes;
+            let bytes = Arguments::new(DType::I32, Divisor(by)).bytes;
             let [magic, shift] = [4, 8].map(|at| u32::from_ne_bytes(bytes[at..][..4].try_into().unwrap()) as usize);
             for index in [0, 1, by - 1, by, by + 1, 1 << 30, (1 << 31) - 1] {
                 assert_eq!((((index * magic) >> 32) + index) >> shift, index / by);
@@ -180,7 +172,7 @@ mod tests {
     #[test]
     fn fields_and_structs_are_padded_as_in_c() {
         let inner = fields! { long: 2i64, word: 3u32 };
-        let arguments = Arguments::new(IndexWidth::Narrow, fields! { index: 1usize, inner, last: 4u32 });
+        let arguments = Arguments::new(DType::I32, fields! { index: 1usize, inner, last: 4u32 });
         let words: Vec<_> = arguments.bytes.chunks(4).map(|word| word[0]).collect();
         assert_eq!(words, [1, 0, 2, 0, 3, 0, 4, 0]);
     }

@@ -42,17 +42,6 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// An A100 SXM.
-    pub const A100: Self = Self { capability: 80, processors: 108, shared: 163 << 10, bandwidth: 2039, vendor: true };
-    /// An RTX 4090.
-    pub const RTX_4090: Self =
-        Self { capability: 89, processors: 128, shared: 99 << 10, bandwidth: 1008, vendor: true };
-    /// An H100 SXM.
-    pub const H100: Self = Self { capability: 90, processors: 132, shared: 227 << 10, bandwidth: 3352, vendor: true };
-    /// An RTX 5090.
-    pub const RTX_5090: Self =
-        Self { capability: 120, processors: 170, shared: 99 << 10, bandwidth: 1792, vendor: true };
-
     /// Whether it has wgmma, which no other generation has. Its kernels are compiled for `sm_90a`.
     pub fn is_hopper(&self) -> bool {
         self.capability == 90

@@ -16,7 +16,7 @@ pub struct Program {
     pub summary: String,
     /// The estimated time in microseconds, by which planners compete.
     pub cost: f64,
-    /// The bytes of [`Buffer::Scratch`] that the steps use. It starts on a 256-byte boundary and holds anything.
+    /// The bytes of scratch that the steps use. It starts on a 256-byte boundary and holds anything.
     pub scratch: usize,
     /// The work.
     pub steps: Vec<Step>,
@@ -45,20 +45,11 @@ pub enum Step {
     Vendor(Gemm),
 }
 
-/// The memory that a call may touch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Buffer {
-    /// One of the call's operands, from its pointer.
-    Operand(Operand),
-    /// The program's scratch.
-    Scratch,
-}
-
 /// An address that is known when the program runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
-    /// What it is counted from.
-    pub buffer: Buffer,
+    /// The operand from whose pointer it is counted, or `None` for the program's scratch.
+    pub operand: Option<Operand>,
     /// How far from there, in bytes.
     pub offset: isize,
     /// What planners know of the whole address: its remainder by 16, or if that is 0 its alignment, modulo 256.
@@ -67,7 +58,7 @@ pub struct Address {
 
 impl Address {
     /// The start of the scratch.
-    pub const SCRATCH: Self = Self { buffer: Buffer::Scratch, offset: 0, residue: 0 };
+    pub const SCRATCH: Self = Self { operand: None, offset: 0, residue: 0 };
 
     /// The address this many bytes on.
     #[must_use]
@@ -108,9 +99,6 @@ impl Scalar {
 }
 
 /// A launch of one of our kernels.
-///
-/// Every kernel calls `await_predecessor` before it touches global memory, so from compute capability 9.0 on the
-/// executor launches all of them with programmatic stream serialisation.
 #[derive(Clone, Debug)]
 pub struct Launch {
     /// What runs.
@@ -121,6 +109,8 @@ pub struct Launch {
     pub threads: u32,
     /// The bytes of dynamic shared memory.
     pub shared: usize,
+    /// Whether it may start while its predecessor drains: each kernel awaits that before it touches global memory.
+    pub overlaps: bool,
     /// The kernel's one parameter.
     pub arguments: Arguments,
 }
@@ -147,29 +137,20 @@ impl Symbol {
     }
 }
 
-/// A tiled tensor map of unsigned elements: no interleave, element strides of 1, zeros out of bounds, and L2
-/// promotion to 128 bytes.
+/// A tiled tensor map of unsigned elements, in the 128-byte swizzle: no interleave, element strides of 1, zeros out of
+/// bounds, and L2 promotion to 128 bytes. Its axes come fastest first.
 #[derive(Clone, Debug)]
 pub struct TensorMap {
     /// The element at index 0.
     pub address: Address,
-    /// The bytes of an element: 1, 2, 4 or 8.
+    /// The bytes of an element, 1 or 2, and so the first axis's stride.
     pub width: usize,
-    /// Fastest first. The first one's stride is `width`.
-    pub axes: [TensorAxis; 3],
-    /// The span of the swizzle in bytes: 0 for none, 32, 64 or 128.
-    pub swizzle: usize,
-}
-
-/// One axis of a [`TensorMap`].
-#[derive(Clone, Copy, Debug)]
-pub struct TensorAxis {
-    /// Its number of elements.
-    pub extent: u64,
-    /// Its stride in bytes.
-    pub stride: u64,
-    /// How many of its elements one copy moves.
-    pub tile: u32,
+    /// The elements along each axis.
+    pub extents: [u64; 3],
+    /// The other axes' strides, in bytes.
+    pub strides: [u64; 2],
+    /// The elements along each axis that one copy moves.
+    pub tile: [u32; 3],
 }
 
 /// `out = alpha * a * b + beta * addend + bias` in cuBLASLt's terms: every matrix is column-major.

@@ -115,5 +115,5 @@ KERNEL(guarded, THREADS, RESIDENT) {
             patch.store(target, stages);
         }
     };
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, feed, consume);
+    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, consume);
 }

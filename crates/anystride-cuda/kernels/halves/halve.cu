@@ -13,7 +13,7 @@ DEVICE u32 loss(f32 scaled) { return max(1u, __float2uint_ru(fminf(2 * fabsf(sca
 KERNEL(halve, THREADS) {
     await_predecessor();
     const Index number = gridDim.x - 1 - blockIdx.x;
-    with_strip(number, *this, [&](const auto& strip, f32* tile) {
+    with_strip(number, parameter, [&](const auto& strip, f32* tile) {
         Survey whole = {0, NO_NONZERO};
         for (Index chunk = threadIdx.x % 4; chunk < strip.side.chunks; chunk += 4)
             whole.join(strip.side.surveys[strip.flat_line() * strip.side.chunks + chunk]);

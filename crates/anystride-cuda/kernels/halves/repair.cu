@@ -7,17 +7,10 @@
 // Constants: those of the headers, BATCH_RANK, RESIDENT and SINGLY.
 #include "halves/lines.cuh"
 #include "tiled/block.cuh"
-#include "tiled/schedule.cuh"
 
 constexpr int CELLS_ACROSS = TILE_N / 32, TILE_LANES = TILE_M / 16 * CELLS_ACROSS * 32;
 
-struct Arguments {
-    Operands operands;
-    Schedule schedule;
-    Modes<BATCH_RANK> batch;
-    Modes<M_RANK> m;
-    Modes<N_RANK> n;
-    Modes<K_RANK> k;
+struct Arguments : Contraction {
     Guard guard;
 };
 

@@ -8,7 +8,7 @@ KERNEL(survey, THREADS) {
     await_predecessor();
     if (blockIdx.x == 0 && threadIdx.x == 0)
         *any_marked = 0;
-    with_strip(blockIdx.x, *this, [&](const auto& strip, f32* tile) {
+    with_strip(blockIdx.x, parameter, [&](const auto& strip, f32* tile) {
         Survey found = {0, NO_NONZERO};
         strip.for_each_run(tile, k, [&](Index first, const f32(&values)[RUN]) {
 #pragma unroll

@@ -8,6 +8,7 @@
 #include "mma.cuh"
 #include "tiled/gather.cuh"
 #include "tiled/patch.cuh"
+#include "tiled/schedule.cuh"
 
 constexpr int THREADS = 32 * WARPS_M * WARPS_N, WARP_M = TILE_M / WARPS_M, WARP_N = TILE_N / WARPS_N;
 
@@ -147,3 +148,13 @@ DEVICE void multiply_tile(WarpPatch& patch, T* shared, const GatherA& a, const G
     await_copies<0>();
     __syncthreads();
 }
+
+// The arguments of a kernel whose blocks gather their tiles.
+struct Contraction {
+    Operands operands;
+    Schedule schedule;
+    Modes<BATCH_RANK> batch;
+    Modes<M_RANK> m;
+    Modes<N_RANK> n;
+    Modes<K_RANK> k;
+};

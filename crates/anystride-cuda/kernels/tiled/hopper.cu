@@ -52,5 +52,5 @@ KERNEL(hopper, THREADS, RESIDENT) {
         patch.apply_formula(target);
         patch.store(target, stages);
     };
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, feed, consume);
+    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, consume);
 }

@@ -4,16 +4,8 @@
 //
 // Constants: those of the headers, BATCH_RANK and RESIDENT (blocks on a multiprocessor).
 #include "tiled/block.cuh"
-#include "tiled/schedule.cuh"
 
-struct Arguments {
-    Operands operands;
-    Schedule schedule;
-    Modes<BATCH_RANK> batch;
-    Modes<M_RANK> m;
-    Modes<N_RANK> n;
-    Modes<K_RANK> k;
-};
+using Arguments = Contraction;
 
 KERNEL(portable, THREADS, RESIDENT) {
     extern __shared__ __align__(16) u8 shared[];

@@ -10,7 +10,7 @@ use anystride_core::Result;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::gpu::Gpu;
-use crate::kernel::{HEADERS, Kernel};
+use crate::kernel::{Kernel, headers};
 use crate::load::Version;
 use crate::load::nvrtc::{self, Input};
 pub(crate) use disk::DiskCache;
@@ -63,8 +63,8 @@ pub(crate) fn image(kernel: &Kernel, target: Target) -> Result<Vec<u8>> {
         options.push("--no-cache".into());
     }
     options.extend(std::env::var("ANYSTRIDE_NVRTC_OPTIONS").unwrap_or_default().split_whitespace().map(String::from));
-    let headers = HEADERS.iter().map(|header| (header.name, header.text)).collect();
-    let input = Input { file: kernel.source.name, source: &kernel.text(), headers, options, ptx: target.ptx };
+    let headers = headers();
+    let input = Input { file: kernel.file, source: &kernel.text(), headers, options, ptx: target.ptx };
 
     let mut hasher = Xxh3Default::new();
     (&input, nvrtc.version.major, nvrtc.version.minor, nvrtc.build).hash(&mut hasher);

@@ -2,10 +2,10 @@
 
 use anystride_core::{Operands, Result};
 
-use super::functions::{Function, Functions};
+use super::functions::Functions;
 use super::vendor::Product;
 use super::{Values, launch};
-use crate::gpu::Gpu;
+use crate::load::driver::CUfunction;
 use crate::order::Stream;
 use crate::program::{Program, Step};
 
@@ -15,11 +15,9 @@ pub struct Executable {
     /// The program's scratch, then the workspace that its products share.
     pub scratch: usize,
     /// One for each launch, in order.
-    functions: Vec<Function>,
+    functions: Vec<CUfunction>,
     /// One for each of cuBLASLt's steps, in order.
     products: Vec<Product>,
-    /// Whether a kernel may start while its predecessor drains.
-    overlap: bool,
 }
 
 /// Where cuBLASLt's workspace starts in a call's scratch.
@@ -28,13 +26,13 @@ pub fn workspace_offset(program: &Program) -> usize {
 }
 
 impl Executable {
-    pub fn new(program: Program, products: Vec<Product>, functions: &Functions, gpu: &Gpu) -> Result<Self> {
+    pub fn new(program: Program, products: Vec<Product>, functions: &Functions) -> Result<Self> {
         let functions = functions.get_all(program.launches().map(|launch| &launch.kernel))?;
         let scratch = match products.iter().map(Product::workspace).max() {
             None | Some(0) => program.scratch,
             Some(workspace) => workspace_offset(&program) + workspace,
         };
-        Ok(Self { program, scratch, functions, products, overlap: gpu.capability >= 90 })
+        Ok(Self { program, scratch, functions, products })
     }
 
     /// Queues the steps.
@@ -44,22 +42,14 @@ impl Executable {
     /// ordered on the stream, and the context must be current.
     #[inline]
     pub unsafe fn run(&self, stream: &Stream, operands: &Operands, scratch: u64) -> Result<()> {
-        let (mut launches, mut products) = (0, 0);
-        for step in &self.program.steps {
+        let (mut functions, mut products) = (self.functions.iter(), self.products.iter());
+        let (values, workspace) = (Values { operands, scratch }, scratch + workspace_offset(&self.program) as u64);
+        // SAFETY: each function and product was made from its step, and the caller vouches for the memory.
+        self.program.steps.iter().try_for_each(|step| unsafe {
             match step {
-                Step::Launch(step) => {
-                    // SAFETY: the planner made the arguments for this kernel, and the caller vouches for the memory.
-                    unsafe { launch::queue(stream, self.functions[launches], step, operands, scratch, self.overlap) }?;
-                    launches += 1;
-                }
-                Step::Vendor(gemm) => {
-                    let workspace = scratch + workspace_offset(&self.program) as u64;
-                    // SAFETY: the product was made from this step, and the scratch has room for its workspace.
-                    unsafe { self.products[products].run(stream, gemm, &Values { operands, scratch }, workspace) }?;
-                    products += 1;
-                }
+                Step::Launch(step) => launch::queue(stream, *functions.next().expect("one each"), step, &values),
+                Step::Vendor(gemm) => products.next().expect("one each").run(stream, gemm, &values, workspace),
             }
-        }
-        Ok(())
+        })
     }
 }

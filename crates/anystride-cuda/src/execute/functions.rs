@@ -14,11 +14,8 @@ use crate::context::Context;
 use crate::kernel::Kernel;
 use crate::load::driver::{self, CUfunction, call};
 
-/// A loaded kernel.
-pub type Function = CUfunction;
-
 /// Its lock is held while the kernel compiles, so only threads that want that same kernel wait.
-type Slot = Arc<Mutex<Option<Function>>>;
+type Slot = Arc<Mutex<Option<CUfunction>>>;
 
 pub struct Functions {
     context: &'static Context,
@@ -32,22 +29,20 @@ impl Functions {
     }
 
     /// Several kernels, of which the new ones compile side by side.
-    pub fn get_all<'a>(&self, kernels: impl Iterator<Item = &'a Kernel>) -> Result<Vec<Function>> {
+    pub fn get_all<'a>(&self, kernels: impl Iterator<Item = &'a Kernel>) -> Result<Vec<CUfunction>> {
         let slots: SmallVec<[_; 4]> = kernels.map(|kernel| (kernel, self.slot(kernel))).collect();
         let new = slots.iter().filter(|(_, slot)| slot.try_lock().is_some_and(|slot| slot.is_none()));
+        let fill = |(kernel, slot): &(&Kernel, Slot)| {
+            let mut slot = slot.lock();
+            slot.map_or_else(|| Ok(*slot.insert(self.load(kernel)?)), Ok)
+        };
         thread::scope(|scope| {
-            for (kernel, slot) in new.skip(1) {
+            for slot in new.skip(1) {
                 // If the thread does not start, or fails, this one tries that kernel again and has the error.
-                _ = thread::Builder::new().spawn_scoped(scope, || drop(self.fill(kernel, slot)));
+                _ = thread::Builder::new().spawn_scoped(scope, move || drop(fill(slot)));
             }
-            slots.iter().map(|(kernel, slot)| self.fill(kernel, slot)).collect()
+            slots.iter().map(fill).collect()
         })
-    }
-
-    /// A slot's kernel, compiled and loaded if need be.
-    fn fill(&self, kernel: &Kernel, slot: &Slot) -> Result<Function> {
-        let mut slot = slot.lock();
-        slot.map_or_else(|| Ok(*slot.insert(self.load(kernel)?)), Ok)
     }
 
     fn slot(&self, kernel: &Kernel) -> Slot {
@@ -55,7 +50,7 @@ impl Functions {
         slots.get(kernel).cloned().unwrap_or_else(|| slots.entry(kernel.clone()).or_default().clone())
     }
 
-    fn load(&self, kernel: &Kernel) -> Result<Function> {
+    fn load(&self, kernel: &Kernel) -> Result<CUfunction> {
         let image = image(kernel, self.target)?;
         let entry = CString::new(kernel.entry()).unwrap_or_default();
         let driver = self.context.driver;
@@ -70,7 +65,7 @@ impl Functions {
             let dynamic = self.context.hardware.gpu.shared as i32 - fixed;
             call!(driver, cuFuncSetAttribute(function, driver::FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))
         };
-        load().map_err(|cause| within(&format!("loading {}", kernel.source.name), cause))?;
+        load().map_err(|cause| within(&format!("loading {}", kernel.file), cause))?;
         Ok(function)
     }
 }

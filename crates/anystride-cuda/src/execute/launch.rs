@@ -2,12 +2,11 @@
 
 use std::ptr;
 
-use anystride_core::{Operands, Result, within};
+use anystride_core::{Result, within};
 use smallvec::SmallVec;
 
 use super::Values;
-use super::functions::Function;
-use crate::load::driver::{self, Driver, LaunchAttribute, LaunchConfig, call};
+use crate::load::driver::{self, CUfunction, Driver, LaunchAttribute, LaunchConfig, call};
 use crate::order::Stream;
 use crate::program::{Launch, Symbol, TensorMap};
 
@@ -15,21 +14,13 @@ use crate::program::{Launch, Symbol, TensorMap};
 #[repr(C, align(128))]
 struct Encoded([u8; 128]);
 
-/// Fills in a launch's arguments, and queues it. With `overlap` it may start before its predecessor has finished.
+/// Fills in a launch's arguments, and queues it.
 ///
 /// # Safety
-/// `function` must be the step's kernel, and `operands` and `scratch` those of the task that it was planned for.
+/// `function` must be the step's kernel, and `values` those of the task that it was planned for.
 #[inline]
-pub unsafe fn queue(
-    stream: &Stream,
-    function: Function,
-    step: &Launch,
-    operands: &Operands,
-    scratch: u64,
-    overlap: bool,
-) -> Result<()> {
-    let (driver, values, &Launch { grid, threads, shared, .. }) =
-        (stream.context.driver, Values { operands, scratch }, step);
+pub unsafe fn queue(stream: &Stream, function: CUfunction, step: &Launch, values: &Values) -> Result<()> {
+    let (driver, &Launch { grid, threads, shared, .. }) = (stream.context.driver, step);
     let failed = |cause| {
         within(
             &format!("{} on {grid:?} blocks of {threads} threads, {shared} bytes shared", step.kernel.entry()),
@@ -42,12 +33,12 @@ pub unsafe fn queue(
         match symbol {
             Symbol::Pointer(address) => put(&values.address(*address).to_ne_bytes()),
             Symbol::Scalar(scalar, dtype) => put(&values.scalar(*scalar, *dtype).to_ne_bytes()),
-            Symbol::TensorMap(map) => put(&encode(driver, map, &values).map_err(failed)?.0),
+            Symbol::TensorMap(map) => put(&encode(driver, map, values).map_err(failed)?.0),
         }
     }
     let attribute =
         LaunchAttribute { id: driver::LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, value: [1, 0, 0, 0, 0, 0, 0, 0] };
-    let (block, attribute_count) = ([threads, 1, 1], overlap.into());
+    let (block, attribute_count) = ([threads, 1, 1], step.overlaps.into());
     let config = LaunchConfig {
         grid,
         block,
@@ -63,40 +54,26 @@ pub unsafe fn queue(
 }
 
 fn encode(driver: &Driver, map: &TensorMap, values: &Values) -> Result<Encoded> {
-    let element = match map.width {
-        1 => driver::TENSOR_MAP_UINT8,
-        2 => driver::TENSOR_MAP_UINT16,
-        4 => driver::TENSOR_MAP_UINT32,
-        _ => driver::TENSOR_MAP_UINT64,
-    };
-    let swizzle = match map.swizzle {
-        0 => driver::SWIZZLE_NONE,
-        32 => driver::SWIZZLE_32B,
-        64 => driver::SWIZZLE_64B,
-        _ => driver::SWIZZLE_128B,
-    };
-    let (extents, strides) = (map.axes.map(|axis| axis.extent), map.axes.map(|axis| axis.stride));
-    let (tile, steps) = (map.axes.map(|axis| axis.tile), map.axes.map(|_| 1));
-    let (no_interleave, zero_fill) = (0, 0);
-    let mut encoded = Encoded([0; 128]);
-    // SAFETY: it reads a value for each axis from each list, and writes one map. The first axis's
-    // stride is implied, so the driver's list starts at the second.
+    let element = if map.width == 1 { driver::TENSOR_MAP_UINT8 } else { driver::TENSOR_MAP_UINT16 };
+    let (TensorMap { extents, strides, tile, .. }, steps, no_interleave, zero_fill) = (map, [1; 3], 0, 0);
+    let (mut encoded, address) = (Encoded([0; 128]), values.address(map.address));
+    // SAFETY: for three axes it reads as many values as each list has, and it writes one map.
     unsafe {
         call!(
             driver,
             cuTensorMapEncodeTiled(
                 (&raw mut encoded).cast(),
                 element,
-                map.axes.len() as u32,
-                values.address(map.address),
+                3,
+                address,
                 extents.as_ptr(),
-                strides[1..].as_ptr(),
+                strides.as_ptr(),
                 tile.as_ptr(),
                 steps.as_ptr(),
                 no_interleave,
-                swizzle,
+                driver::SWIZZLE_128B,
                 driver::L2_PROMOTION_128B,
-                zero_fill,
+                zero_fill
             )
         )
     }

@@ -1,6 +1,5 @@
 //! From a call to the launches that its plan lists.
 
-mod cache;
 mod executable;
 mod functions;
 mod launch;
@@ -9,14 +8,15 @@ mod vendor;
 use std::sync::Arc;
 
 use anystride_core::{DType, Number, Operands, Problem, Result, Storage};
+use quick_cache::Equivalent;
+use quick_cache::sync::Cache;
 
 use crate::compile::Target;
 use crate::context::Context;
 use crate::gpu::Gpu;
 use crate::plan::{self, Offer, Placement, Task};
-use crate::program::{Address, Buffer, Program, Scalar, Step};
+use crate::program::{Address, Program, Scalar, Step};
 use crate::tuning::runtime::{CACHED_PLANS, VENDOR_MARGIN, vendor_workspace};
-use cache::Cache;
 pub use executable::Executable;
 use functions::Functions;
 pub use launch::queue;
@@ -78,15 +78,25 @@ impl Request {
     }
 }
 
+/// A cache's key that only borrows its problem.
+#[derive(Hash)]
+struct Key<'a>(&'a Problem, Request);
+
+impl Equivalent<(Problem, Request)> for Key<'_> {
+    fn equivalent(&self, (problem, request): &(Problem, Request)) -> bool {
+        (self.0, self.1) == (problem, *request)
+    }
+}
+
 /// One GPU's plans and kernels.
 pub struct Executor {
     context: &'static Context,
     gpu: Gpu,
     pub functions: Functions,
     vendor: Vendor,
-    plans: Cache<Problem, Request, Option<Arc<Executable>>>,
+    plans: Cache<(Problem, Request), Option<Arc<Executable>>>,
     /// The choice for each class of problems, by its representative.
-    choices: Cache<Problem, Request, Option<Arc<Offer>>>,
+    choices: Cache<(Problem, Request), Option<Arc<Offer>>>,
 }
 
 impl Executor {
@@ -104,7 +114,7 @@ impl Executor {
     /// A call's program, ready to run, or `None` if the policy leaves the call to the vendor.
     #[inline]
     pub fn executable(&self, problem: &Problem, request: Request, captured: bool) -> Result<Option<Arc<Executable>>> {
-        match self.plans.get(problem, request) {
+        match self.plans.get(&Key(problem, request)) {
             Some(executable) => Ok(executable),
             // Starting cuBLASLt, or searching its algorithms, can ruin a capture.
             None if captured && request.policy == Policy::Best => {
@@ -119,9 +129,9 @@ impl Executor {
         let mut executable = None;
         if request.policy != Policy::Faster || self.estimate(problem, request)?.wins() {
             let (program, products) = self.choose(problem, request)?;
-            executable = Some(Arc::new(Executable::new(program, products, &self.functions, &self.gpu)?));
+            executable = Some(Arc::new(Executable::new(program, products, &self.functions)?));
         }
-        self.plans.insert(problem.clone(), request, executable.clone());
+        self.plans.insert((problem.clone(), request), executable.clone());
         Ok(executable)
     }
 
@@ -157,9 +167,9 @@ impl Executor {
     /// [`plan::plan`], with the choice for the task's class remembered.
     fn plan(&self, task: &Task, request: Request) -> Result<Program> {
         let (gpu, class) = (Gpu { vendor: request.policy == Policy::Best, ..self.gpu }, task.representative());
-        let offer = self.choices.get(&class.problem, request).unwrap_or_else(|| {
+        let offer = self.choices.get(&Key(&class.problem, request)).unwrap_or_else(|| {
             let offer = plan::choose(&class, &gpu, request.room, request.prefer).map(Arc::new);
-            self.choices.insert(class.problem, request, offer.clone());
+            self.choices.insert((class.problem, request), offer.clone());
             offer
         });
         plan::lower(offer.as_deref(), task, &gpu, request.room, request.prefer)
@@ -167,18 +177,15 @@ impl Executor {
 }
 
 /// What a program's symbols stand for in one call.
-struct Values<'a> {
-    operands: &'a Operands,
-    scratch: u64,
+pub struct Values<'a> {
+    pub operands: &'a Operands,
+    pub scratch: u64,
 }
 
 impl Values<'_> {
     #[inline]
     fn address(&self, address: Address) -> u64 {
-        let base = match address.buffer {
-            Buffer::Operand(operand) => self.operands.pointer(operand) as u64,
-            Buffer::Scratch => self.scratch,
-        };
+        let base = address.operand.map_or(self.scratch, |operand| self.operands.pointer(operand) as u64);
         base.wrapping_add_signed(address.offset as i64)
     }
 

@@ -1,7 +1,5 @@
 //! How kernels read an operand in chunks: the planners' side of `chunk.cuh`.
 
-use std::fmt;
-
 use anystride_core::{Mode, Operand};
 
 use super::Task;
@@ -15,12 +13,6 @@ pub enum Access {
     Aligned,
     Shifted,
     Strided,
-}
-
-impl fmt::Display for Access {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Access::{self:?}")
-    }
 }
 
 /// A mode, cut into chunks.

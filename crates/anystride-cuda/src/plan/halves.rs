@@ -12,7 +12,7 @@ use super::tiled::schedule::{Schedule, TileCost};
 use super::{Choice, Composer, Offer, Task, fastest};
 use crate::arguments::{Field, fields, rank};
 use crate::gpu::Gpu;
-use crate::kernel::{Kernel, Source, source};
+use crate::kernel::Kernel;
 use crate::program::{Address, Launch};
 use crate::tuning::tiled::{LARGE_BLOCK, MEDIUM_BLOCK, PipelineShape};
 use crate::tuning::{SPARE_BYTES, STEP_TIME, halves as tuning};
@@ -62,8 +62,8 @@ impl Choice for Halves {
         let (task, [rows, columns]) = (&arranged(task), self.0.tile);
         let places = Places::reserve(task, to)?;
         to.note(format_args!("both inputs as two f16 halves, {rows}×{columns} tiles by TMA, wgmma, guarded"));
-        to.launch(places.pass(source!("halves/survey.cu"), task))?;
-        to.launch(places.pass(source!("halves/halve.cu"), task))?;
+        to.launch(places.pass("halves/survey.cu", task))?;
+        to.launch(places.pass("halves/halve.cu", task))?;
         to.launch(places.guarded(task, to.gpu, self.0))?;
         to.launch(places.repair(task, to.gpu))
     }
@@ -94,16 +94,20 @@ impl Places {
     fn reserve(task: &Task, from: &mut Composer) -> Option<Self> {
         let [batch, m, n, k] = task.problem.sizes();
         let (pitch, any_marked) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(4)?);
-        let mut side = |count: usize| {
-            let strips = from.gpu.processors * tuning::STRIPS_A_PROCESSOR;
+        let strips = from.gpu.processors * tuning::STRIPS_A_PROCESSOR;
+        let mut sides = [m, n].map(|count| {
             let chunks = strips.div_ceil(batch * count.div_ceil(tuning::SIDE)).min(tuning::MOST_CHUNKS);
             let chunk = k.div_ceil(chunks).next_multiple_of(tuning::SIDE);
-            let surveys = from.reserve(batch * count * k.div_ceil(chunk) * SURVEY_BYTES)?;
+            Side { surveys: any_marked, lines: any_marked, halves: any_marked, count, chunk }
+        });
+        for side in &mut sides {
+            side.surveys = from.reserve(batch * side.count * k.div_ceil(side.chunk) * SURVEY_BYTES)?;
             // The guard reads the lines of whole tiles.
-            let lines = from.reserve((batch * count + LARGE_BLOCK.tile[1]) * LINE_BYTES)?;
-            Some(Side { surveys, lines, halves: from.reserve(batch * count * pitch * 4)?, count, chunk })
-        };
-        let sides = [side(m)?, side(n)?];
+            side.lines = from.reserve((batch * side.count + LARGE_BLOCK.tile[1]) * LINE_BYTES)?;
+        }
+        for side in &mut sides {
+            side.halves = from.reserve(batch * side.count * pitch * 4)?;
+        }
         // A bit for each sum, in the cells of `Marks`.
         let marks = from.reserve(batch * m.next_multiple_of(16) * n.next_multiple_of(32) / 8)?;
         Some(Self { sides, marks, any_marked, pitch })
@@ -128,7 +132,7 @@ impl Places {
     }
 
     /// One of the two passes over the inputs.
-    fn pass(&self, source: Source, task: &Task) -> Option<Launch> {
+    fn pass(&self, file: &'static str, task: &Task) -> Option<Launch> {
         let (problem, [batch, _, _, k]) = (&task.problem, task.problem.sizes());
         let [strips_of_a, strips_of_b] =
             self.sides.map(|side| batch * side.count.div_ceil(tuning::SIDE) * k.div_ceil(side.chunk));
@@ -140,7 +144,7 @@ impl Places {
             a, b, any_marked: self.any_marked, strips_of_a, pitch: self.pitch,
             batch: &*problem.batch, m: &*problem.m, n: &*problem.n, k: &*problem.k,
         };
-        Gather::specialise(task, tuning::SIDE, Kernel::new(source, task.index_width(1)))
+        Gather::specialise(task, tuning::SIDE, Kernel::new(file, task.index_type(1)))
             .with("BATCH_RANK", rank(&problem.batch))
             .with("M_RANK", rank(&problem.m))
             .with("N_RANK", rank(&problem.n))
@@ -156,7 +160,7 @@ impl Places {
             let own = std::mem::replace(stride, *stride * mode.extent as isize);
             Some(Mode { a: own, b: own, ..*mode })
         });
-        let kernel = task.kernel(source!("halves/guarded.cu"), 1).with("BURST", tuning::burst(task.problem.sizes()[3]));
+        let kernel = task.kernel("halves/guarded.cu", 1).with("BURST", tuning::burst(task.problem.sizes()[3]));
         let modes = [&planes.collect::<Modes>()[..], &pipeline.steps(&[])];
         pipeline.launch(task, gpu, &schedule, kernel, modes, fields! { guard: self.guard() })
     }
@@ -166,7 +170,7 @@ impl Places {
         let large = batch * m * n >= gpu.processors * LARGE_BLOCK.tile[0] * LARGE_BLOCK.tile[1];
         let block = Block::new(task, if large { LARGE_BLOCK } else { MEDIUM_BLOCK }, false);
         let schedule = Schedule::whole(task, block.shape.tile, k.div_ceil(block.depth));
-        let kernel = task.kernel(source!("halves/repair.cu"), 1).with("SINGLY", tuning::SINGLY);
+        let kernel = task.kernel("halves/repair.cu", 1).with("SINGLY", tuning::SINGLY);
         block.launch(task, gpu, &schedule, kernel, gpu.processors * block.resident(), fields! { guard: self.guard() })
     }
 }

@@ -33,15 +33,13 @@ pub use vendor::time as vendor_time;
 /// Makes an offer for a task, with at most this many bytes of scratch.
 type Planner = fn(&Task, &Gpu, usize) -> Option<Offer>;
 
-/// The least that a plan can take, given the time of the task's traffic. One that cannot win is not asked.
-type Floor = fn(f64) -> f64;
-
-/// Lists each plan's name, planner and floor.
+/// Lists each plan with its floor: the least that it can take, given the time of the task's traffic. A plan that
+/// cannot win is not asked.
 macro_rules! planners {
     ($($($module:ident)::+: $floor:expr,)*) => {
         /// The names of the plans, which a caller may prefer.
         pub const PLANS: &[&str] = &[$($($module)::+::NAME),*];
-        const PLANNERS: &[(Planner, Floor)] = &[$(($($module)::+::offer, $floor)),*];
+        const PLANNERS: &[(Planner, fn(f64) -> f64)] = &[$(($($module)::+::offer, $floor)),*];
     };
 }
 

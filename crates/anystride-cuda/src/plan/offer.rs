@@ -67,7 +67,7 @@ impl<'a> Composer<'a> {
     }
 
     pub fn launch(&mut self, launch: Option<Launch>) -> Option<()> {
-        launch.map(|launch| self.steps.push(Step::Launch(launch)))
+        launch.map(|launch| self.steps.push(Step::Launch(Launch { overlaps: self.gpu.capability >= 90, ..launch })))
     }
 
     /// Adds to the summary.

@@ -2,10 +2,10 @@
 
 use anystride_core::{Alpha, DType, Mode, Number, Operand, Operands, PerOperand, Precision, Problem, Storage};
 
-use crate::arguments::{Arguments, Field, IndexWidth, fields};
+use crate::arguments::{Arguments, Field, fields};
 use crate::gpu::{Gpu, SECTOR};
-use crate::kernel::{Kernel, Source};
-use crate::program::{Address, Buffer, Scalar, Symbol};
+use crate::kernel::Kernel;
+use crate::program::{Address, Scalar, Symbol};
 
 /// A problem, and where its operands lie: a whole call, or one step of a larger plan. Plans are cached by it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,16 +53,16 @@ impl Placement {
 
 impl Task {
     /// The task of a whole call.
-    pub fn new(problem: Problem, placement: Placement) -> Self {
+    pub fn new(problem: Problem, Placement { residues, in_place, beta_is_one }: Placement) -> Self {
         let mut addresses = Operand::ALL.map(|operand| Address {
-            buffer: Buffer::Operand(operand),
+            operand: Some(operand),
             offset: 0,
-            residue: placement.residues[operand as usize],
+            residue: residues[operand as usize],
         });
-        if placement.in_place {
+        if in_place {
             addresses[Operand::Addend as usize] = addresses[Operand::Out as usize];
         }
-        let beta = if placement.beta_is_one { Scalar::ONE } else { Scalar::Beta };
+        let beta = if beta_is_one { Scalar::ONE } else { Scalar::Beta };
         Self { problem, addresses, alpha: Scalar::Alpha, beta }
     }
 
@@ -143,38 +143,28 @@ impl Task {
         self.problem.sizes().iter().map(|&size| size as f64).product()
     }
 
-    /// Narrow if every offset, k and the sums of all `parts` stay under 2³⁰, which leaves room to step past an end.
+    /// i32 if every offset, k and the sums of all `parts` stay under 2³⁰, which leaves room to step past an end.
     /// So must 16 steps of any mode, since a vector may start that far before a short one.
-    pub fn index_width(&self, parts: usize) -> IndexWidth {
+    pub fn index_type(&self, parts: usize) -> DType {
         let [batch, m, n, k] = self.problem.sizes();
         let spans = Operand::ALL.map(|operand| self.problem.reach(operand)).map(|(least, most)| most.abs_diff(least));
         let strides =
             self.problem.modes().flat_map(Mode::strides).map(|stride| stride.unsigned_abs().saturating_mul(16));
-        if spans.into_iter().chain(strides).chain([parts.saturating_mul(batch * m * n), k]).all(|size| size < 1 << 30) {
-            IndexWidth::Narrow
-        } else {
-            IndexWidth::Wide
-        }
+        let mut sizes = spans.into_iter().chain(strides).chain([parts.saturating_mul(batch * m * n), k]);
+        if sizes.all(|size| size < 1 << 30) { DType::I32 } else { DType::I64 }
     }
 
     /// A kernel that writes this many parts, with the constants of `formula.cuh` and `modes.cuh`.
-    pub fn kernel(&self, source: Source, parts: usize) -> Kernel {
-        let (formula, mut kernel) = (&self.problem.formula, Kernel::new(source, self.index_width(parts)));
+    pub fn kernel(&self, file: &'static str, parts: usize) -> Kernel {
+        let (formula, mut kernel) = (&self.problem.formula, Kernel::new(file, self.index_type(parts)));
         for operand in Operand::ALL {
             let (name, dtype) = (operand.name(), formula.dtype(operand));
             let unused = if operand == Operand::Addend { formula.out() } else { formula.input() };
-            let has = if dtype.is_some() { " true\n" } else { " false\n" };
-            kernel.constants.extend([
-                "#define TYPE_",
-                name,
-                " ",
-                dtype.unwrap_or(unused).name(),
-                "\n#define HAS_",
-                name,
-                has,
-            ]);
+            let (type_name, has) =
+                (dtype.unwrap_or(unused).name(), if dtype.is_some() { " true\n" } else { " false\n" });
+            kernel.constants.extend(["#define TYPE_", name, " ", type_name, "\n#define HAS_", name, has]);
         }
-        kernel.with("ACTIVATION", format_args!("Activation::{:?}", formula.activation))
+        kernel.with_variant("ACTIVATION", formula.activation)
     }
 }
 
@@ -212,8 +202,8 @@ mod tests {
 
     #[test]
     fn a_short_mode_with_a_huge_stride_takes_wide_indices() {
-        assert_eq!(copy(&[Mode::new(3, [200_000_000, 0, 0, 1])]).index_width(1), IndexWidth::Wide);
-        assert_eq!(copy(&[Mode::new(200, [3_000_000, 0, 0, 1])]).index_width(1), IndexWidth::Narrow);
+        assert_eq!(copy(&[Mode::new(3, [200_000_000, 0, 0, 1])]).index_type(1), DType::I64);
+        assert_eq!(copy(&[Mode::new(200, [3_000_000, 0, 0, 1])]).index_type(1), DType::I32);
     }
 
     #[test]

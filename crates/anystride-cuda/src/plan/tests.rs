@@ -1,5 +1,8 @@
 //! Tasks for the planners' tests.
 
+#[path = "../../tests/hardware/mod.rs"]
+pub mod hardware;
+
 use anystride_core::{Alpha, DType, Formula, Mode, Value, normalise};
 
 use super::{Placement, Planner, Task};

@@ -25,7 +25,7 @@ impl Queue {
             let function = self.runtime.executor.functions.get_all([&wait.kernel].into_iter())?[0];
             let none = Operands::from_fn(|_| std::ptr::null(), Number::Int(0), Number::Int(0));
             // SAFETY: the kernel touches no memory.
-            unsafe { execute::queue(&self.stream, function, &wait, &none, 0, false) }?;
+            unsafe { execute::queue(&self.stream, function, &wait, &execute::Values { operands: &none, scratch: 0 }) }?;
         }
         // SAFETY: stream invariant 1.
         unsafe { start.record(self.stream.raw()) }?;

@@ -7,7 +7,7 @@ use anystride_core::{
 use anystride_cuda::gpu::Gpu;
 use anystride_cuda::plan::{Placement, Task, plan};
 
-use crate::{GPUS, assert_within_limits, lowered};
+use crate::{GPUS, assert_within_limits, hardware, lowered};
 
 /// The most elements that an operand spans: about what a GPU's memory holds.
 const MOST_SPAN: usize = 1 << 36;
@@ -18,7 +18,7 @@ fn extreme_problems_get_plans_within_each_gpus_limits() {
         let mut random = Random::new(seed);
         let task = random.task();
         let any = random.pick(&GPUS);
-        let gpu = random.pick(&[Gpu::H100, any, Gpu { processors: 16, vendor: false, ..any }]);
+        let gpu = random.pick(&[hardware::H100, any, Gpu { processors: 16, vendor: false, ..any }]);
         let room = random.pick(&[usize::MAX, usize::MAX, 0, 1 << 20, 1 << 28]);
         let mut programs = lowered(&task, &gpu, room);
 

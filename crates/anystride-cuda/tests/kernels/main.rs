@@ -3,6 +3,8 @@
 
 mod cubin;
 mod extremes;
+#[path = "../hardware/mod.rs"]
+mod hardware;
 mod spread;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -19,7 +21,7 @@ use anystride_cuda::program::{Launch, Program};
 use anystride_cuda::{PLANS, compile, nvrtc_version};
 use cubin::Cubin;
 
-const GPUS: [Gpu; 4] = [Gpu::H100, Gpu::A100, Gpu::RTX_4090, Gpu::RTX_5090];
+const GPUS: [Gpu; 4] = [hardware::H100, hardware::A100, hardware::RTX_4090, hardware::RTX_5090];
 
 /// Each GPU, with what each plan offers it for each task.
 static PROGRAMS: LazyLock<[(Gpu, Vec<Program>); 4]> = LazyLock::new(|| {
@@ -79,7 +81,7 @@ fn every_template_compiles_for_each_gpu_and_matches_its_launch() {
         return drop(writeln!(std::io::stderr(), "\nCompiling the kernels is skipped: {cause}"));
     }
     let chosen = choose();
-    let templates: BTreeSet<_> = chosen.iter().map(|(_, launch)| launch.kernel.source.name.to_owned()).collect();
+    let templates: BTreeSet<_> = chosen.iter().map(|(_, launch)| launch.kernel.file.to_owned()).collect();
     let mut files = BTreeSet::new();
     list_templates(&Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels"), "", &mut files);
     files.remove("wait.cu");
@@ -104,7 +106,7 @@ fn choose() -> Vec<(&'static Gpu, &'static Launch)> {
     for (gpu, programs) in &*PROGRAMS {
         let (mut by_template, mut known) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
         for launch in programs.iter().flat_map(Program::launches).filter(|launch| known.insert(&launch.kernel)) {
-            by_template.entry(launch.kernel.source.name).or_default().push(launch);
+            by_template.entry(launch.kernel.file).or_default().push(launch);
         }
         for (template, mut candidates) in by_template {
             for _ in 0..candidates.len().min(variants) {
@@ -120,7 +122,7 @@ fn choose() -> Vec<(&'static Gpu, &'static Launch)> {
 }
 
 fn check(gpu: &Gpu, launch: &Launch) {
-    let about = format!("{} for sm_{} with {:?}", launch.kernel.source.name, gpu.capability, launch.kernel.constants);
+    let about = format!("{} for sm_{} with {:?}", launch.kernel.file, gpu.capability, launch.kernel.constants);
     let image = compile(&launch.kernel, gpu).unwrap_or_else(|cause| panic!("{about}: {cause}"));
     let cubin = Cubin::read(&image, launch.kernel.entry(), gpu);
     assert_eq!(cubin.parameters, [launch.arguments.bytes.len()], "{about}: arguments' sizes");
@@ -134,7 +136,7 @@ fn a_kernel_whose_arguments_are_exchanged_does_not_compile() {
     let mut programs = PROGRAMS[0].1.iter().flat_map(Program::launches);
     let mut kernel = programs.find(|launch| launch.kernel.entry() == "map_rows").unwrap().kernel.clone();
     kernel.checks = kernel.checks.replace(".a,", ".c,").replace(".b,", ".a,").replace(".c,", ".b,");
-    let cause = compile(&kernel, &Gpu::H100).expect_err("the pointers of a and b are in each other's places");
+    let cause = compile(&kernel, &hardware::H100).expect_err("the pointers of a and b are in each other's places");
     assert!(nvrtc_version().is_err() || cause.to_string().contains("operands.a"), "{cause}");
 }
 

@@ -1,6 +1,8 @@
 //! Pins the plans of the benchmark's cases, so that a change to the cost model shows what it moves.
 
 mod cases;
+#[path = "../hardware/mod.rs"]
+mod hardware;
 
 use anystride_cuda::gpu::Gpu;
 use anystride_cuda::plan::plan;
@@ -19,20 +21,23 @@ fn the_plans_on_an_h100_are_those_that_were_measured() {
     let rows: Vec<_> = rows.filter(|row| row["plan"].is_string()).collect();
     for (name, task) in cases::tasks(CASES) {
         let measured = rows.iter().find(|row| row["name"] == name).unwrap_or_else(|| panic!("{name} has no timing"));
-        assert_eq!(measured["plan"], plan(&task, &Gpu::H100, usize::MAX, None).unwrap().name, "{name}");
+        assert_eq!(measured["plan"], plan(&task, &hardware::H100, usize::MAX, None).unwrap().name, "{name}");
     }
-    insta::assert_snapshot!("h100", plans(&Gpu::H100));
+    insta::assert_snapshot!("h100", plans(&hardware::H100));
 }
 
 #[test]
 fn an_a100_without_cublaslt_has_a_plan_for_every_case() {
-    insta::assert_snapshot!("a100", plans(&Gpu { vendor: false, ..Gpu::A100 }));
+    insta::assert_snapshot!("a100", plans(&Gpu { vendor: false, ..hardware::A100 }));
 }
 
 #[test]
 fn a_case_runs_without_scratch_unless_its_sums_must_be_cut() {
     for (name, task) in cases::tasks(CASES) {
         let must_be_cut = task.problem.sizes()[3] > anystride_core::MOST_TERMS;
-        assert!(must_be_cut || plan(&task, &Gpu::H100, 0, None).is_ok_and(|program| program.scratch == 0), "{name}");
+        assert!(
+            must_be_cut || plan(&task, &hardware::H100, 0, None).is_ok_and(|program| program.scratch == 0),
+            "{name}"
+        );
     }
 }

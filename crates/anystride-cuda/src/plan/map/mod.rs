@@ -11,7 +11,7 @@ use anystride_core::{Mode, Operand, count};
 
 use super::{Choice, Composer, Offer, Task};
 use crate::gpu::{Gpu, SECTOR};
-use crate::kernel::{Kernel, Source};
+use crate::kernel::Kernel;
 use crate::tuning::{STEP_TIME, map as tuning};
 
 pub const NAME: &str = "map";
@@ -69,6 +69,6 @@ fn rows_stream(task: &Task, modes: &[Mode]) -> bool {
 }
 
 /// A map kernel with the constants of `value.cuh` and `modes.cuh`.
-fn kernel(source: Source, task: &Task) -> Kernel {
-    task.kernel(source, 1).with("VALUE", format_args!("Value::{:?}", task.problem.formula.value))
+fn kernel(file: &'static str, task: &Task) -> Kernel {
+    task.kernel(file, 1).with_variant("VALUE", task.problem.formula.value)
 }

@@ -5,7 +5,6 @@ use anystride_core::{Mode, Operand, count};
 use super::{INPUTS, kernel};
 use crate::arguments::{fields, rank};
 use crate::gpu::VECTOR;
-use crate::kernel::source;
 use crate::plan::chunk::{self, Chunks};
 use crate::plan::{Composer, Task};
 use crate::tuning::map as tuning;
@@ -22,14 +21,14 @@ pub fn lower(task: &Task, modes: &[Mode], to: &mut Composer) -> Option<()> {
     let bytes = length * streamed.sum::<usize>().max(widest);
     let unroll = tuning::BYTES_IN_FLIGHT.div_ceil(bytes).min(tuning::MOST_UNROLL);
 
-    let kernel = kernel(source!("map/map_rows.cu"), task)
+    let kernel = kernel("map/map_rows.cu", task)
         .with("CHUNK", length)
         .with("THREADS", tuning::ROW_THREADS)
         .with("UNROLL", unroll)
         .with("ROWS", rank(rows))
-        .with("ACCESS_A", chunks.access(Operand::A))
-        .with("ACCESS_B", chunks.access(Operand::B))
-        .with("ACCESS_ADDEND", chunks.access(Operand::Addend));
+        .with_variant("ACCESS_A", chunks.access(Operand::A))
+        .with_variant("ACCESS_B", chunks.access(Operand::B))
+        .with_variant("ACCESS_ADDEND", chunks.access(Operand::Addend));
     let blocks = (chunks.count() * count(rows)).div_ceil(tuning::ROW_THREADS * unroll);
     to.note(format_args!("rows of {}, {length} at a time", row.extent));
     to.launch(kernel.launch(

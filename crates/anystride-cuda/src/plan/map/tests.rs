@@ -1,9 +1,8 @@
 use anystride_core::{DType, Formula, Mode, Value};
 
 use super::shape::{Side, choose, order};
-use crate::gpu::Gpu;
 use crate::plan::Task;
-use crate::plan::tests::{program, task};
+use crate::plan::tests::{hardware, program, task};
 
 /// An f16 copy over modes given as an extent, the input's stride and the output's.
 fn copy(modes: &[(usize, isize, isize)]) -> Task {
@@ -12,7 +11,7 @@ fn copy(modes: &[(usize, isize, isize)]) -> Task {
 }
 
 fn summary(task: &Task) -> String {
-    program(super::offer, task, &Gpu::H100, 0).unwrap().summary
+    program(super::offer, task, &hardware::H100, 0).unwrap().summary
 }
 
 #[test]

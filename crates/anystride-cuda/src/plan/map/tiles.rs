@@ -7,7 +7,6 @@ use super::shape::{self, Side};
 use super::{INPUTS, kernel};
 use crate::arguments::{Divisor, Each, Field, fields};
 use crate::gpu::{Gpu, SECTOR, VECTOR, WARP};
-use crate::kernel::source;
 use crate::plan::{Composer, Task};
 use crate::tuning::map as tuning;
 
@@ -50,7 +49,7 @@ impl Tile {
             fields! { tiles: Divisor(side.tiles()), step: side.step(), last_start, strides: side.mode.strides() }
         }));
         let threads = tuning::TILE_THREADS / if shared > tuning::SMALL_TILE { 1 } else { 2 };
-        let kernel = kernel(source!("map/map_tiles.cu"), task)
+        let kernel = kernel("map/map_tiles.cu", task)
             .with("CHUNK", rows.gathered)
             .with("THREADS", threads)
             .with("AXES", self.axes.len())

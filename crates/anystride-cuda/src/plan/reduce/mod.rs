@@ -74,7 +74,7 @@ impl Choice for Reduce {
         let (task, parts) = (&task.oriented(self.swapped), (self.parts, PartOrder::Output));
         match self.method {
             Method::Stream(sharing) => {
-                let way = if Streaming::along(task, sharing).out == 0 { "along" } else { "across" };
+                let way = if Streaming::new(task, sharing).along_k() { "along" } else { "across" };
                 to.note(format_args!("streams {way} k, {} at a time, {} threads a sum", sharing.length, sharing.lanes));
                 to.split_k(task, parts, |task| Streaming::new(task, sharing).launch(self.parts))
             }

@@ -7,7 +7,6 @@ use super::warps::Warps;
 use super::{Rounds, memory_time};
 use crate::arguments::{Divisor, fields, rank};
 use crate::gpu::{Gpu, RESERVED_SHARED, VECTOR};
-use crate::kernel::source;
 use crate::plan::task::{Task, sort_for};
 use crate::program::Launch;
 use crate::tuning::reduce::{self as tuning, STAGES};
@@ -171,7 +170,7 @@ impl<'a> Staged<'a> {
             operands: task, m, n, k, kept: &*modes.kept, summed: &*modes.summed, layout_a: a.fields(0), layout_b: b.fields(a.size),
             part_stride: task.problem.elements(Operand::Out) as i64, stage_bytes: self.stage_bytes() as u32,
         };
-        task.kernel(source!("reduce/reduce_staged.cu"), 1)
+        task.kernel("reduce/reduce_staged.cu", 1)
             .with("TENSOR", warps.tensor)
             .with("ROWS", warps.each[0])
             .with("COLUMNS", warps.each[1])

@@ -5,7 +5,6 @@ use anystride_core::{Mode, Modes, Operand, Storage};
 use super::{Rounds, memory_time};
 use crate::arguments::{Divisor, fields};
 use crate::gpu::{Gpu, LINE, VECTOR};
-use crate::kernel::source;
 use crate::plan::chunk::{self, Access, Chunks};
 use crate::plan::task::{Task, finest};
 use crate::program::Launch;
@@ -64,9 +63,8 @@ pub fn layouts(task: &Task) -> impl Iterator<Item = Streaming<'_>> {
 
 impl<'a> Streaming<'a> {
     pub fn new(task: &'a Task, sharing: Sharing) -> Self {
-        let (along, length) = (Self::along(task, sharing), sharing.length);
         let mut others: Modes = task.problem.modes().copied().collect();
-        others.remove(sharing.cut);
+        let (along, length) = (others.remove(sharing.cut), sharing.length);
         // Slots that read the same elements of `a` come together.
         others.sort_by_key(|mode| mode.a.unsigned_abs());
         let (kept, summed) = others.iter().copied().partition(|mode| mode.out != 0);
@@ -85,11 +83,6 @@ impl<'a> Streaming<'a> {
         Self { task, sharing, along, kept, summed, chunks: chunks.count(), accesses, unroll }
     }
 
-    /// The mode that is read in chunks.
-    pub fn along(task: &Task, sharing: Sharing) -> Mode {
-        task.problem.modes().nth(sharing.cut).copied().unwrap_or(Mode::UNIT)
-    }
-
     /// This layout with each way to share a block out between slots and lanes.
     fn shapes(self) -> impl Iterator<Item = Self> {
         let (slots, items) = self.counts();
@@ -101,7 +94,7 @@ impl<'a> Streaming<'a> {
         })
     }
 
-    fn along_k(&self) -> bool {
+    pub fn along_k(&self) -> bool {
         self.along.out == 0
     }
 
@@ -191,7 +184,7 @@ impl<'a> Streaming<'a> {
             operands: task, cut: chunk::fields(along, self.chunks), kept: &kept[..], summed: &summed[..],
             neighbours: Divisor(self.neighbours()), lanes, slots, part_stride: task.problem.elements(Operand::Out) as i64,
         };
-        task.kernel(source!("reduce/reduce_stream.cu"), 1)
+        task.kernel("reduce/reduce_stream.cu", 1)
             .with("ALONG_K", self.along_k())
             .with("CHUNK", length)
             .with("THREADS", STREAM_THREADS)
@@ -199,8 +192,8 @@ impl<'a> Streaming<'a> {
             .with("UNROLL", self.unroll)
             .with("KEPT", kept.len())
             .with("SUMMED", summed.len())
-            .with("ACCESS_A", self.accesses[0])
-            .with("ACCESS_B", self.accesses[1])
+            .with_variant("ACCESS_A", self.accesses[0])
+            .with_variant("ACCESS_B", self.accesses[1])
             .launch([self.counts().0.div_ceil(slots), parts], STREAM_THREADS, 0, arguments)
     }
 }

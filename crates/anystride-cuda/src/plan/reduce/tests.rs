@@ -4,7 +4,7 @@ use anystride_core::{DType, MOST_TERMS, Storage};
 
 use crate::gpu::Gpu;
 use crate::plan::Task;
-use crate::plan::tests::{product, program};
+use crate::plan::tests::{hardware, product, program};
 use crate::program::Program;
 use crate::tuning::MOST_PART_BYTES;
 
@@ -15,25 +15,25 @@ fn plan(task: &Task, gpu: &Gpu, room: usize) -> Option<Program> {
 #[test]
 fn with_no_room_a_sum_is_not_split() {
     let dot = product(DType::F32, [1, 1, 1 << 24], [0, 1], [1, 0]);
-    assert_eq!(plan(&dot, &Gpu::H100, usize::MAX).unwrap().steps.len(), 2);
-    let program = plan(&dot, &Gpu::H100, 0).unwrap();
+    assert_eq!(plan(&dot, &hardware::H100, usize::MAX).unwrap().steps.len(), 2);
+    let program = plan(&dot, &hardware::H100, 0).unwrap();
     assert_eq!((program.steps.len(), program.scratch), (1, 0));
 }
 
 #[test]
 fn no_thread_takes_too_many_terms() {
     let dot = product(DType::F32, [1, 1, 1 << 40], [0, 0], [0, 0]);
-    let program = plan(&dot, &Gpu::H100, usize::MAX).unwrap();
+    let program = plan(&dot, &hardware::H100, usize::MAX).unwrap();
     let first = program.launches().next().unwrap();
     assert!(first.grid[1] as usize * first.threads as usize * MOST_TERMS >= 1 << 40);
-    assert!(plan(&dot, &Gpu::H100, 0).is_none());
+    assert!(plan(&dot, &hardware::H100, 0).is_none());
 }
 
 #[test]
 fn a_tiny_output_is_staged_in_every_dtype_and_layout() {
     let (m, n, k) = (29, 31, 1_000_001);
     for dtype in DType::ALL {
-        for gpu in [Gpu::H100, Gpu::RTX_4090] {
+        for gpu in [hardware::H100, hardware::RTX_4090] {
             for (a, b) in [([k, 1], [1, k]), ([k, 1], [n, 1]), ([1, m], [n, 1])] {
                 let program = plan(&product(dtype, [m, n, k], a, b), &gpu, usize::MAX).unwrap();
                 assert!(program.summary.starts_with("reduce: stages"), "{dtype} {a:?} {b:?}: {program}");
@@ -52,7 +52,9 @@ fn a_growing_extent_needs_few_kernels() {
             product(DType::F16, [length, 1, 64], [64, 1], [1, 0]),
             product(DType::F16, [64, 1, length], [1, 64], [1, 0]),
         ] {
-            kernels.extend(plan(&task, &Gpu::H100, usize::MAX).unwrap().launches().map(|launch| launch.kernel.clone()));
+            kernels.extend(
+                plan(&task, &hardware::H100, usize::MAX).unwrap().launches().map(|launch| launch.kernel.clone()),
+            );
         }
     }
     assert!(kernels.len() <= 6, "{} kernels", kernels.len());

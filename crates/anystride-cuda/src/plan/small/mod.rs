@@ -18,7 +18,6 @@ use self::work::Work;
 use super::{Choice, Composer, Offer, Task, fastest};
 use crate::arguments::{Each, fields};
 use crate::gpu::Gpu;
-use crate::kernel::source;
 use crate::program::Launch;
 use crate::tuning::small::Candidates;
 use crate::tuning::{STEP_TIME, small as tuning};
@@ -61,7 +60,7 @@ fn launch(shape: &Shape, gpu: &Gpu, design: &Design) -> Option<Launch> {
     let images = [0, 1, 2, 3].map(|i| design.images[i].constant(arrangement.starts[i], design.accesses[i].vector));
     let (depth, strides) = (shape.axes[K].extent, fields! { of: Each(shape.axes.map(|mode| mode.strides())) });
     let (extent, depths) = (shape.axes[tile.cut].extent, (depth / tile.extents[K]) as u32);
-    task.kernel(source!("small/small.cu"), 1)
+    task.kernel("small/small.cu", 1)
         .with("GRID_RANK", grid.len())
         .with("TILE_EXTENTS", list(&[list(&tile.extents)]))
         .with("CUT", tile.cut)

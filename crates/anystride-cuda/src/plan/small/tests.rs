@@ -5,7 +5,7 @@ use anystride_core::{DType, Formula, Mode, Operand, Storage, Value};
 use super::image::Image;
 use super::*;
 use crate::gpu::VECTOR;
-use crate::plan::tests::{program, task};
+use crate::plan::tests::{hardware, program, task};
 use crate::program::Step;
 
 /// Row-major matrices whose rows have `gap` more elements, and whose operands start `offset` elements in.
@@ -25,9 +25,9 @@ fn every_small_shape_fits_the_least_shared_memory() {
     let extents = [1, 3, 33, 64];
     for dtype in DType::ALL {
         for sizes in extents.into_iter().flat_map(|m| extents.map(|n| [[100, m, n, 2], [100, m, n, 64]])).flatten() {
-            let program = program(offer, &batch(dtype, sizes, 1, 1), &Gpu::RTX_4090, 0).expect("an offer");
+            let program = program(offer, &batch(dtype, sizes, 1, 1), &hardware::RTX_4090, 0).expect("an offer");
             let [Step::Launch(launch)] = &program.steps[..] else { panic!("{program} is not one launch") };
-            assert!(launch.shared <= Gpu::RTX_4090.shared, "{dtype} {sizes:?}: {program}");
+            assert!(launch.shared <= hardware::RTX_4090.shared, "{dtype} {sizes:?}: {program}");
         }
     }
 }
@@ -35,13 +35,13 @@ fn every_small_shape_fits_the_least_shared_memory() {
 #[test]
 fn a_product_without_a_short_side_and_a_short_sum_is_declined() {
     for sizes in [[1, 100, 100, 8], [2, 8, 8, 100], [1, 5000, 8, 5000], [9, 8, 8, 1]] {
-        assert!(program(offer, &batch(DType::F32, sizes, 0, 0), &Gpu::H100, 0).is_none(), "{sizes:?}");
+        assert!(program(offer, &batch(DType::F32, sizes, 0, 0), &hardware::H100, 0).is_none(), "{sizes:?}");
     }
 }
 
 #[test]
 fn little_work_is_charged_for_its_compile() {
-    let program = program(offer, &batch(DType::F16, [12, 20, 20, 64], 0, 0), &Gpu::H100, 0).unwrap();
+    let program = program(offer, &batch(DType::F16, [12, 20, 20, 64], 0, 0), &hardware::H100, 0).unwrap();
     assert!(program.cost > tuning::WORTH_COMPILING, "{}", program.cost);
 }
 

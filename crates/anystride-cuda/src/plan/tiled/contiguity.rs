@@ -43,7 +43,10 @@ pub struct Contiguity {
 impl Contiguity {
     pub fn along(task: &Task, operand: Operand, axis: Axis) -> Self {
         let (problem, width) = (&task.problem, task.width(operand));
-        let walk = seen_by(axis.of(problem), operand);
+        // The modes merge as far as this operand's strides allow.
+        let alone = |mode: &Mode| Mode::new(mode.extent, []).with(operand, mode.stride(operand));
+        let mut walk = axis.of(problem).iter().map(alone).collect();
+        merge(&mut walk);
         let Some((first, rest)) = walk.split_first().filter(|(first, _)| width > 0 && first.stride(operand) == 1)
         else {
             return Self { run: 1, aligned: 1, whole: 1 };
@@ -62,14 +65,6 @@ impl Contiguity {
         let spill = if piece == 1 || self.aligned * width == 16 { 0 } else { SECTOR - self.aligned * width };
         (piece * width + spill).max(SECTOR) as f64 / piece as f64
     }
-}
-
-/// The modes with one operand's strides alone, merged as far as those allow.
-pub fn seen_by(modes: &[Mode], operand: Operand) -> Modes {
-    let alone = |mode: &Mode| Mode::new(mode.extent, []).with(operand, mode.stride(operand));
-    let mut modes = modes.iter().map(alone).collect();
-    merge(&mut modes);
-    modes
 }
 
 /// Whether an input's elements are closest together along k.

@@ -75,7 +75,7 @@ impl Epilogue {
             .asserting(format_args!("sizeof(Out) * WarpPatch::STAGE_ELEMENTS <= {}", self.stage_bytes(1, columns)))
             .with("M_RANK", self.ranks[0])
             .with("N_RANK", self.ranks[1])
-            .with("ROUTE", format_args!("Route::{:?}", self.route))
+            .with_variant("ROUTE", self.route)
             .with("OUT_VECTOR", self.vectors[0])
             .with("ADDEND_VECTOR", self.vectors[1])
             .with("OUT_CONTIGUOUS", self.contiguous[0])

@@ -7,7 +7,6 @@ use super::epilogue::Epilogue;
 use super::pipeline::{Pipeline, TmaInput};
 use super::schedule::Schedule;
 use crate::gpu::Gpu;
-use crate::kernel::source;
 use crate::plan::task::{Task, sort_for};
 use crate::plan::{Choice, Composer, Offer, fastest};
 use crate::tuning::tiled::{self as tuning, PipelineShape};
@@ -50,7 +49,7 @@ impl Choice for Hopper {
         let schedule = Schedule::whole(&task, tile, count(&steps)).in_parts(parts);
         to.note(format_args!("{rows}×{columns} tiles by TMA, wgmma"));
         to.split_k(&task, (schedule.parts, PartOrder::Tiles), |task| {
-            let kernel = task.kernel(source!("tiled/hopper.cu"), schedule.parts);
+            let kernel = task.kernel("tiled/hopper.cu", schedule.parts);
             pipeline.launch(task, gpu, &schedule, kernel, [&pipeline.in_coordinates(&task.problem.batch), &steps], ())
         })
     }

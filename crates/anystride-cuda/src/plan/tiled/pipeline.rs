@@ -8,7 +8,7 @@ use crate::arguments::{Field, fields, rank};
 use crate::gpu::{Gpu, RESERVED_SHARED};
 use crate::kernel::Kernel;
 use crate::plan::Task;
-use crate::program::{Address, Launch, TensorAxis, TensorMap};
+use crate::program::{Address, Launch, TensorMap};
 use crate::tuning::tiled::{self as tuning, PipelineShape};
 
 /// The span of the swizzle, which is the bytes of k in a step.
@@ -32,9 +32,14 @@ impl TmaInput {
         self.depth.1 == 1
     }
 
+    /// The tile's contiguous axis, and its other one.
+    fn tile_axes(&self) -> ((usize, isize), (usize, isize)) {
+        if self.along_k() { (self.depth, self.rows) } else { (self.rows, self.depth) }
+    }
+
     /// Whether TMA can read it, and wgmma take it: only halves can be transposed on the way.
     pub fn is_readable(&self) -> bool {
-        let (inner, middle) = if self.along_k() { (self.depth, self.rows) } else { (self.rows, self.depth) };
+        let (inner, middle) = self.tile_axes();
         let strided = |(extent, stride): (usize, isize)| {
             let bytes = stride.saturating_mul(self.width as isize);
             extent == 1 || (bytes > 0 && bytes % 16 == 0 && bytes < 1 << 40)
@@ -51,17 +56,12 @@ impl TmaInput {
 
     fn map(&self, rows: usize) -> TensorMap {
         let line = SWIZZLE / self.width;
-        let axes = if self.along_k() {
-            [(self.depth, line), (self.rows, self.rows_brought(rows)), (self.outer, 1)]
-        } else {
-            [(self.rows, line), (self.depth, line), (self.outer, 1)]
-        };
-        let axis = |((extent, stride), tile): ((usize, isize), usize)| TensorAxis {
-            extent: extent as u64,
-            stride: if extent == 1 { 16 } else { stride as u64 * self.width as u64 },
-            tile: tile as u32,
-        };
-        TensorMap { address: self.address, width: self.width, axes: axes.map(axis), swizzle: SWIZZLE }
+        let (inner, middle) = self.tile_axes();
+        let bytes = |(extent, stride): (usize, isize)| if extent == 1 { 16 } else { stride as u64 * self.width as u64 };
+        let tile = [line, if self.along_k() { self.rows_brought(rows) } else { line }, 1].map(|length| length as u32);
+        let (extents, strides) =
+            ([inner, middle, self.outer].map(|axis| axis.0 as u64), [middle, self.outer].map(bytes));
+        TensorMap { address: self.address, width: self.width, extents, strides, tile }
     }
 }
 

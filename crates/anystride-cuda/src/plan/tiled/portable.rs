@@ -7,7 +7,6 @@ use super::contiguity::arranged;
 use super::epilogue::Epilogue;
 use super::schedule::Schedule;
 use crate::gpu::Gpu;
-use crate::kernel::source;
 use crate::plan::{Choice, Composer, Offer, Task, fastest};
 use crate::tuning::tiled::{self as tuning, BlockShape};
 
@@ -42,7 +41,7 @@ impl Choice for Portable {
         let unit = if block.tensor_cores { "mma" } else { "multiply-adds" };
         to.note(format_args!("{rows}×{columns} tiles gathered in place, {unit}"));
         to.split_k(task, (schedule.parts, PartOrder::Tiles), |task| {
-            let kernel = task.kernel(source!("tiled/portable.cu"), schedule.parts);
+            let kernel = task.kernel("tiled/portable.cu", schedule.parts);
             block.launch(task, gpu, &schedule, kernel, tuning::MOST_BLOCKS, ())
         })
     }

@@ -1,0 +1,13 @@
+//! The GPUs that the planners' tests describe.
+#![allow(dead_code, reason = "each test program uses some")]
+
+use super::Gpu;
+
+/// An A100 SXM.
+pub const A100: Gpu = Gpu { capability: 80, processors: 108, shared: 163 << 10, bandwidth: 2039, vendor: true };
+/// An RTX 4090.
+pub const RTX_4090: Gpu = Gpu { capability: 89, processors: 128, shared: 99 << 10, bandwidth: 1008, vendor: true };
+/// An H100 SXM.
+pub const H100: Gpu = Gpu { capability: 90, processors: 132, shared: 227 << 10, bandwidth: 3352, vendor: true };
+/// An RTX 5090.
+pub const RTX_5090: Gpu = Gpu { capability: 120, processors: 170, shared: 99 << 10, bandwidth: 1792, vendor: true };
