@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ._dtypes import ACCUMULATORS, name_of
 from ._libraries import BY_TYPE
 from ._libraries.base import Library
+from ._libraries.interface import CudaArray, read_interface
 from ._native import compute
 
 if TYPE_CHECKING:
@@ -22,8 +23,13 @@ _ADDEND_AT = {"einsum with an addend": -1} | dict.fromkeys(
 def run(request: "_Request", operands: Sequence[Any], out: Any) -> Any:
     """Runs a request in the library of `out`, or else of the first operand that is not a Python number."""
     lead = operands[0] if out is None else out
+    if type(lead) is CudaArray and out is None:
+        lead = next((x for x in operands if type(x) is not CudaArray), lead)
     library = BY_TYPE[type(lead)]
     if library is None:
+        if (target := read_interface(out)) is not None:
+            result = run(request, operands, target)
+            return out if result is target else result
         if out is not None:
             raise TypeError(f"{request[0]}: out is a {type(out).__name__}; it must be an array")
         return run(request, _as_arrays(request, operands, None), None)
@@ -51,12 +57,12 @@ def run(request: "_Request", operands: Sequence[Any], out: Any) -> Any:
 
 
 def as_array(x: Any) -> tuple[Any, Library]:
-    """An array, or what NumPy makes of anything else, and its library."""
+    """An array, or what NumPy makes of anything else on the host, and its library."""
     library = BY_TYPE[type(x)]
     if library is None:
         import numpy
 
-        return as_array(numpy.asarray(x))
+        return as_array(read_interface(x) or numpy.asarray(x))
     return x, library
 
 

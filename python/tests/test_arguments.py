@@ -2,6 +2,8 @@
 
 import math
 import tracemalloc
+from decimal import Decimal
+from fractions import Fraction
 
 import anystride
 import numpy as np
@@ -38,15 +40,34 @@ def test_arrays_that_cannot_be_addressed_are_copied_in_and_out(spoil):
         anystride.copy(X, out=np.lib.stride_tricks.as_strided(out, strides=(0, out.strides[1])))
 
 
+@pytest.mark.parametrize("spoil", [misaligned, swapped, field])
+def test_a_broadcast_array_that_must_be_copied_is_not_expanded(spoil):
+    x = np.broadcast_to(spoil(np.arange(2.0)[:, None, None]), (2, 1000, 1000))
+    result, peak = with_peak_memory(lambda: anystride.einsum("ijk->i", x))
+    assert result.tolist() == [0, 1e6] and peak < 100_000
+
+
+@pytest.mark.parametrize("spoil", [misaligned, swapped])
+def test_windows_that_must_be_copied_are_not_expanded(spoil):
+    x = np.lib.stride_tricks.sliding_window_view(spoil(np.arange(2000.0)), 1000)[::-2, 3:]
+    result, peak = with_peak_memory(lambda: anystride.einsum("ij->i", x))
+    assert result.tolist() == x.sum(1).tolist() and peak < 100_000
+
+
+def with_peak_memory(call):
+    call()
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_strided_and_read_only_arrays_are_not_copied(dtype):
     x = np.ones((1000, 1000), dtype)[::-2, ::3].T
     x.flags.writeable = False
-    anystride.dot(x[:1], x[:1])
-    tracemalloc.start()
-    result = anystride.dot(x, x)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    result, peak = with_peak_memory(lambda: anystride.dot(x, x))
     assert result == x.size and peak < x.nbytes / 10
 
 
@@ -73,6 +94,22 @@ def test_alpha_may_be_any_real_number():
     for alpha in (2, 2.0, np.int8(2), np.float32(2), np.array(2.0)):
         assert_equal(anystride.add(0, X, alpha=alpha), 2 * X)
     assert_equal(anystride.add(0, X, alpha=10**30), 1e30 * X)
+
+
+@pytest.mark.parametrize(
+    "factor", [-(2**63) - 1, Fraction(2**53 + 1), Decimal(2**53 + 1), Fraction(10**30 + 1, 10**30), Decimal("1e-400")]
+)
+def test_a_factor_that_no_float_holds_is_rounded_only_for_floats(factor):
+    one = np.ones(1, np.int64)
+    for name in ("alpha", "beta"):
+        with pytest.raises(ValueError, match=f"{name} is about .* whole number"):
+            anystride.add(one, one, **{name: factor})
+    assert anystride.add(0, X, alpha=factor).tolist() == (float(factor) * X).tolist()
+
+
+def test_a_whole_factor_of_any_type_is_exact():
+    for alpha in (-(2**63), 2**53 + 1, np.uint64(2**63 - 1), Fraction(6, 2), Decimal("1e18")):
+        assert anystride.add(0, [1], alpha=alpha).tolist() == [int(alpha)]
 
 
 def test_a_number_as_addend_is_as_wide_as_the_result():

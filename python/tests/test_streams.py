@@ -65,6 +65,35 @@ def test_a_guest_from_another_library_is_awaited_on_its_own_stream(cupy):
         assert_equal(result, np.full(1000, 3))
 
 
+def test_a_guest_is_awaited_on_the_per_thread_stream(cupy):
+    ours, guest = cupy.ones(1000, "float32"), torch.zeros(1000, device="cuda")
+    anystride.add(ours, guest)
+    torch.cuda.synchronize()
+    # It is the current stream throughout under CUPY_CUDA_PER_THREAD_DEFAULT_STREAM=1.
+    with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream.ptds:
+        torch.cuda._sleep(DELAY)
+        guest.fill_(2)
+        assert_equal(anystride.add(ours, guest), np.full(1000, 3))
+
+
+def test_managed_memory_is_used_in_place(cupy):
+    class Exported:
+        def __init__(self, x):
+            self.x = x
+
+        def __dlpack_device__(self):
+            return self.x.__dlpack_device__()
+
+        def __dlpack__(self, **options):
+            return self.x.__dlpack__(**options)
+
+    x = cupy.ndarray(3, "float32", cupy.cuda.malloc_managed(12))
+    x.fill(2)
+    assert x.__dlpack_device__()[0] == 13
+    anystride.add(x, Exported(x), out=Exported(x))
+    assert_equal(x, [4, 4, 4])
+
+
 @pytest.mark.parametrize("second", ["torch-cuda", "cupy", "jax-gpu"])
 @pytest.mark.parametrize("first", ["torch-cuda", "cupy", "jax-gpu"])
 def test_libraries_mix_on_one_gpu(first, second):

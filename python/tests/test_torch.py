@@ -85,15 +85,6 @@ def test_lazy_zeros_are_read_as_zeros_and_never_written():
     assert x.grad.tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("first", [0, 1])
-def test_a_tensor_whose_storage_was_freed_is_refused(first):
-    freed, x = torch.ones(3 + first)[first:], torch.ones(3)
-    freed.untyped_storage().resize_(0)
-    for call in (lambda: anystride.add(x, freed), lambda: anystride.copy(x, out=freed)):
-        with pytest.raises(ValueError, match="freed|null"):
-            call()
-
-
 def test_a_tangent_is_never_dropped_in_silence():
     x = torch.ones(2)
     with forward_ad.dual_level():

@@ -150,6 +150,16 @@ pub fn current_gpu() -> Option<usize> {
     LAST.get().1
 }
 
+/// The GPU whose memory holds an address. It needs no context.
+pub fn gpu_of(address: usize) -> Result<usize> {
+    let ((driver, _), mut gpu) = (driver::get()?, 0);
+    // SAFETY: this attribute is one integer, and the address is only looked up.
+    match unsafe { call!(driver, cuPointerGetAttribute(&mut gpu, driver::POINTER_DEVICE_ORDINAL, address as u64)) } {
+        Ok(()) if gpu >= 0 => Ok(gpu as usize),
+        _ => fail!(Placement, "an array is said to be on a GPU, but the driver does not know its address {address:#x}"),
+    }
+}
+
 /// Puts this thread's context and capture mode back as they were.
 #[must_use]
 pub struct Current {

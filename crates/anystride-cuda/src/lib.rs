@@ -19,7 +19,7 @@ mod runtime;
 mod tuning;
 
 pub use compile::{compile, nvrtc_version};
-pub use context::current_gpu;
+pub use context::{current_gpu, gpu_of};
 pub use execute::{Estimate, Policy};
 pub use memory::with_allocator;
 pub use plan::PLANS;

@@ -1,6 +1,7 @@
-//! What the Python package must know of dtypes and layouts before a call.
+//! What the Python package must know of dtypes, layouts and addresses before a call.
 
-use anystride::DType;
+use anystride::internal::dlpack::Place;
+use anystride::{DType, internal};
 use anystride_core::{Layout, Storage};
 use pyo3::prelude::*;
 
@@ -16,4 +17,19 @@ pub fn accumulators() -> Vec<(&'static str, &'static str)> {
 #[pyfunction]
 pub fn may_overlap_itself(shape: Vec<usize>, strides: Vec<isize>) -> PyResult<bool> {
     Ok(Layout::new(&shape, &strides).or_raise()?.may_overlap_itself())
+}
+
+/// The GPU whose memory holds an address.
+#[pyfunction]
+pub fn gpu_of(address: usize) -> PyResult<usize> {
+    internal::gpu_of(address).or_raise()
+}
+
+/// Waits for the work on another library's stream.
+#[pyfunction]
+pub fn wait_for(py: Python<'_>, gpu: usize, stream: usize) -> PyResult<()> {
+    // SAFETY: a library keeps the stream that it names for an array alive as long as the array, which the caller holds.
+    let device =
+        unsafe { internal::device(Place::Cuda(gpu), std::ptr::with_exposed_provenance_mut(stream)) }.or_raise()?;
+    py.detach(|| device.synchronize()).or_raise()
 }

@@ -22,6 +22,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<exchange::Exchange>()?;
     module.add_class::<home::Home>()?;
     module.add_function(wrap_pyfunction!(facts::accumulators, module)?)?;
+    module.add_function(wrap_pyfunction!(facts::gpu_of, module)?)?;
+    module.add_function(wrap_pyfunction!(facts::wait_for, module)?)?;
     module.add_function(wrap_pyfunction!(facts::may_overlap_itself, module)?)?;
     module.add_function(wrap_pyfunction!(compute::compute, module)?)
 }

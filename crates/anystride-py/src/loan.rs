@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 
 use anystride::DType;
 use anystride::internal::dlpack::{Foreign, Place};
-use anystride_core::Storage;
+use anystride_core::{Layout, Storage};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -24,6 +24,7 @@ pub struct Loan {
 
 impl Loan {
     /// Reads a DLPack capsule, a tuple that describes memory, or an array of the library that `exchange` belongs to.
+    /// Each may be paired with the address at which its allocation ends.
     pub fn read(lent: &Bound<'_, PyAny>, exchange: Option<&Exchange>) -> PyResult<Self> {
         if let Ok(capsule) = lent.cast_exact::<PyCapsule>() {
             let owner = consume(capsule)?;
@@ -32,11 +33,27 @@ impl Loan {
             return Ok(Self { array, owner: Some(owner) });
         }
         let array = match (lent.cast_exact::<PyTuple>(), exchange) {
+            (Ok(pair), _) if pair.len() == 2 => {
+                return Self::read(&*pair.get_borrowed_item(0)?, exchange)?
+                    .ending_by(pair.get_borrowed_item(1)?.extract()?);
+            }
             (Ok(fields), _) => described(fields)?,
             (_, Some(exchange)) => exchange.describe(lent)?,
             _ => return Err(PyTypeError::new_err(format!("__dlpack__ gave {}, not a capsule", lent.get_type()))),
         };
         Ok(Self { array, owner: None })
+    }
+
+    /// Refuses an array that reaches beyond its allocation, as a PyTorch tensor does once its storage is resized.
+    fn ending_by(self, end: usize) -> PyResult<Self> {
+        let Foreign { pointer, dtype, shape, strides, .. } = &self.array;
+        let room = end.saturating_sub(pointer.addr()) / dtype.bytes();
+        match Layout::new(shape, strides).or_raise()?.reach() {
+            Some((_, last)) if last as usize >= room => {
+                Err(PyValueError::new_err("an array is a view of storage that has been freed or shrunk"))
+            }
+            _ => Ok(self),
+        }
     }
 
     /// Reads an array that will be written.

@@ -76,7 +76,7 @@ impl<'a, 'py> Request<'a, 'py> {
     }
 }
 
-/// Reads a real number. An integer that fits an `i64` stays exact.
+/// Reads a real number. Integer operands get it exactly, or refuse it.
 fn scalar(parameter: &str, value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     if let Ok(float) = value.cast_exact::<PyFloat>() {
         return Ok(float.value().into());
@@ -94,6 +94,7 @@ fn scalar(parameter: &str, value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     let numbers = value.py().import("numbers")?;
     let is_a = |kind| value.is_instance(&numbers.getattr(kind)?);
     match (!is_a("Complex")? || is_a("Real")?).then(|| value.extract::<f64>()) {
+        Some(Ok(float)) if is_a("Number")? && value.ne(float)? => Ok(anystride::internal::rounded(float)),
         Some(Ok(float)) => Ok(float.into()),
         _ => Err(PyTypeError::new_err(format!("{parameter} is {value:?}; it must be a real number"))),
     }

@@ -18,6 +18,10 @@ impl Queue {
     }
 }
 
+pub fn gpu_of(address: usize) -> Result<usize> {
+    fail!(Unavailable, "the GPU of the address {address:#x} cannot be found: {WHY}");
+}
+
 pub fn report() -> String {
     format!("cuda: {WHY}")
 }

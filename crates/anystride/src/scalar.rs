@@ -19,10 +19,22 @@ use crate::{DType, Result};
 /// # Ok::<(), anystride::Error>(())
 /// ```
 #[derive(Clone, Copy)]
-pub struct Scalar(pub(crate) Number);
+pub struct Scalar(pub(crate) Number, Fidelity);
+
+/// Whether a scalar is the number that the caller wrote, or the nearest float.
+#[derive(Clone, Copy, PartialEq)]
+enum Fidelity {
+    Exact,
+    Rounded,
+}
+
+/// The nearest float to a number of another language. Floating operands take it, and integer operands refuse it.
+pub fn rounded(nearest: f64) -> Scalar {
+    Scalar(Number::Float(nearest), Fidelity::Rounded)
+}
 
 impl Scalar {
-    pub(crate) const ONE: Self = Self(Number::Int(1));
+    pub(crate) const ONE: Self = Self(Number::Int(1), Fidelity::Exact);
 
     /// The value as a back end takes it for operands of `dtype`. `name` is for the error.
     #[inline]
@@ -34,7 +46,7 @@ impl Scalar {
         let accumulator = dtype.accumulator();
         let value = match self.0 {
             Number::Int(value) => Some(i128::from(value)),
-            Number::Float(value) => (value.fract() == 0.0).then_some(value as i128),
+            Number::Float(value) => (value.fract() == 0.0 && self.1 == Fidelity::Exact).then_some(value as i128),
         };
         let bound = 1 << (accumulator.bits() - 1);
         match value.filter(|value| (-bound..bound).contains(value)) {
@@ -49,7 +61,7 @@ macro_rules! scalars {
         impl From<$source> for Scalar {
             #[inline]
             fn from($value: $source) -> Self {
-                Self($number)
+                Self($number, Fidelity::Exact)
             }
         }
     )*};
@@ -65,6 +77,7 @@ impl fmt::Debug for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Number::Int(value) => value.fmt(f),
+            Number::Float(value) if self.1 == Fidelity::Rounded => write!(f, "about {value:?}"),
             Number::Float(value) => value.fmt(f),
         }
     }

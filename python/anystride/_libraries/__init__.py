@@ -3,6 +3,7 @@
 import sys
 
 from .base import Library
+from .interface import CUDA_INTERFACE, CudaArray
 
 
 class _ByType(dict[type, Library | None]):
@@ -13,7 +14,7 @@ class _ByType(dict[type, Library | None]):
         return library
 
 
-BY_TYPE = _ByType()
+BY_TYPE = _ByType({CudaArray: CUDA_INTERFACE})
 
 
 def _descends(kind: type, module: str, name: str) -> bool:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from .._native import Home
+from .._native import Home, may_overlap_itself
 
 #: DLPack's number for the default stream, whose handle is 0.
 DEFAULT_STREAM = 1
@@ -13,7 +13,8 @@ class Library(ABC):
     """One array library.
 
     An array is lent to the compiled module in one of three forms: a DLPack capsule; the tuple `(owner, address, GPU or
-    None, dtype, shape, strides in bytes)`; or the array itself, if the call's home has DLPack's C exchange API.
+    None, dtype, shape, strides in bytes)`; or the array itself, if the call's home has DLPack's C exchange API. Any
+    of them may come in a pair with the address at which the array's allocation ends.
     """
 
     #: Whether GPU work must have finished when a call returns, because the library has no stream to order it on.
@@ -57,6 +58,12 @@ class Library(ABC):
     def transpose(self, x: Any, axes: tuple[int, ...]) -> Any:
         """`x` with its axes in another order."""
         return x.transpose(axes)
+
+
+def refuse_if_overlapping(shape: tuple[int, ...], strides: tuple[int, ...], width: int) -> None:
+    """Checks an output that has a stand-in. Its strides are in bytes, and need not be whole elements."""
+    if may_overlap_itself((*shape, width), (*strides, 1)):
+        raise ValueError(f"out has shape {shape} and strides of {strides} bytes, so it may overlap itself")
 
 
 def is_on_gpu(x: Any) -> bool:

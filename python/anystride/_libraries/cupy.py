@@ -8,6 +8,8 @@ from .._dtypes import name_of, numpy_dtype
 from .._native import Home
 from .base import DEFAULT_STREAM, Library
 
+_PER_THREAD_STREAM = 2
+
 
 class CuPy(Library):
     def __init__(self) -> None:
@@ -27,7 +29,9 @@ class CuPy(Library):
             return super().lend_as_guest(x, stream)
 
     def stream_of(self, x: Any) -> int:
-        return _current_stream(x.data.device_id) or DEFAULT_STREAM
+        # Not every library takes the per-thread stream. That waits for the default one, which so serves in its place.
+        stream = _current_stream(x.data.device_id)
+        return DEFAULT_STREAM if stream in (0, _PER_THREAD_STREAM) else stream
 
     def empty(self, lead: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, object]:
         with lead.device:

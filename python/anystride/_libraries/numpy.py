@@ -3,16 +3,16 @@
 from typing import Any
 
 import numpy
+from numpy.lib.stride_tricks import as_strided
 
 from .._dtypes import name_of, numpy_dtype
-from .._native import may_overlap_itself
-from .base import Library
+from .base import Library, refuse_if_overlapping
 
 
 class NumPy(Library):
     def lend(self, x: Any) -> object:
         if not _is_usable(x):
-            x = x.astype(x.dtype.newbyteorder("="))
+            x = _usable_copy(x)
         try:
             return x.__dlpack__()
         except BufferError:  # It is read-only, or of a dtype that NumPy does not export, as bfloat16 is.
@@ -29,9 +29,7 @@ class NumPy(Library):
         if _is_usable(out):
             return None
         _check_writable(out)
-        # Its strides need not be whole elements, so an element's bytes count as one more axis.
-        if may_overlap_itself((*out.shape, out.itemsize), (*out.strides, 1)):
-            raise ValueError(f"out has shape {out.shape} and strides {out.strides}, so it may overlap itself")
+        refuse_if_overlapping(out.shape, out.strides, out.itemsize)
         return numpy.empty(out.shape, out.dtype.newbyteorder("="))
 
     def empty(self, lead: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, object]:
@@ -44,6 +42,20 @@ class NumPy(Library):
 
 def _is_usable(x: Any) -> Any:
     return x.flags.aligned and x.dtype.isnative
+
+
+def _usable_copy(x: Any) -> Any:
+    """An aligned copy in this machine's byte order. What `x` repeats, by broadcasting or in windows, is copied once."""
+    name_of(x.dtype)  # No time goes to a dtype that will be refused.
+    native, width = x.dtype.newbyteorder("="), x.itemsize
+    once = x[(*(slice(None if stride else 1) for stride in x.strides), ...)]
+    reaches = [stride * (extent - 1) for stride, extent in zip(once.strides, once.shape)]
+    span = sum(map(abs, reaches)) + width
+    if span < once.nbytes and not any(stride % width for stride in x.strides):
+        lowest = once[(*(slice(-1, None) if reach < 0 else slice(1) for reach in reaches), ...)]
+        memory = as_strided(lowest, (span // width,), (width,)).astype(native)
+        return numpy.ndarray(x.shape, native, memory, -sum(min(reach, 0) for reach in reaches), x.strides)
+    return numpy.broadcast_to(once.astype(native), x.shape)
 
 
 def _check_writable(out: Any) -> None:

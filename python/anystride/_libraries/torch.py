@@ -4,13 +4,23 @@ from typing import Any
 
 import torch
 from torch.autograd import forward_ad
+from torch.autograd.graph import increment_version
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.jit import is_tracing
 
 from .._dtypes import THEIRS
 from .._native import Exchange, Home
-from .base import DEFAULT_STREAM, Library
+from .base import DEFAULT_STREAM, Library, refuse_if_overlapping
 
 _DTYPES = {ours: getattr(torch, theirs) for ours, theirs in THEIRS.items()}
+_WIDEST = max(dtype.itemsize for dtype in _DTYPES.values())
+
+# What keeps a tensor's memory from being used in place.
+UNSTRIDED = "not a strided array in memory"
+FREED = "a view of storage that has been freed or shrunk"
+LAZY_ZERO = "a lazy zero"
+NEGATED = "a lazily negated view"
+MISALIGNED = "misaligned"
 
 
 class Torch(Library):
@@ -23,19 +33,44 @@ class Torch(Library):
         return Home(self.empty, exchange=self.exchange, stream=_current_stream, scratch=_scratch, **more)
 
     def lend(self, x: Any) -> object:
-        x = _readable(x)
-        return x if self.exchange else _capsule(x)
+        if x.requires_grad or getattr(forward_ad, "_current_level", 0) >= 0:
+            _refuse_while_recording(x, "an operand")
+        return self._lend_if_usual(x) or self._lend_checked(_readable(x))
+
+    def stand_in(self, out: Any) -> Any:
+        try:
+            if not out.data_ptr() % _WIDEST or not out.is_cpu or obstacle(out) is not MISALIGNED:
+                return None
+        except RuntimeError:
+            return None
+        _check_writable(out)
+        refuse_if_overlapping(tuple(out.shape), tuple(step * out.itemsize for step in out.stride()), out.itemsize)
+        return out.new_empty(out.shape)
 
     def lend_output(self, out: Any) -> object:
-        _refuse_while_tracing()
-        _refuse_while_recording(out, "out")
-        if out.is_neg() or _is_lazy_zero(out):
-            raise ValueError("out is a lazily negated view or a lazy zero, which cannot be written")
-        _refuse_if_freed(out, "out")
-        torch.autograd.graph.increment_version(out)  # Autograd must notice if it had saved the old contents.
-        return out if self.exchange else _capsule(out)
+        _check_writable(out)
+        lent = self._lend_if_usual(out)
+        if not lent and (cause := obstacle(out)):
+            raise (TypeError if cause is UNSTRIDED else ValueError)(f"out is {cause}, so it cannot be written")
+        increment_version(out)  # Autograd must notice if it had saved the old contents.
+        return lent or self._lend_checked(out)
+
+    def _lend_if_usual(self, x: Any) -> object:
+        """Lends nearly any tensor without an obstacle. The compiled module checks its bounds, at less cost."""
+        try:
+            storage = x.untyped_storage()
+            start = storage.data_ptr()
+        except RuntimeError:
+            return None
+        if start % _WIDEST or x.is_neg():
+            return None
+        return x if self.exchange else _capsule(x), start + storage.nbytes()
+
+    def _lend_checked(self, x: Any) -> object:
+        return x if self.exchange else _capsule(x)
 
     def lend_as_guest(self, x: Any, stream: int | None) -> object:
+        _refuse_while_recording(x, "an operand")
         x = _readable(x).detach()
         if stream is not None and x.is_cuda:
             with torch.cuda.device(x.device):
@@ -62,23 +97,47 @@ class Torch(Library):
         return x.permute(axes)
 
 
+def obstacle(x: Any) -> str | None:
+    """What keeps a tensor's memory from being used in place, if anything does. DLPack tells of none of these."""
+    try:
+        storage = x.untyped_storage()
+        start, span = storage.data_ptr(), _span(x)
+    except RuntimeError:  # It is sparse or lazy, or stands for another tensor under a transform of `torch.func`.
+        return LAZY_ZERO if hasattr(x, "_is_zerotensor") and x._is_zerotensor() else UNSTRIDED
+    # Sharded training frees storage, and a view's offset would hide the null pointer.
+    if span and (x.storage_offset() + span) * x.itemsize > storage.nbytes():
+        return FREED
+    return NEGATED if x.is_neg() else MISALIGNED if start % x.itemsize else None
+
+
+def _span(x: Any) -> int:
+    """The elements from a tensor's first to its last."""
+    if x.is_contiguous():
+        return int(x.numel())
+    return int(1 + sum((extent - 1) * stride for extent, stride in zip(x.shape, x.stride())))
+
+
 def _readable(x: Any) -> Any:
-    """An input with its values in memory. Autograd gives lazy zeros, which have none, as some gradients."""
-    _refuse_while_recording(x, "an operand")
-    if _is_lazy_zero(x):
+    """An input with its values in memory. Autograd gives lazy zeros as some gradients, and files misaligned weights."""
+    if (cause := obstacle(x)) is None:
+        return x
+    if cause is LAZY_ZERO:
         return torch.zeros((), dtype=x.dtype, device=x.device).expand(x.shape)
-    _refuse_if_freed(x, "an operand")
-    return x.resolve_neg() if x.is_neg() else x
+    if cause in (UNSTRIDED, FREED):
+        raise (TypeError if cause is UNSTRIDED else ValueError)(f"an operand is {cause}")
+    # What `x` repeats is copied once. On a GPU only such a dense copy may read misaligned elements.
+    x, span = x.detach(), _span(x)
+    if span < x.numel() or not x.is_cpu:
+        return x.as_strided((span,), (1,)).clone().as_strided(x.shape, x.stride())
+    return x.clone()
 
 
-def _is_lazy_zero(x: Any) -> Any:
-    return hasattr(x, "_is_zerotensor") and x._is_zerotensor()
-
-
-def _refuse_if_freed(x: Any, operand: str) -> None:
-    """Sharded training frees storage. A null pointer is refused later, but a view's offset would hide it."""
-    if x.layout is torch.strided and x.storage_offset() and x.numel() and not x.untyped_storage().nbytes():
-        raise ValueError(f"{operand} is a view of storage that has been freed")
+def _check_writable(out: Any) -> None:
+    _refuse_while_tracing()
+    if out.requires_grad or getattr(forward_ad, "_current_level", 0) >= 0:
+        _refuse_while_recording(out, "out")
+    if out.is_inference() and not torch.is_inference_mode_enabled():
+        raise ValueError("out is an inference tensor, which can be written only under torch.inference_mode()")
 
 
 def _refuse_while_recording(x: Any, operand: str) -> None:
@@ -87,7 +146,7 @@ def _refuse_while_recording(x: Any, operand: str) -> None:
             f"{operand} requires grad, and this function records none; use anystride.torch.einsum or "
             "anystride.torch.enable() for gradients, and detach() or torch.no_grad() to do without"
         )
-    if getattr(forward_ad, "_current_level", 0) >= 0 and forward_ad.unpack_dual(x).tangent is not None:
+    if forward_ad.unpack_dual(x).tangent is not None:
         raise ValueError(
             f"{operand} has a forward-mode tangent, and this function computes none; use anystride.torch.einsum or "
             "anystride.torch.enable() for tangents, and detach() to do without"
@@ -96,8 +155,8 @@ def _refuse_while_recording(x: Any, operand: str) -> None:
 
 def _refuse_while_tracing() -> None:
     """A trace would hold the making of the result but not its writing, and so replay uninitialised memory."""
-    has_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: True)
-    if torch.jit.is_tracing() or has_modes() and get_proxy_mode() is not None:
+    count_modes = getattr(torch._C, "_len_torch_dispatch_stack", None)
+    if is_tracing() or (not count_modes or count_modes()) and get_proxy_mode() is not None:
         raise ValueError(
             "torch.jit.trace and make_fx cannot record this call; trace PyTorch's own products, and run them under "
             "anystride.torch.enable()"

@@ -24,6 +24,7 @@ constants! {
     GRAPH_USER_OBJECT_MOVE = 1;
     ALLOCATION_TYPE_PINNED = 1;
     LOCATION_TYPE_DEVICE = 1;
+    POINTER_DEVICE_ORDINAL = 9;
     MEMPOOL_RELEASE_THRESHOLD = 4, MEMPOOL_RESERVED_MEM_CURRENT = 5;
     FUNC_SHARED_SIZE_BYTES = 1, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
     LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION = 6;
@@ -97,6 +98,7 @@ functions! {
         fn cuGraphRetainUserObject(CUgraph, CUuserObject, c_uint, c_uint);
 
         fn cuMemGetInfo_v2(*mut usize, *mut usize);
+        fn cuPointerGetAttribute(*mut c_int, c_uint, u64);
         fn cuMemAlloc_v2(*mut u64, usize);
         fn cuMemHostAlloc(*mut *mut u8, usize, c_uint);
         fn cuMemPoolCreate(*mut CUmemoryPool, *const PoolProperties);

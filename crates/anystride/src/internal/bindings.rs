@@ -6,6 +6,7 @@ use anystride_core::Place;
 
 use crate::describe::Target;
 use crate::execute::Job;
+pub use crate::scalar::rounded;
 use crate::{DType, Device, Op, Result, ViewMut, cuda, environment, overlap};
 
 /// A place's queue on the caller's stream, which the CPU ignores. A repeated call neither locks nor allocates.
@@ -18,6 +19,11 @@ pub unsafe fn device(place: Place, stream: *mut c_void) -> Result<Device> {
     environment::start_logging();
     // SAFETY: the caller vouches for the stream.
     unsafe { Device::lent(gpu, stream) }
+}
+
+/// The GPU whose memory holds an address. For managed memory it is the one for which that was allocated.
+pub fn gpu_of(address: usize) -> Result<usize> {
+    cuda::gpu_of(address)
 }
 
 /// The shape and dtype that `eval` would give.

@@ -116,7 +116,11 @@ impl Foreign {
     ///
     /// `tensor.shape` and `tensor.strides` are each null or point to `tensor.ndim` values.
     pub unsafe fn describe(tensor: &DLTensor) -> Result<Self> {
-        let (place, dtype) = (tensor.device.place()?, tensor.dtype.dtype()?);
+        let (mut place, dtype) = (tensor.device.place()?, tensor.dtype.dtype()?);
+        // By the specification, managed memory has the index 0 whichever GPU it belongs to.
+        if tensor.device.device_type == DLDevice::CUDA_MANAGED && place == Place::Cuda(0) && !tensor.data.is_null() {
+            place = Place::Cuda(super::gpu_of(tensor.data.addr())?);
+        }
         let Ok(rank @ ..=MOST_AXES) = usize::try_from(tensor.ndim) else {
             fail!(Shape, "an array has {} axes; it must have 0 to {MOST_AXES}", tensor.ndim);
         };

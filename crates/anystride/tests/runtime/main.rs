@@ -16,6 +16,7 @@ mod graphs;
 mod huge;
 mod kernel_cache;
 mod layouts;
+mod managed;
 mod memory;
 mod streams;
 mod stress;

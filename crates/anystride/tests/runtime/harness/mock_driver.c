@@ -260,6 +260,10 @@ static int allocate(char** address, size_t bytes, int pooled) {
     used += pooled ? bytes : 0;
     return reserved = reserved > used ? reserved : whole_granules(used), 0;
 }
+// Every address but the lowest is the last GPU's.
+int cuPointerGetAttribute(int* gpu, int attribute, uint64_t address) {
+    return *gpu = setting("MOCK_GPUS", 1) - 1, attribute != 9 || address < 4096;
+}
 int cuMemGetInfo_v2(size_t* spare, size_t* total) { return *spare = MEMORY - reserved, *total = MEMORY, 0; }
 int cuMemAlloc_v2(char** address, size_t bytes) {
     ENTER_UNCAPTURED;
