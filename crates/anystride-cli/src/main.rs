@@ -3,6 +3,8 @@
 mod bench;
 mod einsum;
 mod files;
+mod info;
+mod options;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -17,6 +19,8 @@ use clap::Parser;
 enum Command {
     /// Contract arrays from .npy, .npz and .safetensors files
     Einsum(einsum::Arguments),
+    /// List the arrays in a file, with their dtypes and shapes
+    Info(info::Arguments),
     /// Show the devices and libraries that were found, or why not
     Devices,
     /// Check and time benchmark cases
@@ -38,6 +42,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Einsum(arguments) => einsum::run(&arguments),
+        Command::Info(arguments) => info::run(&arguments),
         Command::Devices => Ok(writeln!(io::stdout(), "{}", anystride::internal::devices_report().trim_end())?),
         Command::Bench(arguments) => bench::run(&arguments),
     }

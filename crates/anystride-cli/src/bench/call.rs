@@ -2,7 +2,7 @@
 
 use anystride::{InPlace, Input, Op, Result, View, internal};
 
-use super::case::{Activation, Case, Operation, Precision};
+use super::case::{Case, Operation};
 use super::operands::Views;
 
 /// Describes the call and runs it, as a caller does each time.
@@ -45,18 +45,10 @@ fn describe<'a>(
         op = op.alpha(case.alpha);
     }
     if let Some(activation) = case.activation {
-        op = op.activation(match activation {
-            Activation::Relu => anystride::Activation::Relu,
-            Activation::Gelu => anystride::Activation::Gelu,
-            Activation::GeluTanh => anystride::Activation::GeluTanh,
-        });
+        op = op.activation(activation.into());
     }
     if let Some(precision) = case.precision {
-        op = op.precision(match precision {
-            Precision::Full => anystride::Precision::Full,
-            Precision::Ieee => anystride::Precision::Ieee,
-            Precision::Tf32 => anystride::Precision::Tf32,
-        });
+        op = op.precision(precision.into());
     }
     match plan {
         Some(plan) => internal::prefer(op, plan),

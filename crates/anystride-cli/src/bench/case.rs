@@ -7,6 +7,8 @@ use anystride::DType;
 use anystride_core::Storage;
 use serde::{Deserialize, Deserializer};
 
+use crate::options::{Activation, Precision};
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
@@ -46,22 +48,6 @@ pub enum Operation {
     Abs,
     AbsBackward,
     Copy,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activation {
-    Relu,
-    Gelu,
-    GeluTanh,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Precision {
-    Full,
-    Ieee,
-    Tf32,
 }
 
 /// Where a view's elements lie in its buffer, counted in elements.

@@ -9,8 +9,9 @@ use anystride::DType;
 use anystride_core::{Class, Storage};
 use rayon::prelude::*;
 
-use super::case::{Activation, Case, Label, Operation};
+use super::case::{Case, Label, Operation};
 use super::data::{Cycle, Data, Role};
+use crate::options::Activation;
 
 /// Terms that one task adds in sequence: few enough to keep the rounding error near 1e-14.
 const TERMS_A_TASK: usize = 1 << 15;

@@ -1,5 +1,6 @@
 //! Runs cases on all cores at once, within a bound on their memory.
 
+use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
 
@@ -18,10 +19,15 @@ struct Gate<'a> {
     /// The cases that are left, and the bytes that are taken.
     state: Mutex<(&'a [Case], usize)>,
     room: Condvar,
+    count: usize,
 }
 
 /// A case that is running. Its room is given back on any exit.
-struct Turn<'a>(&'a Gate<'a>, &'a Case);
+struct Turn<'a> {
+    gate: &'a Gate<'a>,
+    case: &'a Case,
+    number: usize,
+}
 
 impl<'a> Gate<'a> {
     fn enter(&'a self) -> Option<Turn<'a>> {
@@ -30,27 +36,28 @@ impl<'a> Gate<'a> {
         };
         let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let mut state = self.room.wait_while(state, is_full).unwrap_or_else(PoisonError::into_inner);
+        let number = self.count - state.0.len();
         let case = state.0.split_off_first()?;
         state.1 += case.buffer_bytes();
-        Some(Turn(self, case))
+        Some(Turn { gate: self, case, number })
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner).1 -= self.1.buffer_bytes();
-        self.0.room.notify_all();
+        self.gate.state.lock().unwrap_or_else(PoisonError::into_inner).1 -= self.case.buffer_bytes();
+        self.gate.room.notify_all();
     }
 }
 
-/// Attempts every case, and reports each on the calling thread as it ends.
+/// Attempts every case, and reports each on the calling thread, in the file's order.
 pub fn over_cores(
     cases: &[Case],
     device: &Device,
     attempt: impl Fn(&Case, &Device) -> Outcome + Sync,
     mut report: impl FnMut(&Case, Outcome) -> Result<()>,
 ) -> Result<()> {
-    let gate = Gate { state: Mutex::new((cases, 0)), room: Condvar::new() };
+    let gate = Gate { state: Mutex::new((cases, 0)), room: Condvar::new(), count: cases.len() };
     let (gate, attempt) = (&gate, &attempt);
     // Threads of their own: one of rayon's that waited at the gate could hold up a case that is running.
     thread::scope(|scope| {
@@ -60,11 +67,19 @@ pub fn over_cores(
             let sender = sender.clone();
             scope.spawn(move || {
                 while let Some(turn) = gate.enter()
-                    && sender.send((turn.1, attempt(turn.1, &queue))).is_ok()
+                    && sender.send((turn.number, attempt(turn.case, &queue))).is_ok()
                 {}
             });
         }
         drop(sender);
-        receiver.into_iter().try_for_each(|(case, outcome)| report(case, outcome))
+        let (mut ended, mut next) = (BTreeMap::new(), 0);
+        for (number, outcome) in receiver {
+            ended.insert(number, outcome);
+            while let Some(outcome) = ended.remove(&next) {
+                report(&cases[next], outcome)?;
+                next += 1;
+            }
+        }
+        Ok(())
     })
 }

@@ -5,11 +5,12 @@ use anystride::DType;
 use anystride_core::{Storage, Variant};
 use rayon::prelude::*;
 
-use super::case::{Case, Precision};
+use super::case::Case;
 use super::data::Data;
 use super::operands::Operands;
 use super::reference::Reference;
 use super::sample;
+use crate::options::Precision;
 
 /// The terms that the host adds for one case. Long sums leave fewer elements to check, but never under two.
 const MOST_TERMS: usize = 1 << 25;

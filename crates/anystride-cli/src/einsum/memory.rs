@@ -12,7 +12,13 @@ use indicatif::DecimalBytes;
 use crate::files::{Input, size_of_array};
 
 /// Checks the inputs and the result, and caps the library's host memory so that intermediates are refused too.
-pub fn check(inputs: &[Input], convert: Option<DType>, result: (&[usize], DType), device: &Device) -> Result<()> {
+/// The result has a shape, the dtype in which it is computed, and the one that it ends in.
+pub fn check(
+    inputs: &[Input],
+    convert: Option<DType>,
+    result: (&[usize], DType, DType),
+    device: &Device,
+) -> Result<()> {
     let Some(free) = free_bytes() else { return Ok(()) };
     Device::cpu().set_memory_limit(usize::try_from(free).ok());
     let size = |shape: &[usize], dtype| size_of_array(shape, dtype).map_or(u64::MAX, |size| size as u64);
@@ -37,8 +43,9 @@ pub fn check(inputs: &[Input], convert: Option<DType>, result: (&[usize], DType)
         fit(argument, stored.saturating_add(converted.unwrap_or(0)), held)?;
         held += if on_cpu { converted.unwrap_or(stored) } else { 0 };
     }
-    let (shape, dtype) = result;
-    fit(&format!("the result, {dtype} {shape:?},"), size(shape, dtype), held)
+    let (shape, computed, dtype) = result;
+    let unconverted = if on_cpu && computed != dtype { size(shape, computed) } else { 0 };
+    fit(&format!("the result, {dtype} {shape:?},"), size(shape, dtype).saturating_add(unconverted), held)
 }
 
 /// What this process may still take, within its container's limit if it has one. Only Linux tells.

@@ -5,19 +5,20 @@ mod memory;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use anystride::{DType, Device, Op, Scalar, Tensor, View, internal};
+use anyhow::{Result, bail};
+use anystride::{DType, Device, Op, Scalar, Tensor, internal};
 
-use crate::files::{Array, Input, Output};
+use crate::files::{Files, Input, Output};
+use crate::options::{Activation, Precision, scalar};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The equation, as in NumPy: 'ik,kj->ij'
     equation: String,
-    /// The operands: x.npy, x.npz:name or model.safetensors:name
+    /// The operands: x.npy, x.npz:name or model.safetensors:name, perhaps with slices: 'x.npy[2:8, ::-1]'
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<String>,
-    /// Write the result to a .npy or .safetensors file, instead of printing it
+    /// Write the result to x.npy, x.npz:name or x.safetensors:name, instead of printing it
     #[arg(short, long)]
     output: Option<PathBuf>,
     /// Where to compute: auto, cpu, cuda or cuda:N
@@ -26,6 +27,9 @@ pub struct Arguments {
     /// Convert the inputs and the addend to u8, i8, i16, i32, i64, f16, bf16, f32 or f64
     #[arg(long)]
     dtype: Option<DType>,
+    /// The result's dtype [default: the inputs']
+    #[arg(long, value_name = "DTYPE")]
+    out_dtype: Option<DType>,
     /// Multiply the contraction by this [default: 1]
     #[arg(long, allow_hyphen_values = true, value_parser = scalar)]
     alpha: Option<Scalar>,
@@ -35,35 +39,38 @@ pub struct Arguments {
     /// Multiply the addend by this [default: 1]
     #[arg(long, allow_hyphen_values = true, value_parser = scalar, requires = "addend")]
     beta: Option<Scalar>,
+    /// Apply this function last
+    #[arg(long)]
+    activation: Option<Activation>,
+    /// The methods that an f32 product may use [default: full]
+    #[arg(long)]
+    precision: Option<Precision>,
     /// Also print the plan: the order of the contractions, their kernels, and any copies
     #[arg(long)]
     explain: bool,
 }
 
-/// A whole number stays one, since an f64 cannot hold every i64.
-fn scalar(text: &str) -> Result<Scalar> {
-    match (text.parse::<i64>(), text.parse::<f64>()) {
-        (Ok(whole), _) => Ok(whole.into()),
-        (_, Ok(real)) => Ok(real.into()),
-        _ => bail!("expected a number such as 2, -0.5 or 1e-3"),
-    }
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
     // Whatever the headers can refuse is refused before any element is read. The addend comes last.
-    let names = arguments.inputs.iter().chain(&arguments.addend);
-    let inputs = names.map(|name| Input::open(name)).collect::<Result<Vec<_>>>()?;
-    let (shape, dtype) = foresee(arguments, &inputs)?;
-    let output = arguments.output.as_deref().map(|path| Output::prepare(path, dtype)).transpose()?;
+    let (names, mut files) = (arguments.inputs.iter().chain(&arguments.addend), Files::default());
+    let mut inputs = names.map(|name| Input::open(name, &mut files)).collect::<Result<Vec<_>>>()?;
+    let (shape, natural) = foresee(arguments, &inputs)?;
+    let dtype = arguments.out_dtype.unwrap_or(natural);
+    // Any other dtype is reached from the accumulator's, so the result is still rounded once.
+    let computed = if dtype == natural { dtype } else { natural.accumulator() };
+    let output = arguments.output.as_deref().map(|path| Output::prepare(path, dtype, &inputs)).transpose()?;
     let device: Device = arguments.device.parse()?;
-    memory::check(&inputs, arguments.dtype, (&shape, dtype), &device)?;
+    memory::check(&inputs, arguments.dtype, (&shape, computed, dtype), &device)?;
 
-    let arrays = inputs.into_iter().map(|input| input.load(&device, arguments.dtype)).collect::<Result<Vec<_>>>()?;
-    let op = describe(arguments, arrays.iter().map(Array::view).collect::<Result<_, _>>()?);
-    let mut result = Tensor::zeros(&device, &shape, dtype)?;
+    let arrays = inputs.iter_mut().map(|input| input.load(&device, arguments.dtype)).collect::<Result<Vec<_>>>()?;
+    let op = describe(arguments, &inputs, &arrays)?;
+    let mut result = Tensor::zeros(&device, &shape, computed)?;
     let plan = arguments.explain.then(|| op.explain(&result)).transpose()?;
     let explained = plan.map_or(Ok(()), |plan| writeln!(io::stdout(), "{}", plan.trim_end()));
     op.write_to(&mut result)?;
+    if dtype != computed {
+        result = anystride::copy(&result).eval_as(dtype)?;
+    }
     if !crate::is_cpu(&device) {
         result = result.to_device(&Device::cpu())?;
     }
@@ -85,13 +92,11 @@ fn foresee(arguments: &Arguments, inputs: &[Input]) -> Result<(Vec<usize>, DType
     }
     let elements = inputs.iter().map(|input| Tensor::zeros(&Device::cpu(), &[], dtype(input)));
     let elements = elements.collect::<Result<Vec<_>, _>>()?;
-    let views = elements.iter().zip(inputs).map(|(element, Input { argument, header, .. })| {
-        element.view().broadcast_to(&header.shape).with_context(|| format!("{argument}: unsupported shape"))
-    });
-    Ok(internal::result(&describe(arguments, views.collect::<Result<_, _>>()?))?)
+    Ok(internal::result(&describe(arguments, inputs, &elements)?)?)
 }
 
-fn describe<'a>(arguments: &'a Arguments, mut views: Vec<View<'a>>) -> Op<'a> {
+fn describe<'a>(arguments: &'a Arguments, inputs: &[Input], arrays: &'a [Tensor]) -> Result<Op<'a>> {
+    let mut views = inputs.iter().zip(arrays).map(|(input, array)| input.view(array)).collect::<Result<Vec<_>>>()?;
     let addend = arguments.addend.as_ref().and_then(|_| views.pop());
     let mut op = anystride::einsum(&arguments.equation, views);
     if let Some(addend) = addend {
@@ -103,5 +108,11 @@ fn describe<'a>(arguments: &'a Arguments, mut views: Vec<View<'a>>) -> Op<'a> {
     if let Some(beta) = arguments.beta {
         op = op.beta(beta);
     }
-    op
+    if let Some(activation) = arguments.activation {
+        op = op.activation(activation.into());
+    }
+    if let Some(precision) = arguments.precision {
+        op = op.precision(precision.into());
+    }
+    Ok(op)
 }

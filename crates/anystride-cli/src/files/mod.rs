@@ -1,21 +1,26 @@
-//! Array files: .npy, .npz and .safetensors.
+//! Array files: .npy, .npz, .safetensors and the index of a sharded model.
 //!
 //! Elements move between a file and a tensor's memory as bytes, so reading and writing make no second copy.
 
+mod archive;
+mod index;
 mod input;
 mod npy;
 mod npz;
 mod output;
 mod safetensors;
+mod slices;
+mod temporary;
 
-use std::io::{Read, Seek};
-use std::slice;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::{fmt, slice};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use anystride::{DType, Tensor};
 use anystride_core::Storage;
 
-pub use input::{Array, Input};
+pub use archive::Files;
+pub use input::Input;
 pub use output::Output;
 
 /// What a file says of one array.
@@ -41,30 +46,41 @@ impl Header {
     }
 }
 
+/// The error for a sound array of a dtype that we lack.
+#[derive(Debug)]
+pub struct Unsupported {
+    /// As the file's format names it.
+    pub dtype: String,
+    pub shape: Option<Vec<usize>>,
+    advice: String,
+}
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "unsupported dtype {}; {}", self.dtype, self.advice)
+    }
+}
+
 /// The bytes of a dense array, if they can be counted.
 pub fn size_of_array(shape: &[usize], dtype: DType) -> Option<usize> {
     if shape.contains(&0) { Some(0) } else { shape.iter().try_fold(dtype.bytes(), |size, &n| size.checked_mul(n)) }
 }
 
-trait Source: Read + Seek {}
+trait Source: Read + Seek {
+    /// The bytes from here to the end.
+    fn left(&mut self) -> io::Result<u64> {
+        let (here, end) = (self.stream_position()?, self.seek(SeekFrom::End(0))?);
+        self.seek(SeekFrom::Start(here))?;
+        Ok(end.saturating_sub(here))
+    }
 
-impl<T: Read + Seek> Source for T {}
-
-/// Reads the elements of an array whose header has been read, into a buffer of exactly their size.
-type ReadElements = Box<dyn FnOnce(&mut [u8]) -> Result<()>>;
-
-/// Picks an array of a file that can hold several. A file's only array needs no name.
-fn choose(mut names: Vec<String>, wanted: Option<&str>) -> Result<String> {
-    names.sort_unstable();
-    let list = || names.join("\n  ");
-    match (wanted, &names[..]) {
-        (_, []) => bail!("it holds no arrays"),
-        (None, [only]) => Ok(only.clone()),
-        (None, _) => bail!("it holds several arrays; add `:NAME` with one of these:\n  {}", list()),
-        (Some(wanted), _) if names.iter().any(|name| name == wanted) => Ok(wanted.into()),
-        (Some(wanted), _) => bail!("it holds no array named `{wanted}`; the names are:\n  {}", list()),
+    fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> Result<()> {
+        self.seek(SeekFrom::Start(position))?;
+        Ok(self.read_exact(bytes)?)
     }
 }
+
+impl<T: Read + Seek> Source for T {}
 
 /// Reads a header of the length that the file claims, given how many bytes are `left`.
 fn read_header_text(from: &mut dyn Read, length: u64, left: u64) -> Result<Vec<u8>> {

@@ -1,34 +1,72 @@
 //! NumPy's .npy format: a magic string, a version, a Python dictionary, and the elements.
 
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, bail, ensure};
 use anystride::DType;
 use anystride_core::{Storage, Variant};
 use py_literal::Value;
 
-use super::{Header, ReadElements, Source, read_header_text};
+use super::archive::Archive;
+use super::{Header, Source, Unsupported, read_header_text};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// A dtype's code in NumPy, and then its name. NumPy has no bf16.
+/// A dtype's code in NumPy, then its name, then what else NumPy takes for it on a 64-bit Unix. NumPy has no bf16.
 fn spellings(dtype: DType) -> &'static [&'static str] {
     match dtype.facts().variant {
-        Variant::U8 => &["u1", "uint8"],
-        Variant::I8 => &["i1", "int8"],
-        Variant::I16 => &["i2", "int16"],
-        Variant::I32 => &["i4", "int32"],
-        Variant::I64 => &["i8", "int64"],
-        Variant::F16 => &["f2", "float16"],
+        Variant::U8 => &["u1", "uint8", "B", "ubyte"],
+        Variant::I8 => &["i1", "int8", "b", "byte"],
+        Variant::I16 => &["i2", "int16", "h", "short"],
+        Variant::I32 => &["i4", "int32", "i", "intc"],
+        Variant::I64 => &["i8", "int64", "l", "q", "p", "n", "long", "longlong", "intp", "int", "int_"],
+        Variant::F16 => &["f2", "float16", "e", "half"],
         Variant::BF16 => &[],
-        Variant::F32 => &["f4", "float32"],
-        Variant::F64 => &["f8", "float64"],
+        Variant::F32 => &["f4", "float32", "f", "single"],
+        Variant::F64 => &["f8", "float64", "d", "double", "float"],
     }
 }
 
-pub fn open(mut file: Box<dyn Source>, length: u64) -> Result<(Header, ReadElements)> {
-    let header = read_header(&mut file, length)?;
-    Ok((header, Box::new(move |elements| Ok(file.read_exact(elements)?))))
+/// A file with one array.
+pub struct Npy {
+    file: Box<dyn Source>,
+    /// Where the array's magic string is.
+    start: u64,
+}
+
+impl Npy {
+    /// Passes over up to `earlier` arrays, as long as more follow.
+    pub(super) fn open(mut file: Box<dyn Source>, earlier: usize) -> Result<Self> {
+        let mut start = 0;
+        for _ in 0..earlier {
+            let left = file.left()?;
+            let size = read_header(&mut file, left)?.size_within(left)?;
+            let end = file.seek(SeekFrom::Current(size.try_into()?))?;
+            if file.left()? == 0 {
+                break;
+            }
+            start = end;
+        }
+        Ok(Self { file, start })
+    }
+}
+
+impl Archive for Npy {
+    fn names(&self) -> Vec<String> {
+        vec![String::new()]
+    }
+
+    fn header(&mut self, _: &str) -> Result<Header> {
+        self.file.seek(SeekFrom::Start(self.start))?;
+        let left = self.file.left()?;
+        read_header(&mut self.file, left)
+    }
+
+    fn read(&mut self, name: &str, skipped: u64, elements: &mut [u8]) -> Result<()> {
+        self.header(name)?;
+        let first = self.file.stream_position()?;
+        self.file.read_at(first + skipped, elements)
+    }
 }
 
 /// Reads up to the first element, and checks that `length` bytes can hold them all.
@@ -54,7 +92,9 @@ pub fn read_header(from: &mut dyn Read, length: u64) -> Result<Header> {
 fn parse(text: &str) -> Result<Header> {
     // Only fields need more brackets or more text than this, and the parser's time doubles with each nested bracket.
     let is_plain = text.matches(['{', '(', '[']).count() <= 3 && text.trim().len() <= 10_000;
-    ensure!(is_plain || !text.contains("[("), "unsupported dtype: a structured array; save one of its fields");
+    if !is_plain && text.contains("[(") {
+        bail!(Unsupported { dtype: "(structured)".into(), shape: None, advice: "save one of its fields".into() });
+    }
     let (descr, fortran_order, shape) = is_plain.then(|| fields(text)).flatten().with_context(|| {
         let start: String = text.trim().chars().take(200).map(|c| if c.is_control() { '?' } else { c }).collect();
         format!("damaged: the header does not give a dtype, an order and a shape: {start}")
@@ -63,7 +103,8 @@ fn parse(text: &str) -> Result<Header> {
     let Some(dtype) = DType::ALL.into_iter().find(|&dtype| spellings(dtype).contains(&code)) else {
         let names =
             DType::ALL.iter().filter_map(|&dtype| spellings(dtype).get(1).copied()).collect::<Vec<_>>().join(", ");
-        bail!("unsupported dtype `{descr}` ({}); convert it with `astype` to one of {names}", describe(code));
+        let dtype = format!("`{}` ({})", descr.escape_debug(), describe(code));
+        bail!(Unsupported { dtype, shape: Some(shape), advice: format!("convert it with `astype` to one of {names}") });
     };
     let big_endian = descr.starts_with('>') || (cfg!(target_endian = "big") && !descr.starts_with('<'));
     Ok(Header { dtype, shape, column_major: fortran_order, big_endian })
@@ -81,10 +122,10 @@ fn fields(text: &str) -> Option<(String, bool, Vec<usize>)> {
 
 fn describe(code: &str) -> &'static str {
     match code.chars().next() {
-        Some('b') => "booleans",
-        Some('u') => "unsigned integers wider than 8 bits",
-        Some('f') => "extended precision",
-        Some('c') => "complex numbers",
+        Some('b' | '?') => "booleans",
+        Some('u' | 'H' | 'I' | 'Q') => "unsigned integers wider than 8 bits",
+        Some('f' | 'g') => "extended precision",
+        Some('c' | 'F' | 'D') => "complex numbers",
         Some('m' | 'M') => "times",
         Some('S' | 'U') => "strings",
         Some('O') => "pickled objects",
@@ -96,7 +137,7 @@ fn describe(code: &str) -> &'static str {
 /// NumPy's code for a dtype.
 pub fn code(dtype: DType) -> Result<&'static str> {
     spellings(dtype).first().copied().with_context(|| {
-        format!(".npy cannot hold the {dtype} result; write a .safetensors file, or add `--dtype f32`")
+        format!(".npy cannot hold the {dtype} result; write a .safetensors file, or add `--out-dtype f32`")
     })
 }
 

@@ -83,6 +83,18 @@ fn a_wrong_or_failing_case_gets_no_time_and_the_run_goes_on() {
 }
 
 #[test]
+fn checked_cases_are_reported_in_the_files_order() {
+    // One takes long, so on several cores the others end before it.
+    let square = json!({"shape": [600, 600], "strides": [600, 1], "offset": 0});
+    let slow = json!({"name": "0", "family": "f", "op": "addmm", "dtype": "f64", "alpha": 1, "beta": 1,
+        "equation": "mk,kn->mn", "a": square, "b": square, "c": square});
+    let quick: String = (1..20).map(|number| changed("name", json!(number.to_string()))).collect();
+    let rows = rows(&on_file(format!("{}{slow}\n{quick}", changed("name", json!("-1"))), "--check --json", printed));
+    let names: Vec<i32> = rows.iter().map(|row| row["name"].as_str().unwrap().parse().unwrap()).collect();
+    assert_eq!(names, Vec::from_iter(-1..20));
+}
+
+#[test]
 fn a_case_file_is_read_however_it_was_saved() {
     let case = &cases()[0];
     let text = format!("\u{feff}{case}\r\n\r\n{case:#}");

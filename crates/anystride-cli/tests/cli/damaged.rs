@@ -64,6 +64,7 @@ fn a_header_without_sense_is_refused() {
     for (old, new) in [("(2, 3", &b"(-2,3"[..]), ("'shape'", b"'sharp'"), ("False", b"maybe"), ("{", b"\xff\x00")] {
         assert_refused(&patched("version-1.npy", old, new), "", &["damaged"]);
     }
+    assert_refused(&patched("version-1.npy", "{", &[b'('; 100]), "", &["damaged"]);
     assert_refused(&patched("version-1.npy", "NUMPY", b"NUMPY\x04"), "", &["version 4.0"]);
     assert_refused(&patched("model.safetensors", "\"dtype\"", b"dtype"), ":f32", &["damaged header"]);
 }
@@ -78,6 +79,8 @@ fn a_changed_element_fails_the_checksum_of_an_archive() {
 
 #[test]
 fn other_kinds_of_file_are_told_apart() {
-    assert_refused(b"1,2,3\n4,5,6\n", "", &["not a .npy, .npz or .safetensors file"]);
+    for text in ["1,2,3\n4,5,6\n", "1 2 3 4\n", "7", "PKG,1\n", "numbers {1, 2}", "{}"] {
+        assert_refused(text.as_bytes(), "", &["not an array file"]);
+    }
     assert_refused(b"version https://git-lfs.github.com/spec/v1\n", ":x", &["git lfs pull"]);
 }

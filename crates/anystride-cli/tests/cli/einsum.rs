@@ -43,6 +43,53 @@ fn a_whole_alpha_does_not_pass_through_a_float() {
 }
 
 #[test]
+fn an_alpha_that_no_float_holds_is_rounded_only_for_floats() {
+    for alpha in ["-9223372036854775809", "9007199254740993.0", "1.00000000000000000001", "1e-400"] {
+        let line = format!("einsum ... model.safetensors:i64[0,0,1] --alpha {alpha}");
+        assert_holds(&refusal(&mut command(&line)), &["alpha is about", "whole number"]);
+        assert_eq!(written(command(&line).args(["--dtype", "f64"])).1, alpha.parse::<f64>().unwrap().to_le_bytes());
+    }
+    for (alpha, exact) in [("1e18", 1_000_000_000_000_000_000i64), ("-020.50E1", -205), ("0.0", 0)] {
+        let line = format!("einsum ... model.safetensors:i64[0,0,1] --alpha {alpha}");
+        assert_eq!(written(&mut command(&line)).1, exact.to_le_bytes());
+    }
+}
+
+#[test]
+fn out_dtype_is_reached_from_the_accumulator() {
+    // The sum of the squares is 4324, which is neither an i8 nor a bf16.
+    for (input, out, bytes) in [
+        ("i8", "i32", &4324i32.to_le_bytes()[..]),
+        ("i8", "i16", &4324i16.to_le_bytes()),
+        ("bf16", "f32", &4324f32.to_le_bytes()),
+        ("bf16", "f64", &4324f64.to_le_bytes()),
+        ("f32", "u8", &[255]),
+    ] {
+        let line = format!("einsum ijk,ijk model.safetensors:{input} model.safetensors:{input} --out-dtype {out}");
+        assert_eq!(written(&mut command(&line)).1, bytes, "{line}");
+    }
+}
+
+#[test]
+fn the_activation_applies_last() {
+    // Of -1 and 1, from Python's math.erf and math.tanh.
+    for (name, want) in [("relu", [0.0, 1.0]), ("gelu", [-0.158655, 0.841345]), ("gelu_tanh", [-0.158808, 0.841192])] {
+        let line = format!("einsum i a.npy[0,::2] --addend a.npy[0,1] --beta -1 --activation {name}");
+        let (_, got) = written(&mut on_samples(&line));
+        let error = |at: usize| (f32::from_le_bytes(got.as_chunks().0[at]) - want[at]).abs();
+        assert!(error(0) < 2e-6 && error(1) < 2e-6, "{name}: {got:?}");
+    }
+}
+
+#[test]
+fn the_precision_reaches_the_plan() {
+    for precision in ["ieee", "tf32"] {
+        let text = printed(&mut on_samples(&format!("einsum ik,kj a.npy b.npy --explain --precision {precision}")));
+        assert_holds(&text.to_lowercase(), &[precision, "154"]);
+    }
+}
+
+#[test]
 fn explain_prints_a_plan_before_the_same_result() {
     let line = "einsum ij,jk,kl->il a.npy b.npy a.npy";
     let (plain, explained) = (printed(&mut on_samples(line)), printed(on_samples(line).arg("--explain")));
@@ -58,9 +105,7 @@ fn a_result_too_large_for_memory_is_refused() {
 
 /// A folder with `x.npy`, an array of u8 zeros.
 fn zeros(shape: &[usize]) -> tempfile::TempDir {
-    let text = format!("{{'descr': '|u1', 'fortran_order': False, 'shape': {shape:?}}}\n");
-    let length = u16::try_from(text.len()).unwrap().to_le_bytes();
-    let file = [b"\x93NUMPY\x01\x00", &length[..], text.as_bytes(), &vec![0; shape.iter().product()]].concat();
+    let file = crate::npy("|u1", shape, &vec![0; shape.iter().product()]);
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("x.npy"), file).unwrap();
     folder
@@ -95,6 +140,9 @@ fn arguments_without_meaning_are_named() {
         ("ij a.npy --alpha two", "a number"),
         ("ij a.npy --dtype i32 --alpha 0.5", "alpha"),
         ("ij a.npy --dtype float", "bf16"),
+        ("ij a.npy --activation tanh", "gelu_tanh"),
+        ("ij a.npy --dtype i32 --activation gelu", "i32"),
+        ("ij a.npy --precision half", "ieee"),
         ("ij a.npy --device tpu", "tpu"),
     ] {
         assert_holds(&refusal(&mut on_samples(&format!("einsum {line}"))), &[cause]);

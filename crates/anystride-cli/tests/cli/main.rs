@@ -3,7 +3,9 @@
 mod bench;
 mod damaged;
 mod einsum;
+mod models;
 mod reading;
+mod slices;
 mod writing;
 
 use std::process::{Command, Output};
@@ -46,6 +48,12 @@ fn assert_holds(text: &str, parts: &[&str]) {
     }
 }
 
+/// A .npy file of version 1.
+fn npy(descr: &str, shape: &[usize], elements: &[u8]) -> Vec<u8> {
+    let text = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape:?}}}\n");
+    [b"\x93NUMPY\x01\x00", &u16::try_from(text.len()).unwrap().to_le_bytes()[..], text.as_bytes(), elements].concat()
+}
+
 /// The dictionary and the elements of a .npy file of version 1.
 fn npy_parts(file: &[u8]) -> (String, Vec<u8>) {
     assert!(file.starts_with(b"\x93NUMPY\x01\x00"));
@@ -73,7 +81,9 @@ fn devices_names_the_cpu_and_tells_of_cuda() {
 
 #[test]
 fn a_closed_pipe_ends_every_command_quietly() {
-    for line in ["devices", "bench --device cpu", "einsum ijk version-1.npy --explain", "--help"] {
+    for line in
+        ["devices", "info model.safetensors", "bench --device cpu", "einsum ijk version-1.npy --explain", "--help"]
+    {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = command(line).stdout(writer).output().unwrap();

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::{assert_holds, command, data, f32_bytes, printed, refusal, written};
+use crate::{assert_holds, command, data, f32_bytes, npy, printed, refusal, written};
 
 const NUMPY_DTYPES: [(&str, &str); 8] = [
     ("u8", "u1"),
@@ -74,11 +74,61 @@ fn paths_and_names_may_hold_colons_and_need_no_extension() {
 
 #[test]
 #[cfg(unix)]
-fn a_pipe_is_read() {
-    let (reader, mut writer) = std::io::pipe().unwrap();
-    writer.write_all(&data("stored.npz")).unwrap();
-    drop(writer);
-    assert_holds(&printed(command("einsum ijk-> /dev/stdin").stdin(Stdio::from(reader))), &["276"]);
+fn a_pipe_gives_any_number_of_arrays() {
+    let [first, second] = [[1, 2], [10, 100]].map(|values| npy("<f4", &[2], &f32_bytes(values)));
+    for (bytes, line, result) in [
+        (data("stored.npz"), "ijk-> /dev/stdin", "276.0\n"),
+        (data("model.safetensors"), "ijk,ijk /dev/stdin:f32 /dev/stdin:dense/kernel:0", "4324.0\n"),
+        (first.clone(), "i,i /dev/stdin /dev/stdin", "5.0\n"),
+        ([first, second].concat(), "i,i /dev/stdin /dev/stdin[::-1]", "120.0\n"),
+    ] {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(&bytes).unwrap();
+        drop(writer);
+        assert_eq!(printed(command(&format!("einsum {line}")).stdin(Stdio::from(reader))), result);
+    }
+}
+
+fn with_file(bytes: &[u8], name: &str) -> (String, Vec<u8>) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    written(command("einsum ...").arg(format!("{}{name}", file.path().display())))
+}
+
+#[test]
+fn a_dtype_is_read_by_any_of_numpys_spellings() {
+    for (descr, code) in
+        [("<f", "f4"), ("float32", "f4"), ("=d", "f8"), ("B", "u1"), ("b", "i1"), ("<q", "i8"), ("half", "f2")]
+    {
+        let elements = &[1, 2, 3, 4, 5, 6, 7, 8][..code[1..].parse().unwrap()];
+        let (dictionary, read) = with_file(&npy(descr, &[1], elements), "");
+        assert!(dictionary.contains(code) && read == elements, "{descr}: {dictionary} {read:?}");
+    }
+}
+
+#[test]
+fn a_safetensors_header_may_begin_with_white_space() {
+    for space in [" ", "\r\n\t", &" ".repeat(100)] {
+        let text = format!(r#"{space}{{"x":{{"dtype":"U8","shape":[2],"data_offsets":[0,2]}}}}"#);
+        let file = [&(text.len() as u64).to_le_bytes(), text.as_bytes(), &[7, 8]].concat();
+        assert_eq!(with_file(&file, "").1, [7, 8]);
+    }
+}
+
+#[test]
+fn an_archives_arrays_are_told_by_their_contents() {
+    let archive = |members: &[(&str, &[u8])]| {
+        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for (name, bytes) in members {
+            zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+            zip.write_all(bytes).unwrap();
+        }
+        zip.finish().unwrap().into_inner()
+    };
+    let [seven, eight] = [7, 8].map(|value| npy("|u1", &[1], &[value]));
+    assert_eq!(with_file(&archive(&[("README", b"no array"), ("x", &seven)]), "").1, [7]);
+    let both = archive(&[("x", &seven), ("y.npy", &eight)]);
+    assert_eq!([":x", ":y", ":y.npy"].map(|name| with_file(&both, name).1[0]), [7, 8, 8]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn an_output_that_cannot_be_written_is_refused_before_the_plan() {
     fs::create_dir(folder.path().join("folder.npy")).unwrap();
     for (dtype, output, cause) in [
         ("bf16", "out.npy", ".npy cannot hold the bf16 result"),
-        ("f32", "out.txt", "must end in .npy or .safetensors"),
+        ("f32", "out.txt", "must end in .npy, .npz or .safetensors"),
         ("f32", "absent/out.npy", "os error"),
         ("f32", "folder.npy", "not a plain file"),
     ] {
@@ -66,4 +66,38 @@ fn an_output_is_replaced_whole_through_links_and_keeps_its_permissions() {
     assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(std::io::read_to_string(open_before).unwrap(), "old");
     assert!(link.is_symlink());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signal_during_the_write_leaves_nothing_behind() {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("x.npy"), crate::npy("|u1", &[8000], &[1; 8000])).unwrap();
+    let files = || folder.path().read_dir().unwrap().flatten();
+    let is_writing =
+        || files().any(|file| file.file_name() != "x.npy" && file.metadata().is_ok_and(|file| file.len() > 0));
+    // Gives the signal that ended the command. It may instead have finished first.
+    let interrupt = |signal, disposition| {
+        let mut command = command("einsum i,j x.npy x.npy -o out.npy --device cpu");
+        // SAFETY: `signal` may be called after a fork.
+        unsafe { command.pre_exec(move || Ok(_ = libc::signal(signal, disposition))) };
+        let mut child = command.current_dir(&folder).spawn().unwrap();
+        while child.try_wait().unwrap().is_none() {
+            if is_writing() {
+                // SAFETY: it takes no pointers, and the child has not been waited for.
+                unsafe { libc::kill(child.id() as i32, signal) };
+                break;
+            }
+        }
+        let status = child.wait().unwrap();
+        let finished = fs::remove_file(folder.path().join("out.npy")).is_ok();
+        assert_eq!(files().count(), 1, "{status}");
+        status.signal().filter(|_| !finished)
+    };
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        assert_eq!((0..20).find_map(|_| interrupt(signal, libc::SIG_DFL)), Some(signal));
+    }
+    assert_eq!(interrupt(libc::SIGHUP, libc::SIG_IGN), None);
 }
