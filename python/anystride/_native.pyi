@@ -24,6 +24,8 @@ class Home:
         stream: Callable[[int], int] | None = None,
         # (GPU, bytes) -> the memory's owner, and its address; our own pool if absent
         scratch: Callable[[int, int], tuple[object, int]] | None = None,
+        # Whether the allocator sets aside what a graph captures. If not, a captured call uses our own pool.
+        knows_graphs: bool = False,
         # () -> how many threads CPU work may use; all if absent
         threads: Callable[[], int] | None = None,
     ) -> Home: ...

@@ -42,6 +42,20 @@ pub struct Usage {
 /// An allocation or a plan, whose type only the back end that made it knows.
 pub type Opaque = dyn Any + Send + Sync;
 
+/// GPU memory that a call needs.
+#[derive(Clone, Copy)]
+pub struct Need {
+    /// Its size.
+    pub bytes: usize,
+    /// Whether it is a plan's scratch, and not a tensor.
+    pub is_scratch: bool,
+    /// Whether the call is being captured, so that a graph will use the memory after it has been given back.
+    pub is_captured: bool,
+}
+
+/// The caller's allocator. It gives an address and a guard whose drop frees it, or `None` to leave a need to our pool.
+pub type Allocator<'a> = dyn Fn(Need) -> Option<Result<(*mut u8, Box<dyn Send + Sync>)>> + 'a;
+
 /// What a call does with some memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {

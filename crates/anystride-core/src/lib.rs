@@ -20,7 +20,7 @@ mod operand;
 mod problem;
 mod split_k;
 
-pub use backend::{Access, Backend, Opaque, Place, Usage, Use, Uses};
+pub use backend::{Access, Allocator, Backend, Need, Opaque, Place, Usage, Use, Uses};
 pub use dtype::{Accumulator, Class, DTYPES, DType, Facts, Storage, Variant};
 pub use error::{Error, ErrorKind, Result, error, within};
 pub use formula::{Activation, Formula, OperandType, Precision, Value};

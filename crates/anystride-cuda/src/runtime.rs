@@ -9,7 +9,7 @@ use crate::compile::Target;
 use crate::context::Context;
 use crate::execute::Executor;
 use crate::load::{driver, driver::call, nvrtc};
-use crate::memory::{Memory, Staging};
+use crate::memory::{CappedMemory, Memory, Staging};
 use crate::order::Stream;
 
 /// The bytes from one constant to the next, so that each has the best alignment.
@@ -18,6 +18,7 @@ const CONSTANT_PITCH: usize = 256;
 pub struct Runtime {
     pub context: &'static Context,
     pub memory: Memory,
+    pub capped: CappedMemory,
     pub staging: Staging,
     pub executor: Executor,
     /// The default queue's stream.
@@ -52,7 +53,7 @@ impl Runtime {
             nvrtc.path.display()
         );
 
-        let (memory, staging) = (Memory::new(context)?, Staging::default());
+        let (memory, capped, staging) = (Memory::new(context)?, CappedMemory::new(context)?, Staging::default());
         let mut constants = [0; CONSTANT_PITCH * DType::ALL.len()];
         for dtype in DType::ALL {
             constants[dtype as usize * CONSTANT_PITCH..][..16].copy_from_slice(&dtype.facts().one.to_ne_bytes());
@@ -63,7 +64,7 @@ impl Runtime {
             call!(context.driver, cuMemAlloc_v2(&mut ones, constants.len()))?;
             staging.upload(&stream, &constants, ones)?;
         }
-        Ok(Self { context, memory, staging, executor: Executor::new(context, target), stream, ones })
+        Ok(Self { context, memory, capped, staging, executor: Executor::new(context, target), stream, ones })
     }
 
     /// The address of a constant 1.

@@ -23,21 +23,23 @@ pub struct Home {
     exchange: Option<Py<Exchange>>,
     stream: Option<Py<PyAny>>,
     scratch: Option<Py<PyAny>>,
+    knows_graphs: bool,
     threads: Option<Py<PyAny>>,
 }
 
 #[pymethods]
 impl Home {
     #[new]
-    #[pyo3(signature = (empty, *, exchange = None, stream = None, scratch = None, threads = None))]
+    #[pyo3(signature = (empty, *, exchange = None, stream = None, scratch = None, knows_graphs = false, threads = None))]
     fn new(
         empty: Py<PyAny>,
         exchange: Option<Py<Exchange>>,
         stream: Option<Py<PyAny>>,
         scratch: Option<Py<PyAny>>,
+        knows_graphs: bool,
         threads: Option<Py<PyAny>>,
     ) -> Self {
-        Self { empty, exchange, stream, scratch, threads }
+        Self { empty, exchange, stream, scratch, knows_graphs, threads }
     }
 }
 
@@ -77,8 +79,12 @@ impl Home {
     /// Runs `work` with its scratch taken from the library's pool, if it has one. The GIL need not be held.
     pub fn lending_scratch<R>(&self, place: Place, work: impl FnOnce() -> R) -> R {
         match (place, self.exchange(), &self.scratch) {
-            (Place::Cuda(gpu), Some(exchange), _) => with_allocator(&|bytes| from_exchange(exchange, gpu, bytes), work),
-            (Place::Cuda(gpu), None, Some(scratch)) => with_allocator(&|bytes| from_python(scratch, gpu, bytes), work),
+            (Place::Cuda(gpu), Some(exchange), _) => {
+                with_allocator(&|bytes| from_exchange(exchange, gpu, bytes), self.knows_graphs, work)
+            }
+            (Place::Cuda(gpu), None, Some(scratch)) => {
+                with_allocator(&|bytes| from_python(scratch, gpu, bytes), self.knows_graphs, work)
+            }
             _ => work(),
         }
     }

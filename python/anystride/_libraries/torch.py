@@ -30,7 +30,9 @@ class Torch(Library):
 
     def new_home(self, **more: Any) -> Home:
         """A home that uses the exchange API if this PyTorch has one, and Python's otherwise."""
-        return Home(self.empty, exchange=self.exchange, stream=_current_stream, scratch=_scratch, **more)
+        return Home(
+            self.empty, exchange=self.exchange, stream=_current_stream, scratch=_scratch, knows_graphs=True, **more
+        )
 
     def lend(self, x: Any) -> object:
         if x.requires_grad or getattr(forward_ad, "_current_level", 0) >= 0:

@@ -88,6 +88,7 @@ functions! {
         fn cuEventCreate(*mut CUevent, c_uint);
         fn cuEventDestroy_v2(CUevent);
         fn cuEventRecord(CUevent, CUstream);
+        fn cuEventQuery(CUevent);
         fn cuEventSynchronize(CUevent);
         fn cuEventElapsedTime(*mut f32, CUevent, CUevent);
 

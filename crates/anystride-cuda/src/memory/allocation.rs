@@ -3,12 +3,12 @@
 use std::mem;
 use std::sync::Arc;
 
-use anystride_core::{Access, Result};
+use anystride_core::{Access, Need, Result};
 use parking_lot::Mutex;
 
 use super::framework::{self, Owner};
 use super::pool::{Charge, Pool};
-use crate::order::{Capture, History, Stream};
+use crate::order::{Capture, History, Site, Stream};
 
 /// Device memory, aligned to 256 bytes. Dropping it never waits, and frees it after all recorded uses.
 pub struct Allocation {
@@ -41,21 +41,20 @@ impl Drop for Share {
 }
 
 impl Allocation {
-    pub(super) fn from_framework(bytes: usize) -> Option<Result<Self>> {
-        let outcome = framework::allocate(bytes)?;
+    pub(super) fn from_framework(need: Need) -> Option<Result<Self>> {
+        let outcome = framework::allocate(need)?;
         Some(outcome.map(|(address, owner)| Self { address, block: None, stream: None, _owner: Some(owner) }))
     }
 
     /// The context must be current and relaxed.
     pub(super) fn from_pool(
         pool: &'static Pool,
-        stream: &Arc<Stream>,
-        capture: Option<Capture>,
+        Site { stream, capture }: Site,
         bytes: usize,
         charge: Option<Charge>,
     ) -> Result<Self> {
         // Memory taken on a captured stream would exist only while the graph runs.
-        let taker = if capture.is_some() { &pool.side } else { stream };
+        let taker = if capture.is_some() { &pool.allocating } else { stream };
         taker.resume()?;
         let address = pool.take(bytes, taker)?;
         pool.note_peak();
@@ -67,9 +66,9 @@ impl Allocation {
         Ok(Self { address, block: Some(Arc::new(block)), stream: Some(stream.clone()), _owner: None })
     }
 
-    /// The same, but its drop does not touch the stream that it was made on, which the caller may then destroy.
-    pub(super) fn outliving_its_stream(mut self) -> Self {
-        self.stream = None;
+    /// The same, to be freed on a stream that will still be valid then, or else on the pool's own.
+    pub(super) fn freed_on(mut self, stream: Option<Arc<Stream>>) -> Self {
+        self.stream = stream;
         self
     }
 
@@ -84,6 +83,13 @@ impl Allocation {
                 let adopt = || capture.keep(block.pool.context.driver, Share(Some(block.clone())));
                 history.before_captured(stream, access, capture, adopt).map(|()| false)
             }
+        }
+    }
+
+    /// Notes that the caller may queue work of its own on it, on a stream that has just been ordered for that.
+    pub fn lend(&self, stream: &Arc<Stream>) {
+        if let Some(block) = &self.block {
+            block.history.lock().lend(stream);
         }
     }
 
@@ -127,7 +133,7 @@ impl Drop for Block {
             if self.history.get_mut().is_hidden() {
                 let (history, charge) = (mem::take(&mut self.history), self.charge.take());
                 pool.adopt(Arc::new(Self { pool, address: self.address, history, charge }));
-            } else if let Err(cause) = self.free(&pool.side) {
+            } else if let Err(cause) = self.free(&pool.freeing) {
                 tracing::debug!("an allocation was not freed: {cause}");
             }
         }

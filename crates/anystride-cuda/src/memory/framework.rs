@@ -3,14 +3,12 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use anystride_core::Result;
+use anystride_core::{Allocator, Need, Result};
 
 use super::padded;
 
 /// Dropping it gives the memory back to the framework.
 pub type Owner = Box<dyn Send + Sync>;
-
-type Allocator<'a> = dyn Fn(usize) -> Result<(*mut u8, Owner)> + 'a;
 
 /// What plans assume of scratch.
 const ALIGNMENT: u64 = 256;
@@ -19,8 +17,7 @@ thread_local! {
     static ALLOCATOR: Cell<Option<NonNull<Allocator<'static>>>> = const { Cell::new(None) };
 }
 
-/// While `work` runs on this thread, scratch and [`Queue::allocate`](crate::Queue::allocate) take their memory from
-/// `allocator`, which gives a pointer and a guard whose drop frees it.
+/// While `work` runs on this thread, `allocator` is asked first for scratch and for new allocations.
 ///
 /// The framework orders that memory, not we: it must be usable on the call's stream at once, and its reuse must be
 /// ordered after that stream's work, as PyTorch's and CuPy's allocators do.
@@ -38,18 +35,15 @@ pub fn with_allocator<R>(allocator: &Allocator<'_>, work: impl FnOnce() -> R) ->
     work()
 }
 
-/// An aligned address and its owner, if this thread has an allocator.
-pub fn allocate(bytes: usize) -> Option<Result<(u64, Owner)>> {
+/// An aligned address and its owner, if this thread has an allocator that meets the need.
+pub fn allocate(need: Need) -> Option<Result<(u64, Owner)>> {
     // SAFETY: the pointer is set only while `with_allocator` holds the borrow.
     let allocator = unsafe { ALLOCATOR.get()?.as_ref() };
-    let bytes = padded(bytes);
-    let aligned = || {
-        let (mut pointer, mut owner) = allocator(bytes)?;
-        if !(pointer as u64).is_multiple_of(ALIGNMENT) {
-            drop(owner);
-            (pointer, owner) = allocator(bytes.saturating_add(ALIGNMENT as usize - 1))?;
-        }
-        Ok(((pointer as u64).next_multiple_of(ALIGNMENT), owner))
-    };
-    Some(aligned())
+    let ask = |spare: u64| allocator(Need { bytes: padded(need.bytes).saturating_add(spare as usize), ..need });
+    let mut lent = ask(0)?;
+    if lent.as_ref().is_ok_and(|&(pointer, _)| !(pointer as u64).is_multiple_of(ALIGNMENT)) {
+        drop(lent);
+        lent = ask(ALIGNMENT - 1)?;
+    }
+    Some(lent.map(|(pointer, owner)| ((pointer as u64).next_multiple_of(ALIGNMENT), owner)))
 }

@@ -1,65 +1,115 @@
 //! Device memory: the pool, allocations, scratch, and transfers to and from the host.
 
 mod allocation;
+mod capped;
 mod framework;
 mod pool;
 mod scratch;
 mod transfer;
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anystride_core::{Access, ErrorKind, Result};
+use anystride_core::{ErrorKind, Need, Result, error};
 
 use crate::context::Context;
-use crate::order::{Capture, Stream};
+use crate::order::Site;
+use crate::tuning::runtime::{KEPT_SCRATCH, SHORTAGE_RETRY};
 pub use allocation::Allocation;
+pub use capped::CappedMemory;
 pub use framework::with_allocator;
 use pool::Pool;
 pub use scratch::Scratch;
-use scratch::ScratchCache;
+use scratch::{Piece, ScratchCache};
 pub use transfer::Staging;
 
 /// A GPU's pool, and the scratch that is kept out of it between calls. Methods expect the context to be current.
 pub struct Memory {
     pub pool: Pool,
     kept: ScratchCache,
+    /// The least scratch that could not be had even after making room for it, or `usize::MAX`.
+    short_of: AtomicUsize,
+    /// How often that much has been asked for since.
+    asked: AtomicUsize,
 }
 
 impl Memory {
     pub fn new(context: &'static Context) -> Result<Self> {
-        Ok(Self { pool: Pool::new(context)?, kept: ScratchCache::default() })
+        Ok(Self {
+            pool: Pool::new(context, u64::MAX)?,
+            kept: ScratchCache::default(),
+            short_of: usize::MAX.into(),
+            asked: 0.into(),
+        })
     }
 
-    /// Memory for use on a stream, from the host framework if it offers any.
-    pub fn allocate(&'static self, stream: &Arc<Stream>, capture: Option<Capture>, bytes: usize) -> Result<Allocation> {
-        let from_pool = || Allocation::from_pool(&self.pool, stream, capture, bytes, Some(self.pool.charge(bytes)?));
-        Allocation::from_framework(bytes).unwrap_or_else(|| self.trimming_if_short(from_pool))
+    /// Memory for a tensor, from the caller's allocator if that offers any.
+    pub fn allocate(&'static self, site: Site, bytes: usize) -> Result<Allocation> {
+        let need = Need { bytes, is_scratch: false, is_captured: site.capture.is_some() };
+        Allocation::from_framework(need).unwrap_or_else(|| self.take(site, bytes, true, true))
     }
 
-    /// At least this many bytes for one call.
-    pub fn scratch(&'static self, stream: &Arc<Stream>, capture: Option<Capture>, bytes: usize) -> Result<Scratch> {
-        if let Some(allocation) = Allocation::from_framework(bytes) {
-            return Ok(Scratch::borrowed(allocation?));
+    /// At least this many bytes for one call. If they cannot be had, `room` is lowered to what the limit allows.
+    pub fn scratch(&'static self, site: Site, bytes: usize, room: &mut usize) -> Result<Scratch> {
+        // Making room waits for the GPU, in our pool and in a framework's, so it is not tried for each call.
+        let was_short = bytes >= self.short_of.load(Relaxed);
+        let outcome = if was_short && self.is_hopeless(site, bytes) {
+            Err(error(ErrorKind::OutOfMemory, format!("the GPU still has no room for {bytes} bytes of scratch")))
+        } else {
+            self.find_scratch(site, bytes, !was_short)
+        };
+        match &outcome {
+            Ok(_) if was_short => self.short_of.store(usize::MAX, Relaxed),
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => {
+                *room = self.pool.room().min(*room);
+                if bytes <= self.pool.room() {
+                    self.short_of.fetch_min(bytes, Relaxed);
+                }
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Whether asking is sure to fail. A framework's cache cannot be seen from here, so it is asked now and then.
+    fn is_hopeless(&self, site: Site, bytes: usize) -> bool {
+        self.kept.bytes(site) < bytes
+            && self
+                .pool
+                .context
+                .enter_relaxed()
+                .is_ok_and(|_relaxed| self.pool.free() + self.pool.usage().cached < bytes)
+            && !(self.asked.fetch_add(1, Relaxed) + 1).is_multiple_of(SHORTAGE_RETRY)
+    }
+
+    fn find_scratch(&'static self, site: Site, bytes: usize, may_trim: bool) -> Result<Scratch> {
+        let is_captured = site.capture.is_some();
+        if let Some(allocation) = Allocation::from_framework(Need { bytes, is_scratch: true, is_captured }) {
+            return allocation.map(Scratch::borrowed);
         }
         // Scratch counts as in use only during a call, and as cache between calls, unless a graph holds it.
-        let charge = capture.is_none().then(|| self.pool.charge(bytes)).transpose()?;
-        let scratch = self.kept.take(stream, capture, bytes, charge, || match capture {
-            None => self.trimming_if_short(|| Allocation::from_pool(&self.pool, stream, None, bytes, None)),
-            Some(_) => {
-                // The graph takes a share, and so keeps the memory after this allocation is dropped.
-                let allocation = self.allocate(stream, capture, bytes)?;
-                allocation.before(stream, Access::Write, capture).map(|_| allocation)
+        let charge = (!is_captured).then(|| self.pool.charge(bytes)).transpose()?;
+        let piece = match self.kept.take(site, bytes) {
+            Some(piece) => piece,
+            None => {
+                if may_trim {
+                    self.kept.discard(site);
+                }
+                Piece::new(site, bytes, self.take(site, bytes, is_captured, may_trim)?)?
             }
-        });
-        scratch.inspect(|_| self.pool.note_peak())
+        };
+        self.pool.note_peak();
+        Ok(Scratch::new(piece, (is_captured || bytes <= KEPT_SCRATCH).then_some(&self.kept), charge))
     }
 
-    /// Runs an attempt to get memory, and again after releasing the cache if there was too little.
-    fn trimming_if_short<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    /// Memory from the pool, which counts as in use while it lives if it is `charged`. If there is too little, and it
+    /// `may_trim`, it releases the cache and tries again.
+    fn take(&'static self, site: Site, bytes: usize, charged: bool, may_trim: bool) -> Result<Allocation> {
         let _relaxed = self.pool.context.enter_relaxed()?;
         self.pool.free_orphans();
+        let attempt =
+            || Allocation::from_pool(&self.pool, site, bytes, charged.then(|| self.pool.charge(bytes)).transpose()?);
         match attempt() {
-            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| attempt()),
+            Err(cause) if may_trim && cause.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| attempt()),
             outcome => outcome,
         }
     }
@@ -73,7 +123,9 @@ impl Memory {
 
     /// Caps the bytes in use. The cache goes back to the driver where it would pass the limit.
     pub fn set_limit(&self, limit: Option<usize>) {
-        if self.pool.set_limit(limit.unwrap_or(usize::MAX)) {
+        let limit = limit.unwrap_or(usize::MAX);
+        self.pool.set_limit(limit);
+        if self.pool.set_cache(limit) {
             // A broken GPU shows itself in the next call.
             let _ = self.trim();
         }

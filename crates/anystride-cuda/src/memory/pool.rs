@@ -19,15 +19,17 @@ use crate::tuning::runtime::REMEMBERED_STREAMS;
 pub struct Pool {
     pub context: &'static Context,
     raw: CUmemoryPool,
-    /// Allocates and frees for the streams that cannot: those being captured, and those that may be gone.
-    pub side: Arc<Stream>,
+    /// Allocates for the streams that are being captured. It waits for nothing, so the host can wait for it.
+    pub allocating: Arc<Stream>,
+    /// Frees for the streams that cannot: those being captured, and those that may be gone.
+    pub freeing: Arc<Stream>,
     in_use: AtomicUsize,
     peak: AtomicUsize,
     limit: AtomicUsize,
     /// Blocks that were let go where they could not be freed.
     orphans: Mutex<Vec<Arc<dyn Send + Sync>>>,
     /// The streams with recent frees, which must finish before the driver can take that memory back.
-    freeing: Mutex<Vec<Arc<Stream>>>,
+    pending: Mutex<Vec<Arc<Stream>>>,
 }
 
 /// Bytes that count as in use until this is dropped.
@@ -43,8 +45,8 @@ impl Drop for Charge {
 }
 
 impl Pool {
-    /// An empty pool that keeps all that is freed. The context must be current.
-    pub fn new(context: &'static Context) -> Result<Self> {
+    /// An empty pool that holds on to up to `cache` bytes. The context must be current.
+    pub fn new(context: &'static Context, cache: u64) -> Result<Self> {
         let properties = PoolProperties {
             allocation_type: driver::ALLOCATION_TYPE_PINNED,
             location_type: driver::LOCATION_TYPE_DEVICE,
@@ -55,17 +57,18 @@ impl Pool {
         // SAFETY: the first writes one handle, and the second reads one integer.
         unsafe {
             call!(context.driver, cuMemPoolCreate(&mut raw, &properties))?;
-            call!(context.driver, cuMemPoolSetAttribute(raw, MEMPOOL_RELEASE_THRESHOLD, &u64::MAX))?;
+            call!(context.driver, cuMemPoolSetAttribute(raw, MEMPOOL_RELEASE_THRESHOLD, &cache))?;
         }
         Ok(Self {
             context,
             raw,
-            side: Arc::new(Stream::new(context)?),
+            allocating: Arc::new(Stream::new(context)?),
+            freeing: Arc::new(Stream::new(context)?),
             in_use: 0.into(),
             peak: 0.into(),
             limit: usize::MAX.into(),
             orphans: Mutex::default(),
-            freeing: Mutex::default(),
+            pending: Mutex::default(),
         })
     }
 
@@ -114,14 +117,22 @@ impl Pool {
         unsafe { call!(self.context.driver, cuMemFreeAsync(address, stream.raw())) }?;
         // The memory is gone whatever happens now, and the position only helps a later trim.
         let _ = stream.advance();
-        let mut freeing = self.freeing.lock();
-        if !freeing.iter().rev().any(|known| Arc::ptr_eq(known, stream)) {
-            if freeing.len() == REMEMBERED_STREAMS {
-                freeing.remove(0);
+        let mut pending = self.pending.lock();
+        if !pending.iter().rev().any(|known| Arc::ptr_eq(known, stream)) {
+            if pending.len() == REMEMBERED_STREAMS {
+                pending.remove(0);
             }
-            freeing.push(stream.clone());
+            pending.push(stream.clone());
         }
         Ok(())
+    }
+
+    /// The bytes of the GPU that no one holds.
+    pub(super) fn free(&self) -> usize {
+        let mut free = 0;
+        // SAFETY: it writes two sizes.
+        unsafe { (self.context.driver.cuMemGetInfo_v2)(&mut free, &mut 0) };
+        free
     }
 
     #[cold]
@@ -130,10 +141,7 @@ impl Pool {
         let bound = if limit != usize::MAX && in_use.saturating_add(bytes) > limit {
             format!("the limit is {}", size(limit))
         } else {
-            let (mut free, mut total) = (0, self.context.hardware.memory);
-            // SAFETY: it writes two sizes.
-            unsafe { (self.context.driver.cuMemGetInfo_v2)(&mut free, &mut total) };
-            format!("the GPU has {} free of {}", size(free), size(total))
+            format!("the GPU has {} free of {}", size(self.free()), size(self.context.hardware.memory))
         };
         let (bytes, in_use) = (size(bytes), size(in_use));
         error(
@@ -156,10 +164,10 @@ impl Pool {
     /// Gives the driver all the memory that is not in use, waiting for queued frees.
     pub(super) fn trim(&self) -> Result<()> {
         self.free_orphans();
-        let freeing = self.freeing.lock().clone();
-        for stream in freeing {
+        let pending = self.pending.lock().clone();
+        for stream in pending {
             if !stream.is_owned() {
-                stream.await_position(stream.position())?;
+                stream.await_calls()?;
             } else if matches!(stream.capture(), Ok(None)) {
                 stream.synchronize()?;
             }
@@ -168,15 +176,18 @@ impl Pool {
         unsafe { call!(self.context.driver, cuMemPoolTrimTo(self.raw, 0)) }
     }
 
-    /// Caps the bytes in use, and says whether the pool now holds more than that.
-    pub(super) fn set_limit(&self, limit: usize) -> bool {
+    /// Caps the bytes in use.
+    pub(super) fn set_limit(&self, limit: usize) {
         self.limit.store(limit, Relaxed);
+    }
+
+    /// Lets the driver have back what the pool holds beyond `bytes`, and says whether it holds more now.
+    pub(super) fn set_cache(&self, bytes: usize) -> bool {
+        let (set, threshold) = (self.context.driver.cuMemPoolSetAttribute, bytes as u64);
         self.context.enter_relaxed().is_ok_and(|_current| {
             // SAFETY: it reads one integer.
-            unsafe {
-                (self.context.driver.cuMemPoolSetAttribute)(self.raw, MEMPOOL_RELEASE_THRESHOLD, &(limit as u64))
-            };
-            self.reserved() > limit
+            unsafe { set(self.raw, MEMPOOL_RELEASE_THRESHOLD, &threshold) };
+            self.reserved() > bytes
         })
     }
 

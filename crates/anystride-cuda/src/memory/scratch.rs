@@ -1,21 +1,21 @@
 //! A call's scratch. A stream keeps it for the next call, and the calls of one capture share theirs.
 
-use std::mem;
 use std::sync::Arc;
 
-use anystride_core::Result;
+use anystride_core::{Access, Result};
 use parking_lot::Mutex;
 
 use super::allocation::Allocation;
 use super::pool::Charge;
-use crate::order::{Capture, Stream};
-use crate::tuning::runtime::{KEPT_PIECES, KEPT_SCRATCH};
+use crate::order::{Site, Stream};
+use crate::tuning::runtime::KEPT_PIECES;
 
 /// Scratch that no call is using, oldest first. A call takes its piece away, so two threads never share one.
 #[derive(Default)]
 pub struct ScratchCache(Mutex<Vec<Piece>>);
 
-struct Piece {
+/// One site's scratch.
+pub struct Piece {
     stream: Arc<Stream>,
     /// The capture whose calls may use it, or `None` for ordinary calls.
     capture: Option<u64>,
@@ -23,6 +23,59 @@ struct Piece {
     address: u64,
     /// `None` in a capture, whose graph keeps the memory alive.
     memory: Option<Allocation>,
+}
+
+impl Piece {
+    pub fn new(site: Site, bytes: usize, memory: Allocation) -> Result<Self> {
+        if site.capture.is_some() {
+            // The graph takes a share, and so keeps the memory after this allocation is dropped.
+            memory.before(site.stream, Access::Write, site.capture)?;
+        }
+        let (capture, address) = (site.capture.map(|capture| capture.id), memory.address);
+        Ok(Self { stream: site.stream.clone(), capture, bytes, address, memory: capture.is_none().then_some(memory) })
+    }
+
+    fn serves(&self, site: Site) -> bool {
+        match site.capture {
+            None => Arc::ptr_eq(&self.stream, site.stream) && self.capture.is_none(),
+            // Each thread has its own `Stream` for a lent handle, but a captured stream is the same for all of them.
+            Some(capture) => self.stream.raw() == site.stream.raw() && self.capture == Some(capture.id),
+        }
+    }
+}
+
+impl ScratchCache {
+    /// A site's piece, if it has one of at least this many bytes.
+    pub fn take(&self, site: Site, bytes: usize) -> Option<Piece> {
+        self.0.lock().extract_if(.., |piece| piece.bytes >= bytes && piece.serves(site)).next()
+    }
+
+    /// The size of a site's largest piece.
+    pub fn bytes(&self, site: Site) -> usize {
+        self.0.lock().iter().filter(|piece| piece.serves(site)).map(|piece| piece.bytes).max().unwrap_or(0)
+    }
+
+    /// Frees a site's pieces on its own stream, whose next allocation can then have the memory at once.
+    pub fn discard(&self, site: Site) {
+        for memory in self.remove(|piece| piece.serves(site)) {
+            drop(memory.freed_on(Some(site.stream.clone())));
+        }
+    }
+
+    /// Frees other sites' pieces whose streams have finished all our work.
+    pub fn discard_idle_but(&self, site: Site) {
+        self.remove(|piece| piece.capture.is_none() && !piece.serves(site) && piece.stream.is_idle());
+    }
+
+    /// Frees it all.
+    pub fn clear(&self) {
+        self.remove(|_| true);
+    }
+
+    /// Gives the memory to the caller, so that it is freed with the lock open.
+    fn remove(&self, chosen: impl Fn(&Piece) -> bool) -> Vec<Allocation> {
+        self.0.lock().extract_if(.., |piece| chosen(piece)).filter_map(|piece| piece.memory).collect()
+    }
 }
 
 /// Memory for the steps of one call, until this is dropped.
@@ -35,46 +88,15 @@ pub struct Scratch {
     _charge: Option<Charge>,
 }
 
-impl ScratchCache {
-    /// The stream's piece if it is large enough, and otherwise what `allocate` gives.
-    pub fn take(
-        &'static self,
-        stream: &Arc<Stream>,
-        capture: Option<Capture>,
-        bytes: usize,
-        _charge: Option<Charge>,
-        allocate: impl FnOnce() -> Result<Allocation>,
-    ) -> Result<Scratch> {
-        let capture = capture.map(|capture| capture.id);
-        // Each thread has its own `Stream` for a lent handle, but a capture's stream is the same for all of them.
-        let is_ours = |piece: &mut Piece| match capture {
-            None => Arc::ptr_eq(&piece.stream, stream) && piece.capture.is_none(),
-            Some(_) => piece.stream.raw() == stream.raw() && piece.capture == capture,
-        };
-        let kept = self.0.lock().extract_if(.., is_ours).next();
-        let mut piece = match kept.filter(|piece| piece.bytes >= bytes) {
-            Some(piece) => piece,
-            None => {
-                let memory = allocate()?;
-                let (address, memory) = (memory.address, capture.is_none().then_some(memory));
-                Piece { stream: stream.clone(), capture, bytes, address, memory }
-            }
-        };
-        let (address, memory, keeps) = (piece.address, piece.memory.take(), capture.is_some() || bytes <= KEPT_SCRATCH);
-        Ok(Scratch { address, memory, keeper: keeps.then_some((self, piece)), _charge })
-    }
-
-    /// Frees it all.
-    pub fn clear(&self) {
-        let pieces = mem::take(&mut *self.0.lock());
-        drop(pieces);
-    }
-}
-
 impl Scratch {
-    /// Scratch that goes back to the host framework after the call.
+    /// Scratch that goes back to the caller's allocator after the call.
     pub(super) fn borrowed(memory: Allocation) -> Self {
         Self { address: memory.address, memory: Some(memory), keeper: None, _charge: None }
+    }
+
+    /// Scratch that goes to `cache` after the call, or else is freed.
+    pub(super) fn new(mut piece: Piece, cache: Option<&'static ScratchCache>, _charge: Option<Charge>) -> Self {
+        Self { address: piece.address, memory: piece.memory.take(), keeper: cache.map(|cache| (cache, piece)), _charge }
     }
 }
 
@@ -82,7 +104,8 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         let Some((cache, piece)) = self.keeper.take() else { return };
         let mut pieces = cache.0.lock();
-        pieces.push(Piece { memory: self.memory.take().map(Allocation::outliving_its_stream), ..piece });
+        // The caller may destroy its stream while the piece is kept.
+        pieces.push(Piece { memory: self.memory.take().map(|memory| memory.freed_on(None)), ..piece });
         let oldest = (pieces.len() > KEPT_PIECES).then(|| pieces.remove(0));
         drop(pieces);
         drop(oldest);

@@ -47,6 +47,12 @@ impl Event {
         unsafe { call!(self.context.driver, cuEventSynchronize(self.raw)) }
     }
 
+    /// Whether the record has been reached. It does not wait.
+    pub fn is_reached(&self) -> bool {
+        // SAFETY: the event is alive.
+        unsafe { (self.context.driver.cuEventQuery)(self.raw) == 0 }
+    }
+
     /// The time from an earlier record to this one. Both must have been reached.
     pub fn since(&self, start: &Self) -> Result<Duration> {
         let mut milliseconds = 0.0;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anystride_core::{Access, Result};
 use smallvec::SmallVec;
 
+use super::stream::Point;
 use super::{Capture, Stream};
 use crate::load::driver::CUstream;
 use crate::tuning::runtime::MOST_READERS;
@@ -29,6 +30,8 @@ struct Mark {
     written: u64,
     /// The stream has waited for every write of the others.
     current: bool,
+    /// The caller has had the address, for kernels of its own on this stream.
+    lent: bool,
 }
 
 impl History {
@@ -46,8 +49,9 @@ impl History {
             self.wait(stream, Access::Write, None)?;
             // Whoever waits for this position now waits for all the marks that it replaces.
             let position = stream.advance()?;
+            let lent = self.mark(stream).lent;
             self.marks.clear();
-            self.marks.push(Mark { stream: stream.clone(), used: position, written: position, current: true });
+            self.marks.push(Mark { stream: stream.clone(), used: position, written: position, current: true, lent });
         } else if !self.mark(stream).current {
             self.wait(stream, Access::Read, None)?;
             self.mark(stream).current = true;
@@ -60,7 +64,7 @@ impl History {
         for mark in self.marks.iter().filter(|mark| !Arc::ptr_eq(&mark.stream, stream)) {
             let position = if access == Access::Write { mark.used } else { mark.written };
             if position > 0 {
-                stream.wait_for(&mark.stream, position, capture)?;
+                stream.wait_for(&mark.stream, Point { position, lent: mark.lent }, capture)?;
             }
         }
         Ok(())
@@ -79,11 +83,16 @@ impl History {
         }
     }
 
+    /// Notes that the caller may add uses of its own to a stream's.
+    pub fn lend(&mut self, stream: &Arc<Stream>) {
+        self.mark(stream).lent = true;
+    }
+
     #[inline]
     fn mark(&mut self, stream: &Arc<Stream>) -> &mut Mark {
         let found = self.marks.iter().position(|mark| Arc::ptr_eq(&mark.stream, stream));
         let index = found.unwrap_or_else(|| {
-            self.marks.push(Mark { stream: stream.clone(), used: 0, written: 0, current: false });
+            self.marks.push(Mark { stream: stream.clone(), used: 0, written: 0, current: false, lent: false });
             self.marks.len() - 1
         });
         &mut self.marks[index]

@@ -11,4 +11,4 @@ mod stream;
 pub use capture::Capture;
 pub use event::Event;
 pub use history::History;
-pub use stream::Stream;
+pub use stream::{Site, Stream};

@@ -1,5 +1,6 @@
 //! A stream, with numbered positions that other streams can wait for.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use anystride_core::{Result, fail};
@@ -32,6 +33,21 @@ pub struct Stream {
     /// The host has seen everything up to this position finish.
     finished: AtomicU64,
     signal: Mutex<Signal>,
+}
+
+/// Where a call is queued: on a stream, in a capture or outside any.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub stream: &'a Arc<Stream>,
+    pub capture: Option<Capture>,
+}
+
+/// What to wait for in a stream.
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub position: u64,
+    /// The caller may have queued work of its own on the memory at any later time.
+    pub lent: bool,
 }
 
 #[derive(Default)]
@@ -153,13 +169,23 @@ impl Stream {
         self.owned && pending && !matches!(self.capture(), Ok(None))
     }
 
-    /// Calls `wait` with an event that comes after a position, unless that is known to be finished.
-    fn with_event(&self, position: u64, wait: impl FnOnce(&Event) -> Result<()>) -> Result<()> {
-        if self.finished.load(SeqCst) >= position {
+    /// Whether all our work on it is known to be finished. It does not wait.
+    pub fn is_idle(&self) -> bool {
+        let (position, signal) = (self.position(), self.signal.lock());
+        self.finished.load(SeqCst) >= position
+            || signal.covers >= position && signal.event.as_ref().is_some_and(Event::is_reached)
+    }
+
+    /// Calls `wait` with an event that comes after a point, unless that is known to be finished.
+    fn with_event(&self, Point { position, lent }: Point, wait: impl FnOnce(&Event) -> Result<()>) -> Result<()> {
+        // No event covers the caller's own work, so whoever waits for that records a new one. A capture forbids this,
+        // and then it is enough that the host has waited for the stream since.
+        let anew = lent && self.owned;
+        if self.finished.load(SeqCst) >= position && (!anew || self.capture()?.is_some()) {
             return Ok(());
         }
         let mut signal = self.signal.lock();
-        if self.owned && signal.covers < position {
+        if anew || self.owned && signal.covers < position {
             if self.capture()?.is_some() {
                 fail!(
                     Argument,
@@ -172,11 +198,11 @@ impl Stream {
         signal.event.as_ref().map_or(Ok(()), wait)
     }
 
-    /// Makes this stream's later work wait for a position of another.
-    pub fn wait_for(&self, other: &Self, position: u64, capture: Option<Capture>) -> Result<()> {
+    /// Makes this stream's later work wait for a point of another.
+    pub fn wait_for(&self, other: &Self, point: Point, capture: Option<Capture>) -> Result<()> {
         let Some(capture) = capture else {
             // SAFETY: invariant 1.
-            return other.with_event(position, |event| unsafe { event.delay(self.raw()) });
+            return other.with_event(point, |event| unsafe { event.delay(self.raw()) });
         };
         // What a stream queued before it joined the capture is for the caller to finish before a replay.
         if other.owned && other.capture()?.is_some_and(|theirs| theirs.id == capture.id) {
@@ -184,12 +210,12 @@ impl Stream {
         }
         // A graph cannot depend on work outside it, so that work finishes first.
         let _relaxed = self.context.enter_relaxed()?;
-        other.await_position(position)
+        other.with_event(point, Event::synchronize)
     }
 
-    /// Blocks this thread until a position is finished.
-    pub fn await_position(&self, position: u64) -> Result<()> {
-        self.with_event(position, Event::synchronize)
+    /// Blocks this thread until all our work on it is finished, without touching a lent stream itself.
+    pub fn await_calls(&self) -> Result<()> {
+        self.with_event(Point { position: self.position(), lent: false }, Event::synchronize)
     }
 
     /// The position of the latest call.

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Queue, Terms, allocation};
 use crate::execute::Request;
-use crate::order::Stream;
+use crate::order::{Site, Stream};
 
 /// A GPU's plans also depend on pointers, so the executor keeps them, and the facade holds only the terms.
 fn terms(plan: &Opaque) -> Terms {
@@ -28,7 +28,8 @@ impl Backend for Queue {
 
     fn allocate(&self, bytes: usize, _zeroed: bool) -> Result<(*mut u8, Box<Opaque>)> {
         let _current = self.runtime.context.enter()?;
-        let allocation = self.runtime.memory.allocate(&self.stream, self.stream.capture()?, bytes)?;
+        let allocation =
+            self.runtime.memory.allocate(Site { stream: &self.stream, capture: self.stream.capture()? }, bytes)?;
         Ok((allocation.address as *mut u8, Box::new(allocation)))
     }
 
@@ -45,7 +46,8 @@ impl Backend for Queue {
     }
 
     fn trim(&self) -> Result<()> {
-        self.runtime.memory.trim()
+        let _current = self.runtime.context.enter_relaxed()?;
+        self.runtime.memory.trim().and(self.runtime.capped.trim())
     }
 
     unsafe fn transfer(&self, from: *const u8, to: *mut u8, bytes: usize, used: Use) -> Result<()> {
@@ -107,8 +109,7 @@ impl Backend for Queue {
         let capture = self.stream.capture()?;
         self.ordered(&[used], None, capture, || Ok(()))?;
         if capture.is_none() {
-            // No event covers this position, so whoever waits for it records a new one.
-            allocation.after(&self.stream, used.access, u64::MAX);
+            allocation.lend(&self.stream);
         }
         Ok(())
     }

@@ -10,7 +10,8 @@ use super::Queue;
 use crate::context::Current;
 use crate::execute::{Estimate, Executable, Policy, Request};
 use crate::memory::Scratch;
-use crate::order::Capture;
+use crate::order::{Capture, Site};
+use crate::runtime::Runtime;
 
 /// On what terms a call runs.
 #[derive(Clone, Copy)]
@@ -19,7 +20,8 @@ pub struct Terms {
     pub policy: Policy,
     /// The plan to use wherever it applies.
     pub prefer: Option<&'static str>,
-    /// The most bytes of scratch.
+    /// The most bytes of scratch. Unless the policy is `Best`, it bounds what all such calls hold together on the GPU,
+    /// on any streams and in any graphs; they then take little of the free memory, and never wait for more.
     pub scratch_cap: usize,
 }
 
@@ -102,7 +104,7 @@ impl Queue {
     /// Plans and compiles every part, and gets the scratch. Gives `false` if the vendor is about as fast.
     #[inline]
     fn prepare(&self, parts: &[(&Problem, Operands)], terms: Terms, ready: &mut Ready) -> Result<bool> {
-        let (executor, memory) = (&self.runtime.executor, &self.runtime.memory);
+        let Runtime { executor, memory, capped, .. } = self.runtime;
         ready._current = Some(self.runtime.context.enter()?);
         ready.capture = self.stream.capture()?;
         let Ready { capture, executables, scratch, .. } = ready;
@@ -119,10 +121,15 @@ impl Queue {
             if bytes == 0 {
                 return Ok(true);
             }
-            match memory.scratch(&self.stream, *capture, bytes) {
+            let (site, mut fits) =
+                (Site { stream: &self.stream, capture: *capture }, room.min(bytes).saturating_sub(1));
+            let taken = match terms.policy {
+                Policy::Best => memory.scratch(site, bytes, &mut fits),
+                Policy::Own | Policy::Faster => capped.scratch(site, bytes, terms.scratch_cap, &mut fits),
+            };
+            match taken {
                 // Powers of two, so that a shortage adds few plans to the cache.
                 Err(cause) if cause.kind() == ErrorKind::OutOfMemory && room > 0 => {
-                    let fits = memory.pool.room().min(room.min(bytes) - 1);
                     (room, shortage) = (fits.checked_ilog2().map_or(0, |bits| 1 << bits), Some(cause));
                     executables.clear();
                 }

@@ -9,6 +9,17 @@ pub const CACHED_PLANS: usize = 8192;
 /// The largest scratch that a stream keeps between calls, which saves each an allocation and a free.
 pub const KEPT_SCRATCH: usize = 64 << 20;
 
+/// After a shortage of scratch, one request in this many asks again though the GPU looks full. Fewer would notice
+/// sooner that a framework's cache has room, but each failure makes the framework wait for the GPU.
+pub const SHORTAGE_RETRY: usize = 256;
+
+/// A call that is taken from cuBLAS gets new scratch only while this many times as much is free. Less would win more
+/// calls, and risk the program's own next allocation.
+pub const FREE_FOR_EACH_TAKEN: usize = 4;
+
+/// The least that a pool takes from the GPU, as measured on an H100.
+pub const POOL_STEP: usize = 32 << 20;
+
 /// The most streams that an allocation remembers as its readers. Beyond that, a reader waits for the others.
 pub const MOST_READERS: usize = 16;
 

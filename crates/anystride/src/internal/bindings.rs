@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use anystride_core::Place;
+use anystride_core::{Need, Place};
 
 use crate::describe::Target;
 use crate::execute::Job;
@@ -47,6 +47,9 @@ pub unsafe fn write_checked(op: &Op, out: &mut ViewMut) -> Result<()> {
 pub type Allocator<'a> = dyn Fn(usize) -> Result<(*mut u8, Box<dyn Send + Sync>)> + 'a;
 
 /// While `work` runs on this thread, scratch and new tensors on a GPU take their memory from `allocator`.
-pub fn with_allocator<R>(allocator: &Allocator<'_>, work: impl FnOnce() -> R) -> R {
-    cuda::with_allocator(allocator, work)
+///
+/// A graph uses memory long after the captured call has given it back. So in a capture they take it from our pool,
+/// unless the allocator `knows_graphs` and sets such memory aside, as PyTorch's does.
+pub fn with_allocator<R>(allocator: &Allocator<'_>, knows_graphs: bool, work: impl FnOnce() -> R) -> R {
+    cuda::with_allocator(&|need: Need| (knows_graphs || !need.is_captured).then(|| allocator(need.bytes)), work)
 }

@@ -1,12 +1,16 @@
 //! The raw entry under the facade, which runs a problem or declines it.
 
-use anystride::{DType, Device, Result, Tensor};
+use anystride::{DType, Device, InPlace, Result, Tensor, copy};
 use anystride_core::{Alpha, Formula, Mode, Number, Operands, Problem, Value, normalise};
 use anystride_cuda::{Outcome, Policy, Queue, Reason, Terms, current_gpu};
 
-use crate::harness::{Cuda, assert_all};
+use crate::harness::{Account, Cuda, Job, Scene, assert_all, set_mock};
 
-on_mock_and_gpu![a_product_is_taken_only_if_its_estimate_wins, only_a_primary_context_names_a_gpu];
+on_mock_and_gpu![
+    a_product_is_taken_only_if_its_estimate_wins,
+    a_taken_product_is_captured_after_its_warm_up,
+    only_a_primary_context_names_a_gpu
+];
 
 /// The square of an f32 matrix of ones.
 struct Square {
@@ -50,6 +54,64 @@ fn a_product_is_taken_only_if_its_estimate_wins(gpu: &Device) -> Result<()> {
     assert!(estimate.wins() && matches!(outcome, Outcome::Ran(plan) if plan == estimate.plan), "{outcome:?}");
     lent.synchronize()?;
     assert_all(&square.out, 2048.0)
+}
+
+/// Room for the scratch of one 2048² product by its best plan, but not for two.
+const CAP: usize = 48 << 20;
+
+fn a_taken_product_is_captured_after_its_warm_up(gpu: &Device) -> Result<()> {
+    let (cuda, mut square) = (Cuda::enter(), Square::new(gpu, 2048)?);
+    let lent = cuda.lend_stream(gpu)?;
+    let Outcome::Ran(warm) = square.try_on(&lent, Policy::Faster, CAP)? else { panic!("it was declined") };
+    lent.synchronize()?;
+    copy(InPlace).alpha(0).write_to(&mut square.out)?;
+    gpu.synchronize()?;
+    let calls = || (0..5).map(|_| square.try_on(&lent, Policy::Faster, CAP)).collect::<Result<Vec<_>>>();
+    let (graph, outcomes) = cuda.capture(&lent, calls)?;
+    assert!(outcomes.iter().all(|outcome| matches!(outcome, Outcome::Ran(plan) if *plan == warm)), "{outcomes:?}");
+    graph.replay(&lent)?;
+    assert_all(&square.out, 2048.0)
+}
+
+#[test]
+fn mock_taken_products_keep_to_one_cap_over_all_streams_and_never_wait() {
+    let job = Job::new(|| {
+        let (gpu, cuda) = (Device::cuda(0)?, Cuda::enter());
+        let (square, before) = (Square::new(&gpu, 2048)?, Account::now());
+        let streams = (0..6).map(|_| cuda.lend_stream(&gpu)).collect::<Result<Vec<_>>>()?;
+        for stream in streams.iter().chain(&streams) {
+            assert!(matches!(square.try_on(stream, Policy::Own, CAP)?, Outcome::Ran(_)));
+            assert!((1..=CAP).contains(&(Account::now().held - before.held)));
+        }
+        assert_eq!(Account::now().waits, before.waits);
+
+        // What a stream keeps goes to another once its work is done, though the stream is gone.
+        streams.iter().try_for_each(|stream| stream.synchronize().map(|()| cuda.destroy_stream(stream)))?;
+        let best = Queue::open(0)?.estimate(&square.problem, &square.operands, CAP)?;
+        square.try_on(&cuda.lend_stream(&gpu)?, Policy::Own, CAP)?;
+        assert_eq!(Account::now().held - before.held, best.scratch.next_multiple_of(16));
+        gpu.trim()?;
+        assert_eq!(Account::now().held, before.held);
+        Ok(())
+    });
+    Scene::mock().map(|mock| job.run(&mock));
+}
+
+#[test]
+fn mock_a_taken_product_gets_scratch_only_while_four_times_as_much_is_free() {
+    let job = Job::new(|| {
+        let gpu = Device::cuda(0)?;
+        let (square, lent) = (Square::new(&gpu, 4096)?, Cuda::enter().lend_stream(&gpu)?);
+        let before = Account::now().held;
+        for (free, most) in [(100, 0), (200, 50), (4000, 256)] {
+            set_mock("MOCK_FREE_MB", free);
+            assert!(matches!(square.try_on(&lent, Policy::Own, 256 << 20)?, Outcome::Ran(_)));
+            assert!(Account::now().held - before <= most << 20, "with {free} MiB free");
+        }
+        assert!(Account::now().held - before > 50 << 20);
+        Ok(())
+    });
+    Scene::mock().map(|mock| job.run(&mock));
 }
 
 fn only_a_primary_context_names_a_gpu(_: &Device) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anystride::{DType, Device, ErrorKind, InPlace, Result, Tensor, add, copy, einsum};
+use anystride::{DType, Device, ErrorKind, InPlace, Result, Tensor, add, copy, einsum, internal};
 
 use crate::harness::{Cuda, Graph, Work, assert_all, each_plan, lent_again};
 
@@ -12,6 +12,8 @@ on_mock_and_gpu![
     results_and_temporaries_made_in_a_capture_outlive_it,
     the_calls_of_one_capture_share_their_scratch,
     they_share_it_when_each_passes_the_callers_stream_anew,
+    a_capture_borrows_only_from_an_allocator_that_knows_graphs,
+    a_tensor_whose_address_was_taken_can_be_read_beside_a_capture,
     a_tensor_may_be_dropped_during_a_capture,
     a_capture_comes_after_earlier_work_on_other_streams,
     a_capture_may_span_streams,
@@ -100,6 +102,35 @@ fn share_scratch(gpu: &Device, captured: &Device, queue: impl Fn() -> Result<Dev
     drop(work);
     assert_all_is_freed(gpu, graph);
     Ok(())
+}
+
+fn a_capture_borrows_only_from_an_allocator_that_knows_graphs(gpu: &Device) -> Result<()> {
+    let (cuda, x) = (Cuda::enter(), Tensor::full(gpu, &[32, 32], 1f32)?);
+    let mut work = Work::new(gpu, "tiled", DType::BF16, [1, 128, 128, 1 << 15])?;
+    let (want, mut cube) = (work.fill(2.0)?, Tensor::zeros(gpu, &[32, 32], DType::F32)?);
+    let (arena, lent) = (cuda.allocate(128 << 20), std::cell::Cell::new(0));
+    let allocator = |bytes: usize| -> Result<(*mut u8, Box<dyn Send + Sync>)> {
+        Ok((arena.wrapping_add(lent.replace(lent.get() + bytes.next_multiple_of(256))), Box::new(())))
+    };
+    for knows_graphs in [false, true] {
+        let calls = || work.run(gpu).and_then(|()| einsum("ij,jk,kl->il", [&x, &x, &x]).write_to(&mut cube));
+        let (graph, ()) = cuda.capture(gpu, || internal::with_allocator(&allocator, knows_graphs, calls))?;
+        assert_eq!(lent.get() > 0, knows_graphs);
+        graph.replay(gpu)?;
+        assert_all(&work.out, want).and(assert_all(&cube, 1024.0))?;
+    }
+    Ok(())
+}
+
+fn a_tensor_whose_address_was_taken_can_be_read_beside_a_capture(gpu: &Device) -> Result<()> {
+    let (cuda, other) = (Cuda::enter(), gpu.new_stream()?);
+    let (mut x, mut y) = (Tensor::full(gpu, &[100], 3f32)?, Tensor::full(&other, &[100], 0f32)?);
+    x.as_mut_ptr();
+    let (_, refusal) = cuda.capture(gpu, || Ok(copy(&x).write_to(&mut y).err()))?;
+    assert!(refusal.is_some_and(|refusal| refusal.to_string().contains("synchronize")));
+    gpu.synchronize()?;
+    cuda.capture(gpu, || copy(&x).write_to(&mut y))?;
+    assert_all(&y, 3.0)
 }
 
 fn a_tensor_may_be_dropped_during_a_capture(gpu: &Device) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anystride::{DType, Device, ErrorKind, Result, Tensor, internal};
 
-use crate::harness::{Cuda, Job, Scene, Work, assert_all, each_plan};
+use crate::harness::{Account, Cuda, Job, Scene, Work, assert_all, each_plan, set_mock};
 
 on_mock_and_gpu![
     freed_memory_is_cached_until_a_trim,
@@ -130,6 +130,42 @@ fn every_plan_gives_way_to_one_without_scratch(gpu: &Device) -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn mock_only_the_first_call_that_is_short_of_scratch_makes_room() {
+    let job = Job::new(|| {
+        let gpu = Device::cuda(0)?;
+        let mut work = Work::new(&gpu, "split", DType::F32, [1, 2048, 2048, 2048])?;
+        // The mock allocates 79 of its 80 GiB, so it always looks as if there might be room.
+        let _rest = bytes(&gpu, (79 << 30) - Account::now().held - (10 << 20))?;
+        work.run(&gpu)?;
+        let first = Account::now().waits;
+        (0..20).try_for_each(|_| work.run(&gpu))?;
+        assert_eq!(Account::now().waits, first);
+        Ok(())
+    });
+    Scene::mock().map(|mock| job.run(&mock));
+}
+
+#[test]
+fn mock_a_framework_that_is_short_of_scratch_is_seldom_asked_again() {
+    let job = Job::new(|| {
+        let (gpu, asked) = (Device::cuda(0)?, std::cell::Cell::new(0));
+        let mut work = Work::new(&gpu, "split", DType::F32, [1, 2048, 2048, 2048])?;
+        gpu.trim()?;
+        let full = |_| {
+            asked.set(asked.get() + 1);
+            Err(anystride_core::error(ErrorKind::OutOfMemory, "full".to_owned()))
+        };
+        let mut asks = |free_megabytes| {
+            set_mock("MOCK_FREE_MB", free_megabytes);
+            internal::with_allocator(&full, false, || work.run(&gpu)).map(|()| asked.take())
+        };
+        assert!(asks(0)? > 0 && asks(0)? == 0 && asks(1000)? > 0);
+        Ok(())
+    });
+    Scene::mock().map(|mock| job.run(&mock));
+}
+
 fn a_framework_can_supply_results_and_scratch(gpu: &Device) -> Result<()> {
     let cuda = Cuda::enter();
     let mut work = Work::new(gpu, "tiled", DType::BF16, [1, 128, 128, 1 << 15])?;
@@ -139,7 +175,7 @@ fn a_framework_can_supply_results_and_scratch(gpu: &Device) -> Result<()> {
         asked.set(asked.get() + 1);
         Ok((cuda.allocate(bytes), Box::new(owners.clone())))
     };
-    let result = internal::with_allocator(&allocator, || work.op().eval_as(DType::F32))?;
+    let result = internal::with_allocator(&allocator, false, || work.op().eval_as(DType::F32))?;
     assert_eq!((asked.get(), Arc::strong_count(&owners), gpu.memory().peak()), (2, 2, before));
     assert_all(&result, want)?;
     drop(result);

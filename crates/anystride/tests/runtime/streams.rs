@@ -4,7 +4,7 @@ use std::thread;
 
 use anystride::{DType, Device, InPlace, Result, Tensor, ViewMut, add, copy, dot};
 
-use crate::harness::{Cuda, Work, assert_all, each_plan};
+use crate::harness::{Cuda, Work, assert_all, each_plan, set_mock};
 
 on_mock_and_gpu![
     a_tensor_is_written_on_one_stream_read_on_another_and_dropped_on_a_third_thread,
@@ -152,8 +152,7 @@ fn a_lent_stream_may_be_destroyed_while_tensors_remember_it(gpu: &Device) -> Res
 }
 
 fn a_new_stream_with_a_destroyed_ones_handle_waits_for_its_work(gpu: &Device) -> Result<()> {
-    // SAFETY: this process has no other thread that reads the environment.
-    unsafe { std::env::set_var("MOCK_REUSE_HANDLES", "1") };
+    set_mock("MOCK_REUSE_HANDLES", 1);
     let (cuda, mut x) = (Cuda::enter(), warmed(gpu, 1.0)?);
     for _ in 0..4 {
         let lent = cuda.lend_stream(gpu)?;

@@ -96,6 +96,35 @@ impl Cuda {
     }
 }
 
+/// What the mock driver has seen.
+#[derive(Default)]
+pub struct Account {
+    /// The bytes that are allocated from its pools.
+    pub held: usize,
+    /// How often the host has waited for a stream or an event, or trimmed a pool.
+    pub waits: usize,
+}
+
+impl Account {
+    pub fn now() -> Self {
+        let mut account = Self::default();
+        // SAFETY: the mock's function writes two words.
+        unsafe {
+            DRIVER.get::<unsafe extern "C" fn(*mut usize, *mut usize)>("mock_account").unwrap()(
+                &mut account.held,
+                &mut account.waits,
+            )
+        };
+        account
+    }
+}
+
+/// Changes what the mock driver does from now on.
+pub fn set_mock(variable: &str, value: usize) {
+    // SAFETY: a test's process has no other thread that reads the environment.
+    unsafe { std::env::set_var(variable, value.to_string()) };
+}
+
 /// The queue that a call from C or Python would find for the same stream.
 pub fn lent_again(queue: &Device) -> Result<Device> {
     // SAFETY: the stream is as valid as `queue`'s.

@@ -3,7 +3,8 @@
 // Each stream has a vector clock, so a missing wait between two streams is caught on every run. Copies, frees and map
 // kernels are checked that way; their first four parameters are a, b, the addend and the output.
 //
-// MOCK_VERSION, MOCK_CAPABILITY, MOCK_GPUS and MOCK_INIT (cuInit's status) change what it reports.
+// MOCK_VERSION, MOCK_CAPABILITY, MOCK_GPUS, MOCK_FREE_MB and MOCK_INIT (cuInit's status) change what it reports, and
+// with MOCK_REUSE_HANDLES a new stream gets a destroyed one's handle. `mock_account` tells tests what it has seen.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
@@ -52,7 +53,7 @@ static Block blocks[BLOCKS];
 static Clock host;
 static Stream* spare_handle;
 static int stream_count = 1, block_count, captures, process;
-static uint64_t graph_count, used, reserved;
+static uint64_t graph_count, used, reserved, waits;
 static __thread void* contexts[8];
 static __thread int depth, mode;
 static __thread Stream* own_stream;
@@ -79,6 +80,17 @@ static void join(Clock* clock, const Clock* other) {
     for (int i = 0; i < STREAMS; i++)
         clock->at[i] = clock->at[i] > other->at[i] ? clock->at[i] : other->at[i];
 }
+
+static int is_before(const Clock* clock, const Clock* other) {
+    for (int i = 0; i < STREAMS; i++)
+        if (clock->at[i] > other->at[i])
+            return 0;
+    return 1;
+}
+
+static void wait_for(const Clock* clock) { waits++, join(&host, clock); }
+
+void mock_account(uint64_t* bytes_held, uint64_t* host_waits) { *bytes_held = used, *host_waits = waits; }
 
 static Stream* new_stream(void) {
     REQUIRE(stream_count < STREAMS, "too many streams for the mock");
@@ -162,7 +174,7 @@ int cuStreamGetId(void* handle, uint64_t* id) {
 int cuStreamSynchronize(void* handle) {
     ENTER_UNCAPTURED;
     REQUIRE(!stream_of(handle)->capture, "the stream is being captured");
-    return join(&host, &stream_of(handle)->clock), 0;
+    return wait_for(&stream_of(handle)->clock), 0;
 }
 int cuStreamWaitEvent(void* handle, Event* event, unsigned flags) {
     ENTER;
@@ -188,7 +200,12 @@ int cuEventRecord(Event* event, void* handle) {
 int cuEventSynchronize(Event* event) {
     ENTER_UNCAPTURED;
     REQUIRE(!event->capture, "the event was captured");
-    return join(&host, &event->clock), 0;
+    return wait_for(&event->clock), 0;
+}
+int cuEventQuery(Event* event) {
+    ENTER_UNCAPTURED;
+    REQUIRE(!event->capture, "the event was captured");
+    return is_before(&event->clock, &host) ? 0 : 600;
 }
 int cuEventElapsedTime(float* milliseconds, Event* start, Event* end) { return *milliseconds = 1, 0; }
 
@@ -264,7 +281,10 @@ static int allocate(char** address, size_t bytes, int pooled) {
 int cuPointerGetAttribute(int* gpu, int attribute, uint64_t address) {
     return *gpu = setting("MOCK_GPUS", 1) - 1, attribute != 9 || address < 4096;
 }
-int cuMemGetInfo_v2(size_t* spare, size_t* total) { return *spare = MEMORY - reserved, *total = MEMORY, 0; }
+int cuMemGetInfo_v2(size_t* spare, size_t* total) {
+    *spare = getenv("MOCK_FREE_MB") ? (size_t)setting("MOCK_FREE_MB", 0) << 20 : MEMORY - reserved;
+    return *total = MEMORY, 0;
+}
 int cuMemAlloc_v2(char** address, size_t bytes) {
     ENTER_UNCAPTURED;
     return allocate(address, bytes, 0);
@@ -281,7 +301,7 @@ int cuMemPoolSetAttribute(void* pool, int attribute, const uint64_t* value) { re
 int cuMemPoolGetAttribute(void* pool, int attribute, uint64_t* value) { return *value = reserved, 0; }
 int cuMemPoolTrimTo(void* pool, size_t keep) {
     ENTER_UNCAPTURED;
-    return reserved = whole_granules(used), 0;
+    return waits++, reserved = whole_granules(used), 0;
 }
 int cuMemAllocFromPoolAsync(char** address, size_t bytes, void* pool, void* handle) {
     ENTER_UNCAPTURED;

@@ -4,7 +4,7 @@ mod cuda;
 mod job;
 mod work;
 
-pub use cuda::{Cuda, Graph, lent_again};
+pub use cuda::{Account, Cuda, Graph, lent_again, set_mock};
 pub use job::{Job, Scene};
 pub use work::{Work, assert_all, each_plan, is_mock};
 
