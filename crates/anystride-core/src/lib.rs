@@ -13,6 +13,7 @@ mod dtype;
 mod error;
 mod formula;
 mod layout;
+pub mod log;
 mod mode;
 mod normalise;
 mod number;

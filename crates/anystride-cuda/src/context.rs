@@ -1,6 +1,5 @@
 //! A GPU's primary context, which we share with the caller and make current only for the length of a call.
 
-use std::cell::Cell;
 use std::ffi::CStr;
 use std::marker::PhantomData;
 
@@ -87,6 +86,8 @@ pub struct Context {
     pub index: usize,
     pub hardware: Hardware,
     raw: CUcontext,
+    /// The driver's number for it, which changes if the program resets the GPU.
+    pub id: u64,
 }
 
 impl Context {
@@ -98,11 +99,21 @@ impl Context {
             fail!(Unavailable, "cuda:{index} ({hardware}) is not supported: {why}");
         }
         let rest = ready()?;
-        let mut raw = CUcontext::default();
-        // SAFETY: it writes one handle.
-        unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, hardware.device)) }
-            .map_err(|cause| error(ErrorKind::Unavailable, format!("cuda:{index} cannot be opened: {cause}")))?;
-        Ok((Self { driver, index, hardware, raw }, rest))
+        let (mut raw, mut id) = (CUcontext::default(), 0);
+        // SAFETY: each writes one value.
+        unsafe {
+            call!(driver, cuDevicePrimaryCtxRetain(&mut raw, hardware.device))
+                .and_then(|()| call!(driver, cuCtxGetId(raw, &mut id)))
+        }
+        .map_err(|cause| error(ErrorKind::Unavailable, format!("cuda:{index} cannot be opened: {cause}")))?;
+        Ok((Self { driver, index, hardware, raw, id }, rest))
+    }
+
+    /// Whether the objects that we made in it still exist, which `cudaDeviceReset` ends.
+    pub fn is_intact(&self) -> bool {
+        let mut id = 0;
+        // SAFETY: it writes one integer, and a primary context's handle outlasts a reset.
+        unsafe { (self.driver.cuCtxGetId)(self.raw, &mut id) == 0 && id == self.id }
     }
 
     /// Makes the context current until the guard is dropped. Every way into the driver passes through here.
@@ -130,24 +141,6 @@ impl Context {
         current.mode = Some(mode);
         Ok(current)
     }
-}
-
-/// The GPU whose primary context is current on this thread, if one is. It creates no context.
-pub fn current_gpu() -> Option<usize> {
-    thread_local!(static LAST: Cell<(CUcontext, Option<usize>)> = Cell::default());
-    let (driver, _) = driver::get().ok()?;
-    let (mut current, mut primary, mut device, mut active) = (CUcontext::default(), CUcontext::default(), 0, 0);
-    // SAFETY: each writes the values that it is given.
-    unsafe {
-        call!(driver, cuCtxGetCurrent(&mut current)).ok()?;
-        if LAST.get().0 != current {
-            call!(driver, cuCtxGetDevice(&mut device)).ok()?;
-            call!(driver, cuDevicePrimaryCtxGetState(device, &mut 0, &mut active)).ok().filter(|()| active != 0)?;
-            call!(driver, cuDevicePrimaryCtxRetain(&mut primary, device)).ok()?;
-            LAST.set((current, (current == primary).then_some(device as usize)));
-        }
-    }
-    LAST.get().1
 }
 
 /// The GPU whose memory holds an address. It needs no context.

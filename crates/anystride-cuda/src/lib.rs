@@ -19,9 +19,10 @@ mod runtime;
 mod tuning;
 
 pub use compile::{compile, nvrtc_version};
-pub use context::{current_gpu, gpu_of};
+pub use context::gpu_of;
 pub use execute::{Estimate, Policy};
 pub use memory::with_allocator;
 pub use plan::PLANS;
 pub use queue::{Outcome, Queue, Reason, Terms};
 pub use report::report;
+pub use runtime::current_gpu;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anystride_core::{Backend, DType, Opaque, Operands, Place, Problem, Result, Usage, Use, Uses};
+use anystride_core::{Backend, DType, Opaque, Operands, Place, Problem, Result, Usage, Use, Uses, log};
 
 /// A CPU's queue, with a planner's number that no other queue has.
 pub struct Cpu(anystride_cpu::Queue, u64);
@@ -76,7 +76,7 @@ impl Backend for Cpu {
 
     #[inline(always)]
     unsafe fn run(&self, problem: &Problem, plan: &Opaque, operands: &Operands, _: &Uses) -> Result<()> {
-        tracing::debug!("{problem}: {}", made(plan));
+        log!(DEBUG, "{problem}: {}", made(plan));
         // SAFETY: the caller's promise. A queue with this planner makes this type of plan, for this instruction set.
         unsafe { self.0.run(problem, &*std::ptr::from_ref(plan).cast(), operands) }
     }

@@ -6,9 +6,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use anystride_core::{Backend, Place, Usage, fail};
+use anystride_core::{Backend, Place, Usage, fail, log};
 
-use crate::{Error, LiveAllocation, Result, cpu, cuda, environment, ledger};
+use crate::{Error, LiveAllocation, Result, cpu, cuda, ledger};
 
 /// A cheap handle to a place (the CPU or one GPU), one ordered queue of work on it, and the place's memory pool.
 ///
@@ -52,7 +52,7 @@ impl Device {
     /// The first GPU if it can be used, and otherwise the CPU. [`Device::cuda`] says why a GPU cannot be used.
     pub fn best() -> Result<Self> {
         Ok(Self::cuda(0).unwrap_or_else(|cause| {
-            tracing::info!("using the CPU: {cause}");
+            log!(INFO, "using the CPU: {cause}");
             Self::cpu()
         }))
     }
@@ -65,7 +65,6 @@ impl Device {
 
     /// The default queue of the NVIDIA GPU with this number. If it cannot be used, the error says what is missing.
     pub fn cuda(index: usize) -> Result<Self> {
-        environment::start_logging();
         Ok(Self::from_queue(cuda::Queue::open(index)?))
     }
 

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::rc::Rc;
 
-use anystride_core::{Access, Number, Operands, Use, error};
+use anystride_core::{Access, Number, Operands, Use, error, log};
 use smallvec::SmallVec;
 
 use crate::describe::Target;
@@ -61,7 +61,7 @@ impl<'s> Job<'s> {
     #[track_caller]
     fn run(&self, out: &ViewMut) -> Result<()> {
         let out = &out.0;
-        tracing::debug!("{:?}, into {} on {}", self.op, out.form, self.device);
+        log!(DEBUG, "{:?}, into {} on {}", self.op, out.form, self.device);
         match &self.prepared.steps[..] {
             [Step { sources: [a, b], .. }] => {
                 self.run_step(0, &self.last_views([self.input(*a, out), self.input(*b, out)], out))

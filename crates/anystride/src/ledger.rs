@@ -6,9 +6,10 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
+use anystride_core::log::report;
 use anystride_core::{DType, Place};
 
-use crate::environment::{self, report};
+use crate::environment;
 use crate::form::Form;
 
 /// Memory that a tensor, or a temporary of a running call, holds. [`Device::live_allocations`] lists them.

@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHasher};
 use crate::describe::{Call, Target};
 use crate::form::Form;
 use crate::schedule::{self, Step};
-use crate::{Device, Op, Result, View, environment};
+use crate::{Device, Op, Result, View};
 
 /// The most calls that a thread remembers, of about 2 kB each.
 const MOST_CALLS: usize = 1024;
@@ -107,7 +107,6 @@ fn fingerprint(op: &Op, target: Target<&View>, device: &Device) -> u64 {
 
 impl Prepared {
     fn new(op: &Op, target: Target<&View>, device: &Device) -> Result<Self> {
-        environment::start_logging();
         let call = Call::new(op, target)?;
         let description = call.describe()?;
         let steps = schedule::steps(&call, &description)?;

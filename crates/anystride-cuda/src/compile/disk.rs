@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
+use anystride_core::log;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::tuning::runtime::DISK_CACHE_MEGABYTES;
@@ -26,7 +27,7 @@ impl DiskCache {
     /// The cache that the environment asks for, or why there is none.
     pub fn shared() -> &'static Result<Self, String> {
         static CACHE: OnceLock<Result<DiskCache, String>> = OnceLock::new();
-        CACHE.get_or_init(|| Self::from_environment().inspect_err(|why| tracing::info!("no kernel cache: {why}")))
+        CACHE.get_or_init(|| Self::from_environment().inspect_err(|why| log!(INFO, "no kernel cache: {why}")))
     }
 
     fn from_environment() -> Result<Self, String> {
@@ -35,7 +36,7 @@ impl DiskCache {
             Some(Ok(0)) => return Err("ANYSTRIDE_CACHE_MB is 0".into()),
             Some(Ok(megabytes)) => megabytes,
             Some(Err(_)) => {
-                tracing::warn!("ANYSTRIDE_CACHE_MB is not a whole number; using {DISK_CACHE_MEGABYTES}");
+                log!(WARN, "ANYSTRIDE_CACHE_MB is not a whole number; using {DISK_CACHE_MEGABYTES}");
                 DISK_CACHE_MEGABYTES
             }
             None => DISK_CACHE_MEGABYTES,
@@ -78,7 +79,7 @@ impl DiskCache {
                 Some(image.to_vec())
             }
             _ => {
-                tracing::warn!("{} is damaged, and will be compiled again", self.path(key).display());
+                log!(WARN, "{} is damaged, and will be compiled again", self.path(key).display());
                 None
             }
         }
@@ -94,7 +95,7 @@ impl DiskCache {
             Ok(())
         };
         if let Err(cause) = store() {
-            tracing::info!("a kernel was not saved in {}: {cause}", self.folder.display());
+            log!(INFO, "a kernel was not saved in {}: {cause}", self.folder.display());
         }
         self.evict();
     }

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::path::Path;
 use std::time::Instant;
 
-use anystride_core::Result;
+use anystride_core::{Result, log};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::gpu::Gpu;
@@ -71,15 +71,15 @@ pub(crate) fn image(kernel: &Kernel, target: Target) -> Result<Vec<u8>> {
     let key = hasher.digest128();
     let cache = DiskCache::shared().as_ref().ok();
     if let Some(image) = cache.and_then(|cache| cache.read(key)) {
-        tracing::debug!(kernel = kernel.entry(), "read a kernel from the disk cache");
+        log!(DEBUG, "read a kernel from the disk cache: {}", kernel.entry());
         return Ok(image);
     }
 
     let start = Instant::now();
     let (image, log) = nvrtc.compile(&input)?;
-    tracing::debug!(kernel = kernel.entry(), time = ?start.elapsed(), constants = ?kernel.constants, "compiled a kernel");
+    log!(DEBUG, "compiled a kernel in {:.0?}: {} with {:?}", start.elapsed(), kernel.entry(), kernel.constants);
     if !log.is_empty() {
-        tracing::debug!(kernel = kernel.entry(), "NVRTC's log: {log}");
+        log!(DEBUG, "NVRTC's log of {}: {log}", kernel.entry());
     }
     if let Some(cache) = cache {
         cache.write(key, &image);

@@ -7,7 +7,7 @@ mod vendor;
 
 use std::sync::Arc;
 
-use anystride_core::{DType, Number, Operands, Problem, Result, Storage};
+use anystride_core::{DType, Number, Operands, Problem, Result, Storage, log};
 use quick_cache::Equivalent;
 use quick_cache::sync::Cache;
 
@@ -158,7 +158,7 @@ impl Executor {
         match products.collect::<Result<_>>()? {
             Ok(products) => Ok((program, products)),
             Err::<_, String>(why) => {
-                tracing::debug!("planning {problem} without cuBLASLt: {why}");
+                log!(DEBUG, "planning {problem} without cuBLASLt: {why}");
                 Ok((self.plan(&task, Request { policy: Policy::Own, ..request })?, Vec::new()))
             }
         }

@@ -75,6 +75,7 @@ functions! {
         fn cuDeviceTotalMem_v2(*mut usize, c_int);
         fn cuDevicePrimaryCtxRetain(*mut CUcontext, c_int);
         fn cuDevicePrimaryCtxGetState(c_int, *mut c_uint, *mut c_int);
+        fn cuCtxGetId(CUcontext, *mut u64);
         fn cuCtxGetDevice(*mut c_int);
         fn cuCtxGetCurrent(*mut CUcontext);
         fn cuCtxPushCurrent_v2(CUcontext);

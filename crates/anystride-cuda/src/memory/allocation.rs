@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use anystride_core::{Access, Need, Result};
+use anystride_core::{Access, Need, Result, log};
 use parking_lot::Mutex;
 
 use super::framework::{self, Owner};
@@ -134,7 +134,7 @@ impl Drop for Block {
                 let (history, charge) = (mem::take(&mut self.history), self.charge.take());
                 pool.adopt(Arc::new(Self { pool, address: self.address, history, charge }));
             } else if let Err(cause) = self.free(&pool.freeing) {
-                tracing::debug!("an allocation was not freed: {cause}");
+                log!(DEBUG, "an allocation was not freed: {cause}");
             }
         }
     }

@@ -64,7 +64,10 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if let Ok(_current) = self.context.enter() {
+        // A thread's lent streams are dropped when it ends, and many programs reset the GPU before that.
+        if let Ok(_current) = self.context.enter()
+            && self.context.is_intact()
+        {
             // SAFETY: nothing uses the handle again, and the driver lets pending waits finish.
             unsafe { (self.context.driver.cuEventDestroy_v2)(self.raw) };
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use anystride_core::{Error, ErrorKind, Operands, Problem, Result, Use};
+use anystride_core::{Error, ErrorKind, Operands, Problem, Result, Use, log};
 use smallvec::SmallVec;
 
 use super::Queue;
@@ -93,7 +93,7 @@ impl Queue {
             scratch.as_ref().map_or((0, None), |scratch| (scratch.address, scratch.memory.as_ref()));
         self.ordered(uses, memory, *capture, || {
             parts.iter().zip(executables).try_for_each(|((problem, operands), executable)| {
-                tracing::debug!("{problem}: {}", executable.program);
+                log!(DEBUG, "{problem}: {}", executable.program);
                 // SAFETY: the caller vouches for the operands, and the scratch is this call's until it is dropped.
                 unsafe { executable.run(&self.stream, operands, address) }
             })

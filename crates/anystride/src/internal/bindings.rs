@@ -7,7 +7,7 @@ use anystride_core::{Need, Place};
 use crate::describe::Target;
 use crate::execute::Job;
 pub use crate::scalar::rounded;
-use crate::{DType, Device, Op, Result, ViewMut, cuda, environment, overlap};
+use crate::{DType, Device, Op, Result, ViewMut, cuda, overlap};
 
 /// A place's queue on the caller's stream, which the CPU ignores. A repeated call neither locks nor allocates.
 ///
@@ -16,7 +16,6 @@ use crate::{DType, Device, Op, Result, ViewMut, cuda, environment, overlap};
 /// On a GPU, as for [`Device::on_cuda_stream`].
 pub unsafe fn device(place: Place, stream: *mut c_void) -> Result<Device> {
     let Place::Cuda(gpu) = place else { return Ok(Device::cpu()) };
-    environment::start_logging();
     // SAFETY: the caller vouches for the stream.
     unsafe { Device::lent(gpu, stream) }
 }

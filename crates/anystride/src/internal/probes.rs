@@ -34,7 +34,6 @@ pub fn describe(device: &Device) -> String {
 
 /// The devices and libraries that were found, with versions, or why not.
 pub fn devices_report() -> String {
-    crate::environment::start_logging();
     format!("cpu: {}\n{}", describe(&Device::cpu()), cuda::report())
 }
 

@@ -41,8 +41,15 @@ fn child() -> Result<()> {
 
 /// Whether `child` succeeds with one variable set, and what it writes to standard error.
 fn run_child(variable: &str, value: &str) -> (bool, String) {
+    run("child", variable, value)
+}
+
+fn run(test: &str, variable: &str, value: &str) -> (bool, String) {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--ignored", "--exact", "--nocapture", "debugging::child"]).env_clear().env(variable, value);
+    command
+        .args(["--ignored", "--exact", "--nocapture", &format!("debugging::{test}")])
+        .env_clear()
+        .env(variable, value);
     let output = command.output().unwrap();
     (output.status.success(), String::from_utf8(output.stderr).unwrap())
 }
@@ -68,6 +75,24 @@ fn a_chosen_allocation_prints_a_backtrace_and_without_a_debugger_goes_on() {
 fn the_log_shows_each_calls_shapes_and_plan() {
     assert_says("ANYSTRIDE_LOG", "debug", &["matmul of f32 [2, 3] and f32 [3, 2]", "m 2, n 2, k 3"]);
     assert_eq!(run_child("ANYSTRIDE_LOG", "warn"), (true, String::new()));
+}
+
+#[test]
+#[ignore = "the next test runs it"]
+fn child_with_a_subscriber() -> Result<()> {
+    let square = |side| Tensor::full(&Device::cpu(), &[side, side], 1f32).and_then(|x| matmul(&x, &x).eval());
+    square(2)?;
+    eprintln!("subscribing");
+    tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(std::io::stderr).init();
+    square(3).map(drop)
+}
+
+#[test]
+fn the_log_leaves_the_global_subscriber_to_the_program() {
+    let (succeeded, text) = run("child_with_a_subscriber", "ANYSTRIDE_LOG", "debug");
+    let (before, after) = text.split_once("subscribing").unwrap();
+    assert!(succeeded && before.contains("anystride: DEBUG matmul of f32 [2, 2]"), "{text}");
+    assert!(after.matches("matmul of f32 [3, 3]").count() == 1 && !after.contains("anystride: DEBUG"), "{text}");
 }
 
 #[test]

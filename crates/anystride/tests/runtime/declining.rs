@@ -37,13 +37,18 @@ impl Square {
         // SAFETY: the stream outlives the call, and the operands are this square's own, which nothing else uses.
         unsafe {
             let terms = Terms { policy, scratch_cap, ..Terms::DEFAULT };
-            Queue::lent(0, queue.cuda_stream().unwrap())?.try_run(&[(&self.problem, self.operands)], terms, &[])
+            Queue::lent(current_gpu().unwrap(), queue.cuda_stream().unwrap())?.try_run(
+                &[(&self.problem, self.operands)],
+                terms,
+                &[],
+            )
         }
     }
 }
 
 fn a_product_is_taken_only_if_its_estimate_wins(gpu: &Device) -> Result<()> {
-    let (lent, square) = (Cuda::enter().lend_stream(gpu)?, Square::new(gpu, 2048)?);
+    let (cuda, square) = (Cuda::enter(), Square::new(gpu, 2048)?);
+    let lent = cuda.lend_stream(gpu)?;
     // Without scratch we have only plain arithmetic, as the vendor has.
     assert!(matches!(square.try_on(&lent, Policy::Faster, 0)?, Outcome::Declined(Reason::Slower)));
     lent.synchronize()?;
@@ -101,7 +106,8 @@ fn mock_taken_products_keep_to_one_cap_over_all_streams_and_never_wait() {
 fn mock_a_taken_product_gets_scratch_only_while_four_times_as_much_is_free() {
     let job = Job::new(|| {
         let gpu = Device::cuda(0)?;
-        let (square, lent) = (Square::new(&gpu, 4096)?, Cuda::enter().lend_stream(&gpu)?);
+        let cuda = Cuda::enter();
+        let (square, lent) = (Square::new(&gpu, 4096)?, cuda.lend_stream(&gpu)?);
         let before = Account::now().held;
         for (free, most) in [(100, 0), (200, 50), (4000, 256)] {
             set_mock("MOCK_FREE_MB", free);
@@ -109,6 +115,22 @@ fn mock_a_taken_product_gets_scratch_only_while_four_times_as_much_is_free() {
             assert!(Account::now().held - before <= most << 20, "with {free} MiB free");
         }
         assert!(Account::now().held - before > 50 << 20);
+        Ok(())
+    });
+    Scene::mock().map(|mock| job.run(&mock));
+}
+
+#[test]
+fn mock_nothing_of_ours_is_used_after_the_program_resets_the_gpu() {
+    let job = Job::new(|| {
+        let (gpu, _cuda) = (Device::cuda(0)?, Cuda::enter());
+        let square = Square::new(&gpu, 8)?;
+        // SAFETY: the per-thread stream is always valid.
+        let per_thread = unsafe { gpu.on_cuda_stream(std::ptr::without_provenance_mut(2)) }?;
+        square.try_on(&per_thread, Policy::Own, 0)?;
+        drop(square);
+        set_mock("MOCK_RESETS", 1);
+        assert_eq!(current_gpu(), None);
         Ok(())
     });
     Scene::mock().map(|mock| job.run(&mock));

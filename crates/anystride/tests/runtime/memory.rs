@@ -147,6 +147,19 @@ fn mock_only_the_first_call_that_is_short_of_scratch_makes_room() {
 }
 
 #[test]
+fn mock_the_log_names_the_plan_that_ran_for_want_of_scratch() {
+    let job = Job::new(|| {
+        let gpu = Device::cuda(0)?;
+        let mut work = Work::new(&gpu, "split", DType::F32, [1, 512, 512, 512])?;
+        gpu.set_memory_limit(Some(gpu.memory().in_use()));
+        work.run(&gpu)
+    });
+    let Some(mock) = Scene::mock() else { return };
+    let log = job.run(&mock.with("ANYSTRIDE_LOG", "debug"));
+    assert!(log.contains("k 512") && !log.contains("split:"), "{log}");
+}
+
+#[test]
 fn mock_a_framework_that_is_short_of_scratch_is_seldom_asked_again() {
     let job = Job::new(|| {
         let (gpu, asked) = (Device::cuda(0)?, std::cell::Cell::new(0));

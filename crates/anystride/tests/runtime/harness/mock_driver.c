@@ -3,8 +3,9 @@
 // Each stream has a vector clock, so a missing wait between two streams is caught on every run. Copies, frees and map
 // kernels are checked that way; their first four parameters are a, b, the addend and the output.
 //
-// MOCK_VERSION, MOCK_CAPABILITY, MOCK_GPUS, MOCK_FREE_MB and MOCK_INIT (cuInit's status) change what it reports, and
-// with MOCK_REUSE_HANDLES a new stream gets a destroyed one's handle. `mock_account` tells tests what it has seen.
+// MOCK_VERSION, MOCK_CAPABILITY, MOCK_GPUS, MOCK_FREE_MB, MOCK_RESETS and MOCK_INIT (cuInit's status) change what it
+// reports. With MOCK_REUSE_HANDLES a new stream gets a destroyed one's handle.
+// `mock_account` tells tests what it has seen.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
@@ -146,6 +147,10 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
 
 int cuDevicePrimaryCtxRetain(void** context, int device) { return *context = PRIMARY, 0; }
 int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { return *flags = 0, *active = 1, 0; }
+int cuCtxGetId(void* context, uint64_t* id) {
+    context = context ? context : contexts[depth];
+    return *id = (uintptr_t)context + setting("MOCK_RESETS", 0), context ? 0 : 201;
+}
 int cuCtxGetDevice(int* device) { return *device = 0, depth ? 0 : 201; }
 int cuCtxCreate_v2(void** context, unsigned flags, int device) { return *context = contexts[++depth] = malloc(1), 0; }
 int cuCtxGetCurrent(void** context) { return *context = contexts[depth], 0; }
@@ -191,6 +196,7 @@ int cuEventCreate(Event** event, unsigned flags) {
 }
 int cuEventDestroy_v2(Event* event) {
     ENTER;
+    REQUIRE(!setting("MOCK_RESETS", 0), "the event went with the reset");
     return free(event), 0;
 }
 int cuEventRecord(Event* event, void* handle) {
