@@ -187,6 +187,13 @@ anystride_status anystride_einsum(const char *equation,
                                   const DLTensor *out,
                                   const anystride_options *options);
 
+// Sets the `ndim`, the extents and the `dtype` of `out` to those of an einsum's result. `out->ndim` says how many
+// extents `out->shape` has room for; 64 is always enough. Of the operands it reads only the shapes and the dtypes.
+anystride_status anystride_einsum_result(const char *equation,
+                                         const DLTensor *const *operands,
+                                         size_t count,
+                                         DLTensor *out);
+
 // Gives the scratch memory that the library has cached on a device back to the system.
 anystride_status anystride_trim(DLDevice place);
 

@@ -1,6 +1,8 @@
 //! The way of every `anystride_*` operation: from `DLTensor`s and options to a checked write.
 
-use anystride::internal::dlpack::{DLTensor, Foreign, Place};
+use std::ptr;
+
+use anystride::internal::dlpack::{DLDevice, DLTensor, Foreign, Place};
 use anystride::internal::{device, write_checked};
 use anystride::{Device, Op, Result, View};
 use anystride_core::{fail, within};
@@ -27,7 +29,7 @@ impl Reader {
         let view = unsafe {
             describe(tensor).and_then(|Foreign { pointer, place, dtype, shape, strides }| {
                 // The operation will refuse a view in another place, and say where each operand is.
-                let elsewhere = (place != self.place).then(|| device(place, std::ptr::null_mut())).transpose()?;
+                let elsewhere = (place != self.place).then(|| device(place, ptr::null_mut())).transpose()?;
                 View::from_raw_parts(elsewhere.as_ref().unwrap_or(&self.device), pointer, dtype, &shape, &strides)
             })
         };
@@ -60,6 +62,23 @@ pub unsafe fn run(
         }
         write_checked(&op, &mut out.view_mut(&reader.device).map_err(in_output)?)
     })
+}
+
+/// A view with a tensor's shape and dtype that repeats one zero, for a question that needs no elements.
+///
+/// # Safety
+///
+/// `tensor` is null, or has a valid shape.
+pub unsafe fn placeholder(tensor: *const DLTensor) -> Result<View<'static>> {
+    static ZERO: u128 = 0;
+    let (data, device) = ((&raw const ZERO).cast_mut().cast(), DLDevice { device_type: DLDevice::CPU, device_id: 0 });
+    // SAFETY: the caller's promise. With strides of 0, every index is at `ZERO`, which suits any dtype.
+    unsafe {
+        let bare =
+            tensor.as_ref().map(|tensor| DLTensor { data, device, strides: ptr::null(), byte_offset: 0, ..*tensor });
+        let Foreign { pointer, dtype, shape, .. } = describe(bare.as_ref().map_or(ptr::null(), ptr::from_ref))?;
+        View::from_raw_parts(&Device::cpu(), pointer, dtype, &shape, &vec![0; shape.len()])
+    }
 }
 
 /// # Safety

@@ -2,12 +2,12 @@
 
 use std::ffi::{CStr, c_char};
 
-use anystride::Result;
 use anystride::internal::device;
-use anystride::internal::dlpack::{DLDevice, DLTensor};
-use anystride_core::{fail, within};
+use anystride::internal::dlpack::{DLDataType, DLDevice, DLTensor};
+use anystride::{Op, Result, View};
+use anystride_core::{Storage, fail, within};
 
-use crate::call::run;
+use crate::call::{placeholder, run};
 use crate::options::anystride_options;
 use crate::status::{anystride_status, guarded};
 
@@ -65,14 +65,53 @@ pub unsafe extern "C" fn anystride_einsum(
     options: *const anystride_options,
 ) -> anystride_status {
     // SAFETY: the header's contract: `equation` is a C string, and `operands` points to `count` pointers.
+    unsafe { run("einsum", out, options, |r| einsum(equation, operands, count, |name, tensor| r.view(name, tensor))) }
+}
+
+/// Sets the `ndim`, the extents and the `dtype` of `out` to those of an einsum's result. `out->ndim` says how many
+/// extents `out->shape` has room for; 64 is always enough. Of the operands it reads only the shapes and the dtypes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn anystride_einsum_result(
+    equation: *const c_char,
+    operands: *const *const DLTensor,
+    count: usize,
+    out: *mut DLTensor,
+) -> anystride_status {
+    // SAFETY: as for `anystride_einsum`, and `out` has room for the extents that it says.
+    guarded(|| unsafe {
+        let placeholder =
+            |name: &str, tensor| placeholder(tensor).map_err(|cause| within("einsum", within(name, cause)));
+        let (shape, dtype) = einsum(equation, operands, count, placeholder)?.result()?;
+        let Some(out) = out.as_mut() else { fail!(Argument, "einsum: `out` is null") };
+        let room = if out.shape.is_null() { 0 } else { out.ndim.max(0) as usize };
+        if room < shape.len() {
+            fail!(Shape, "einsum: the result is {shape:?}, but `out` has room for {room} extents");
+        }
+        for (axis, &extent) in shape.iter().enumerate() {
+            out.shape.cast_mut().add(axis).write(extent as i64);
+        }
+        out.ndim = shape.len() as i32;
+        out.dtype = DLDataType { code: dtype.facts().dlpack_code, bits: dtype.bits() as u8, lanes: 1 };
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// `equation` is null or a C string, and `operands` is null or points to `count` pointers.
+unsafe fn einsum<'a>(
+    equation: *const c_char,
+    operands: *const *const DLTensor,
+    count: usize,
+    view: impl Fn(&str, *const DLTensor) -> Result<View<'a>>,
+) -> Result<Op<'a>> {
+    if equation.is_null() || (operands.is_null() && count > 0) {
+        fail!(Argument, "einsum: `{}` is null", if equation.is_null() { "equation" } else { "operands" });
+    }
+    // SAFETY: the caller's promise.
     unsafe {
-        run("einsum", out, options, |r| {
-            if equation.is_null() || (operands.is_null() && count > 0) {
-                fail!(Argument, "einsum: `{}` is null", if equation.is_null() { "equation" } else { "operands" });
-            }
-            let views = (0..count).map(|index| r.view(&format!("operand {index}"), operands.add(index).read()));
-            Ok(anystride::einsum(&CStr::from_ptr(equation).to_string_lossy(), views.collect::<Result<Vec<_>>>()?))
-        })
+        let views = (0..count).map(|index| view(&format!("operand {index}"), operands.add(index).read()));
+        Ok(anystride::einsum(&CStr::from_ptr(equation).to_string_lossy(), views.collect::<Result<Vec<_>>>()?))
     }
 }
 

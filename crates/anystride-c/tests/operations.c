@@ -31,6 +31,21 @@ static void every_operation_gives_its_value(void) {
     CHECK(!anystride_trim(x->device));
 }
 
+static void an_einsums_result_is_known_before_any_memory_exists(void) {
+    const DLTensor* operands[] = {TENSOR(NULL, 5, 1, 2, 3), TENSOR(NULL, 7, 3, 4)};
+    int64_t shape[5] = {0};
+    DLTensor out = {.ndim = 3, .shape = shape};
+    CHECK(anystride_einsum_result("...ij,...jk", operands, 2, &out) == ANYSTRIDE_ERROR_SHAPE && shape[0] == 0);
+    out.ndim = 5;
+    CHECK(anystride_einsum_result("...ij,...kj", operands, 2, &out) == ANYSTRIDE_ERROR_SHAPE && out.ndim == 5);
+    CHECK(anystride_einsum_result("...ij,...jk", operands, 2, NULL) == ANYSTRIDE_ERROR_ARGUMENT);
+    CHECK(!anystride_einsum_result("...ij,...jk", operands, 2, &out));
+    CHECK(out.ndim == 4 && !memcmp(shape, INTS(5, 7, 2, 4, 0), sizeof shape));
+    CHECK(out.dtype.code == kDLFloat && out.dtype.bits == 32 && out.dtype.lanes == 1);
+    out.shape = NULL;
+    CHECK(!anystride_einsum_result("ijk->", operands + 1, 1, &out) && out.ndim == 0);
+}
+
 static void options_set_the_rest_of_the_formula(void) {
     float o[2];
     DLTensor *x = TENSOR(FLOATS(1, -2), 2), *out = TENSOR(o, 2);
@@ -133,6 +148,7 @@ static void each_thread_has_its_own_last_error(void) {
 
 int main(void) {
     every_operation_gives_its_value();
+    an_einsums_result_is_known_before_any_memory_exists();
     options_set_the_rest_of_the_formula();
     a_later_releases_options_work_unless_they_set_a_new_field();
     strides_and_the_byte_offset_are_followed();

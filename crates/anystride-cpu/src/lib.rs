@@ -15,6 +15,6 @@ mod queue;
 mod threads;
 mod tuning;
 
-pub use memory::{Allocation, one, set_limit, trim, usage};
+pub use memory::{Allocation, Charge, one, set_limit, trim, usage};
 pub use plan::{PLANS, Plan};
 pub use queue::Queue;

@@ -74,6 +74,23 @@ impl Drop for Allocation {
     }
 }
 
+/// Bytes from another allocator that count as in use until this is dropped.
+pub struct Charge(usize);
+
+impl Charge {
+    /// Counts them, if the limit allows it.
+    pub fn new(bytes: usize) -> Result<Self> {
+        PEAK.fetch_max(reserve(bytes)?, Relaxed);
+        Ok(Self(bytes))
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        IN_USE.fetch_sub(self.0, Relaxed);
+    }
+}
+
 /// Counts `bytes` as in use if the limit allows it, and returns the new total.
 fn reserve(bytes: usize) -> Result<usize> {
     let limit = LIMIT.load(Relaxed);

@@ -5,7 +5,7 @@ use std::panic::Location;
 use anystride_core::{Access, Opaque, Use};
 
 use crate::form::Form;
-use crate::{Device, Result, ledger};
+use crate::{Device, Element, Result, ledger};
 
 /// The memory that one tensor owns.
 pub struct Buffer {
@@ -25,8 +25,20 @@ impl Buffer {
     #[track_caller]
     pub fn new(device: &Device, form: &Form, zeroed: bool) -> Result<Self> {
         let (pointer, allocation) = device.queue().allocate(form.bytes(), zeroed)?;
+        Ok(Self::at(device, form, pointer, allocation))
+    }
+
+    /// The memory of a vector, which has the elements of a packed form, on a device of the CPU.
+    #[track_caller]
+    pub fn from_vec<T: Element>(device: &Device, form: &Form, mut values: Vec<T>) -> Result<Self> {
+        let charge = anystride_cpu::Charge::new(values.capacity() * size_of::<T>())?;
+        Ok(Self::at(device, form, values.as_mut_ptr().cast(), Box::new((values, charge))))
+    }
+
+    #[track_caller]
+    fn at(device: &Device, form: &Form, pointer: *mut u8, allocation: Box<Opaque>) -> Self {
         let _entry = ledger::Entry::new(device.place(), form, Location::caller());
-        Ok(Self { device: device.clone(), pointer, allocation, _entry })
+        Self { device: device.clone(), pointer, allocation, _entry }
     }
 }
 

@@ -142,6 +142,18 @@ impl<'a> Op<'a> {
         execute::write(self, &mut out.into()).map_err(|cause| self.named(cause))
     }
 
+    /// The shape and the dtype that [`eval`](Self::eval) would give. It checks the operands' own, and runs nothing.
+    ///
+    /// ```
+    /// # use anystride::{DType, Device, Tensor};
+    /// let x = Tensor::zeros(&Device::best()?, &[5, 2, 3], DType::F16)?;
+    /// assert_eq!(anystride::einsum("bik,bjk->bij", [&x, &x]).result()?, (vec![5, 2, 2], DType::F16));
+    /// # Ok::<(), anystride::Error>(())
+    /// ```
+    pub fn result(&self) -> Result<(Vec<usize>, DType)> {
+        crate::internal::result(self)
+    }
+
     /// Says how [`write_to`](Self::write_to) would run into `out`: each step, copies included, with its plan. It makes
     /// the same checks and runs nothing. The text is for people, and may change in any release.
     pub fn explain<'o>(&self, out: impl Into<View<'o>>) -> Result<String> {

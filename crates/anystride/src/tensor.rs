@@ -40,11 +40,47 @@ impl Tensor {
     /// A row-major tensor with a copy of `values`, which must have one for each element.
     #[track_caller]
     pub fn from_slice<T: Element>(device: &Device, shape: &[usize], values: &[T]) -> Result<Self> {
-        let layout = Layout::row_major(shape).map_err(|cause| within("from_slice", cause))?;
-        if layout.count() != values.len() {
-            fail!(Shape, "from_slice: shape {shape:?} takes {} values, not {}", layout.count(), values.len());
+        let form = holding("from_slice", shape, values)?;
+        View::from_slice(values, shape, form.layout.strides(), 0)?.to_device(device)
+    }
+
+    /// As [`from_slice`](Self::from_slice), but on the CPU the tensor takes the vector's memory, and copies nothing.
+    ///
+    /// ```
+    /// # use anystride::{Device, Tensor};
+    /// let values = vec![1f32, 2., 3., 4.];
+    /// let address = values.as_ptr();
+    /// let x = Tensor::from_vec(&Device::cpu(), &[2, 2], values)?;
+    /// assert_eq!(x.as_slice::<f32>()?.as_ptr(), address);
+    /// # Ok::<(), anystride::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn from_vec<T: Element>(device: &Device, shape: &[usize], values: Vec<T>) -> Result<Self> {
+        let form = holding("from_vec", shape, &values)?;
+        match device.place() {
+            Place::Cpu => Ok(Self { buffer: Buffer::from_vec(device, &form, values)?, form }),
+            Place::Cuda(_) => Self::from_slice(device, shape, &values),
         }
-        View::from_slice(values, shape, layout.strides(), 0)?.to_device(device)
+    }
+
+    /// A row-major tensor with a copy of `bytes`, which are its elements in the host's byte order, at any alignment.
+    ///
+    /// ```
+    /// # use anystride::{DType, Device, Tensor};
+    /// let file = [b"#", &1.5f32.to_ne_bytes()[..], &2.5f32.to_ne_bytes()[..]].concat();
+    /// let x = Tensor::from_bytes(&Device::best()?, &[2], DType::F32, &file[1..])?;
+    /// assert_eq!(x.to_vec::<f32>()?, [1.5, 2.5]);
+    /// # Ok::<(), anystride::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn from_bytes(device: &Device, shape: &[usize], dtype: DType, bytes: &[u8]) -> Result<Self> {
+        let form = Form::row_major(shape, dtype).map_err(|cause| within("from_bytes", cause))?;
+        if form.bytes() != bytes.len() {
+            fail!(Shape, "from_bytes: {form} takes {} bytes, not {}", form.bytes(), bytes.len());
+        }
+        let mut tensor = Self::unwritten(device, form)?;
+        transfer::move_bytes(&View::from_slice(bytes, &[bytes.len()], &[1], 0)?, &mut tensor.view_mut())?;
+        Ok(tensor)
     }
 
     /// A row-major tensor whose element at each index is `value(index)`.
@@ -131,6 +167,50 @@ impl Tensor {
         Ok(Self { buffer: Buffer::new(device, &form, false)?, form })
     }
 
+    /// A copy on the same device, with the same strides. A tensor is not `Clone`, since there may be no memory for that.
+    #[track_caller]
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut clone = Self::unwritten(self.device(), self.form.clone())?;
+        copy(self).write_to(&mut clone)?;
+        Ok(clone)
+    }
+
+    /// The elements of a row-major tensor on the CPU, without a copy. `T` must be the dtype's own type.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        // SAFETY: the elements are initialised and aligned (view invariant 1), and the borrow keeps writers away (2).
+        Ok(unsafe { &*self.elements("as_slice")? })
+    }
+
+    /// As [`as_slice`](Self::as_slice), for writing.
+    ///
+    /// ```
+    /// # use anystride::{DType, Device, Tensor};
+    /// let mut x = Tensor::zeros(&Device::cpu(), &[2, 2], DType::I32)?;
+    /// let before = x.try_clone()?;
+    /// x.as_mut_slice::<i32>()?[1] = 7;
+    /// assert_eq!([x.as_slice::<i32>()?, before.as_slice()?], [[0, 7, 0, 0], [0; 4]]);
+    /// # Ok::<(), anystride::Error>(())
+    /// ```
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        // SAFETY: as for `as_slice`, and the borrow is exclusive (view invariant 5).
+        Ok(unsafe { &mut *self.elements("as_mut_slice")? })
+    }
+
+    fn elements<T: Element>(&self, method: &str) -> Result<*mut [T]> {
+        let (layout, device) = (&self.form.layout, self.device());
+        if T::DTYPE != self.dtype() {
+            fail!(DType, "{method}: the elements are {}, not {}", self.dtype(), T::DTYPE);
+        } else if device.place() != Place::Cpu {
+            fail!(
+                Placement,
+                "{method}: the tensor is on {device}; it must be on cpu, and `to_vec` copies from anywhere"
+            );
+        } else if !layout.is_empty() && !layout.is_row_major() {
+            fail!(Layout, "{method}: {} has strides {:?}; it must be row-major", self.form, self.strides());
+        }
+        Ok(std::ptr::slice_from_raw_parts_mut(self.buffer.pointer.cast(), layout.count()))
+    }
+
     /// Borrows the elements for reading.
     #[inline]
     pub fn view(&self) -> View<'_> {
@@ -156,4 +236,13 @@ impl Tensor {
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
         self.view_mut().as_mut_ptr()
     }
+}
+
+/// The row-major form of a shape, which must have one element for each value.
+fn holding<T: Element>(method: &str, shape: &[usize], values: &[T]) -> Result<Form> {
+    let layout = Layout::row_major(shape).map_err(|cause| within(method, cause))?;
+    if layout.count() != values.len() {
+        fail!(Shape, "{method}: shape {shape:?} takes {} values, not {}", layout.count(), values.len());
+    }
+    Form::packed(layout, T::DTYPE)
 }

@@ -60,7 +60,7 @@ fn gather(from: &View, to: &mut ViewMut) -> Result<()> {
     }
 }
 
-/// Copies between a GPU and the host. Both views have one dtype and one layout, whose offsets are 0 to its count.
+/// Copies from or to the host, between views of equally many bytes. Each one's offsets are 0 to its count.
 pub fn move_bytes(from: &View, to: &mut ViewMut) -> Result<()> {
     let used = if to.device().place() == Place::Cpu {
         from.owner.usage(Access::Read)

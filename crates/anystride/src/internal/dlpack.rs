@@ -53,7 +53,8 @@ pub struct DLTensor {
 impl DLDevice {
     /// `kDLCUDA`.
     pub const CUDA: i32 = 2;
-    const CPU: i32 = 1;
+    /// `kDLCPU`.
+    pub const CPU: i32 = 1;
     const CUDA_HOST: i32 = 3;
     const CUDA_MANAGED: i32 = 13;
 

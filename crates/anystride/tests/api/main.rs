@@ -4,4 +4,5 @@ mod debugging;
 mod printing;
 mod released;
 mod repeated_calls;
+mod tensors;
 mod views;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anystride::{DType, Device, ErrorKind, Result, Tensor, internal};
+use anystride::{DType, Device, ErrorKind, Result, Tensor, internal, with_scratch};
 
 use crate::harness::{Account, Cuda, Job, Scene, Work, assert_all, each_plan, set_mock};
 
@@ -14,6 +14,8 @@ on_mock_and_gpu![
     more_than_the_gpu_has_is_refused,
     every_plan_gives_way_to_one_without_scratch,
     a_framework_can_supply_results_and_scratch,
+    a_caller_can_lend_scratch_alone_or_refuse_it,
+    vectors_and_bytes_reach_a_gpu_but_no_slice_does,
     transfers_of_any_size_keep_every_byte,
 ];
 
@@ -82,6 +84,8 @@ fn running_out_is_an_error_with_sizes_and_the_device_works_afterwards(device: &D
 fn the_cpu_keeps_to_its_limit_too() {
     let job = Job::new(|| {
         freed_memory_does_not_count_against_the_limit(&Device::cpu())?;
+        let adopt = || Tensor::from_vec(&Device::cpu(), &[60 * MB], vec![0u8; 60 * MB]);
+        assert!(adopt().is_ok_and(|_first| adopt().is_err_and(|cause| cause.kind() == ErrorKind::OutOfMemory)));
         running_out_is_an_error_with_sizes_and_the_device_works_afterwards(&Device::cpu())
     });
     job.run(&Scene::default());
@@ -195,6 +199,30 @@ fn a_framework_can_supply_results_and_scratch(gpu: &Device) -> Result<()> {
     work.run(gpu)?;
     assert_eq!((asked.get(), Arc::strong_count(&owners)), (2, 1));
     Ok(())
+}
+
+fn a_caller_can_lend_scratch_alone_or_refuse_it(gpu: &Device) -> Result<()> {
+    let cuda = Cuda::enter();
+    let mut work = Work::new(gpu, "tiled", DType::BF16, [1, 128, 128, 1 << 15])?;
+    let (want, guards, lent) = (work.fill(2.0)?, Arc::new(()), std::cell::Cell::new(0));
+    for (has_room, loans) in [(true, 1), (false, 0)] {
+        let allocate =
+            |bytes| has_room.then(|| (cuda.allocate(bytes), guards.clone())).inspect(|_| lent.update(|n| n + 1));
+        // SAFETY: the memory is never freed or used again.
+        let result = unsafe { with_scratch(allocate, || work.op().eval_as(DType::F32)) }?;
+        assert_eq!((lent.take(), Arc::strong_count(&guards)), (loans, 1));
+        assert_all(&result, want)?;
+    }
+    Ok(())
+}
+
+fn vectors_and_bytes_reach_a_gpu_but_no_slice_does(gpu: &Device) -> Result<()> {
+    let from_bytes = Tensor::from_bytes(gpu, &[2], DType::I16, &[9, 1, 0, 2, 0][1..])?;
+    for x in [from_bytes, Tensor::from_vec(gpu, &[2], vec![1i16, 2])?] {
+        assert_eq!(x.to_vec::<i16>()?, [1, 2]);
+        assert_eq!(x.as_slice::<i16>().unwrap_err().kind(), ErrorKind::Placement);
+    }
+    assert_all(&Tensor::full(gpu, &[100], 2f32)?.try_clone()?, 2.0)
 }
 
 fn transfers_of_any_size_keep_every_byte(gpu: &Device) -> Result<()> {
