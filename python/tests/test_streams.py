@@ -111,6 +111,11 @@ def test_operands_in_different_places_are_refused(library):
             anystride.add(*operands)
 
 
+def capturing(graph):
+    """A thread of XLA's queries its streams every few seconds, which would invalidate a capture in the global mode."""
+    return torch.cuda.graph(graph, capture_error_mode="thread_local")
+
+
 CAPTURED = {
     "small": ("ik,kj->ij", [(9, 9), (9, 9)], torch.float32),
     "half": ("ik,kj->ij", [(512, 64), (64, 512)], torch.bfloat16),
@@ -130,7 +135,7 @@ def test_a_call_can_be_captured_in_a_graph(warm, case):
     if warm:
         anystride.einsum(equation, *operands)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with capturing(graph):
         result = anystride.einsum(equation, *operands)
     for _ in range(2):
         for x in operands:
@@ -142,11 +147,25 @@ def test_a_call_can_be_captured_in_a_graph(warm, case):
 def test_enabled_operations_can_be_captured_in_a_graph():
     a, b = integers(2, 100_000, 4, 4)
     graph, before = torch.cuda.CUDAGraph(), anystride.torch.counts()["bmm"]
-    with anystride.torch.enabled(), torch.cuda.graph(graph):
+    with anystride.torch.enabled(), capturing(graph):
         result = a @ b
     a.neg_()
     graph.replay()
     assert torch.equal(result, a @ b) and anystride.torch.counts()["bmm"] == before + 1
+
+
+def test_a_captured_call_keeps_no_memory_that_went_back_to_cupy(cupy):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        a, c = cupy.ones((2, 2048, 2048), "float32")
+        anystride.matmul(a, a, out=c)
+        stream.begin_capture(cupy.cuda.runtime.streamCaptureModeThreadLocal)
+        anystride.matmul(a, a, out=c)
+        graph = stream.end_capture()
+        others = [cupy.full(1 << 20, 7, "float32") for _ in range(32)]
+        c.fill(0)
+        graph.launch(stream)
+        stream.synchronize()
+        assert (c.get() == 2048).all() and all((other.get() == 7).all() for other in others)
 
 
 def test_scratch_comes_from_pytorchs_allocator_and_goes_back():
