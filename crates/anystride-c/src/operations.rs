@@ -108,7 +108,7 @@ unsafe fn einsum<'a>(
     if equation.is_null() || (operands.is_null() && count > 0) {
         fail!(Argument, "einsum: `{}` is null", if equation.is_null() { "equation" } else { "operands" });
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: by the contract, and neither pointer is null where it is read.
     unsafe {
         let views = (0..count).map(|index| view(&format!("operand {index}"), operands.add(index).read()));
         Ok(anystride::einsum(&CStr::from_ptr(equation).to_string_lossy(), views.collect::<Result<Vec<_>>>()?))

@@ -113,7 +113,7 @@ impl Pool {
     /// # Safety
     /// The address must come from `take`, and every use of it must be ordered before the stream's present end.
     pub(super) unsafe fn give_back(&self, address: u64, stream: &Arc<Stream>) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the memory is this pool's and is free by then, and the stream is valid (stream invariant 1).
         unsafe { call!(self.context.driver, cuMemFreeAsync(address, stream.raw())) }?;
         // The memory is gone whatever happens now, and the position only helps a later trim.
         let _ = stream.advance();

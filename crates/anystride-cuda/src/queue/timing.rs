@@ -32,7 +32,7 @@ impl Queue {
         drop(current);
         work()?;
         let _current = context.enter_relaxed()?;
-        // SAFETY: as above.
+        // SAFETY: stream invariant 1.
         unsafe { end.record(self.stream.raw()) }?;
         self.stream.synchronize()?;
         end.since(&start)

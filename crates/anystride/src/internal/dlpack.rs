@@ -154,7 +154,7 @@ impl Foreign {
     /// `device` is a queue of this array's place, and the memory is as [`View::from_raw_parts`] requires while
     /// this description lives.
     pub unsafe fn view(&self, device: &Device) -> Result<View<'_>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller vouches for view invariants 1 and 2 while `self` is borrowed.
         unsafe { View::from_raw_parts(device, self.pointer, self.dtype, &self.shape, &self.strides) }
     }
 
@@ -165,7 +165,7 @@ impl Foreign {
     /// `device` is a queue of this array's place, and the memory is as [`ViewMut::from_raw_parts`] requires while
     /// this description lives.
     pub unsafe fn view_mut(&self, device: &Device) -> Result<ViewMut<'_>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller vouches for view invariants 1, 2 and 5 while `self` is borrowed.
         unsafe { ViewMut::from_raw_parts(device, self.pointer, self.dtype, &self.shape, &self.strides) }
     }
 }
