@@ -16,6 +16,7 @@ pub struct ScratchCache(Mutex<Vec<Piece>>);
 
 /// One site's scratch.
 pub struct Piece {
+    /// Of its latest call.
     stream: Arc<Stream>,
     /// The capture whose calls may use it, or `None` for ordinary calls.
     capture: Option<u64>,
@@ -36,18 +37,24 @@ impl Piece {
     }
 
     fn serves(&self, site: Site) -> bool {
-        match site.capture {
-            None => Arc::ptr_eq(&self.stream, site.stream) && self.capture.is_none(),
-            // Each thread has its own `Stream` for a lent handle, but a captured stream is the same for all of them.
-            Some(capture) => self.stream.raw() == site.stream.raw() && self.capture == Some(capture.id),
-        }
+        // Each thread has its own `Stream` for a lent handle, and the memory's history orders it between them.
+        let same_handle = self.stream.raw() == site.stream.raw() && !site.stream.is_per_thread();
+        (same_handle || Arc::ptr_eq(&self.stream, site.stream))
+            && self.capture == site.capture.map(|capture| capture.id)
     }
 }
 
 impl ScratchCache {
     /// A site's piece, if it has one of at least this many bytes.
     pub fn take(&self, site: Site, bytes: usize) -> Option<Piece> {
-        self.0.lock().extract_if(.., |piece| piece.bytes >= bytes && piece.serves(site)).next()
+        let mut pieces = self.0.lock();
+        let index = pieces.iter().rposition(|piece| piece.bytes >= bytes && piece.serves(site))?;
+        let mut piece = pieces.remove(index);
+        drop(pieces);
+        if !Arc::ptr_eq(&piece.stream, site.stream) {
+            piece.stream = site.stream.clone();
+        }
+        Some(piece)
     }
 
     /// The size of a site's largest piece.

@@ -9,12 +9,13 @@ use crate::harness::{Account, Cuda, Job, Scene, assert_all, set_mock};
 on_mock_and_gpu![
     a_product_is_taken_only_if_its_estimate_wins,
     a_taken_product_is_captured_after_its_warm_up,
+    threads_that_take_turns_on_one_stream_share_its_scratch,
     only_a_primary_context_names_a_gpu
 ];
 
 /// The square of an f32 matrix of ones.
 struct Square {
-    _ones: Tensor,
+    ones: Tensor,
     out: Tensor,
     problem: Problem,
     operands: Operands,
@@ -30,7 +31,11 @@ impl Square {
         let (a, one) = (ones.as_ptr(), Number::Float(1.0));
         let operands = Operands { a, b: a, addend: std::ptr::null(), out: out.as_mut_ptr(), alpha: one, beta: one };
         gpu.synchronize()?;
-        Ok(Self { _ones: ones, out, problem, operands: binding.apply(operands) })
+        Ok(Self { ones, out, problem, operands: binding.apply(operands) })
+    }
+
+    fn into_tensors(self) -> [Tensor; 2] {
+        [self.ones, self.out]
     }
 
     fn try_on(&self, queue: &Device, policy: Policy, scratch_cap: usize) -> Result<Outcome> {
@@ -63,6 +68,25 @@ fn a_product_is_taken_only_if_its_estimate_wins(gpu: &Device) -> Result<()> {
 
 /// Room for the scratch of one 2048² product by its best plan, but not for two.
 const CAP: usize = 48 << 20;
+
+/// As PyTorch's forward and backward passes do.
+fn threads_that_take_turns_on_one_stream_share_its_scratch(gpu: &Device) -> Result<()> {
+    let cuda = Cuda::enter();
+    let lent = cuda.lend_stream(gpu)?;
+    let turn = || {
+        let (_cuda, square) = (Cuda::enter(), Square::new(gpu, 2048)?);
+        let outcome = square.try_on(&lent, Policy::Faster, CAP)?;
+        assert!(matches!(outcome, Outcome::Ran(_)), "{outcome:?}");
+        Ok(square.into_tensors())
+    };
+    let first = turn()?;
+    // The stream then has work that is not known to be finished.
+    cuda.delay(&lent);
+    copy(&first[0]).on(&lent).eval()?;
+    let second = [turn()?, std::thread::scope(|scope| scope.spawn(turn).join().unwrap())?];
+    lent.synchronize()?;
+    second.iter().chain([&first]).try_for_each(|[_, out]| assert_all(out, 2048.0))
+}
 
 fn a_taken_product_is_captured_after_its_warm_up(gpu: &Device) -> Result<()> {
     let (cuda, mut square) = (Cuda::enter(), Square::new(gpu, 2048)?);
