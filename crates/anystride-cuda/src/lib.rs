@@ -18,6 +18,10 @@ mod report;
 mod runtime;
 mod tuning;
 
+/// Marks our own calls of cuBLASLt, so that a stand-in for it lets them by. It is their `EPILOGUE_AUX_LD`, which
+/// cuBLASLt ignores when the epilogue has no second output.
+pub const OWN_PRODUCT: i64 = 0x616e_7900;
+
 pub use compile::{compile, nvrtc_version};
 pub use context::gpu_of;
 pub use execute::{Estimate, Policy};

@@ -19,6 +19,8 @@ use pyo3::prelude::*;
 #[pymodule(name = "_native")]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    #[cfg(feature = "command")]
+    module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_class::<exchange::Exchange>()?;
     module.add_class::<home::Home>()?;
     module.add_function(wrap_pyfunction!(facts::accumulators, module)?)?;
@@ -26,4 +28,11 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(facts::wait_for, module)?)?;
     module.add_function(wrap_pyfunction!(facts::may_overlap_itself, module)?)?;
     module.add_function(wrap_pyfunction!(compute::compute, module)?)
+}
+
+/// Runs the anystride command, and gives its exit status.
+#[cfg(feature = "command")]
+#[pyfunction]
+fn command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(|| anystride_cli::main(arguments))
 }

@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::gpu::Gpu;
 use crate::plan::{self, Offer, Placement, Task};
 use crate::program::{Address, Program, Scalar, Step};
-use crate::tuning::runtime::{CACHED_PLANS, VENDOR_MARGIN, vendor_workspace};
+use crate::tuning::runtime::{CACHED_PLANS, HOST_BOUND_TIME, VENDOR_MARGIN, vendor_workspace};
 pub use executable::Executable;
 use functions::Functions;
 pub use launch::queue;
@@ -49,9 +49,9 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Whether ours is the faster by more than the estimates may err.
+    /// Whether ours is the faster by more than the estimates may err, and on the host too where that could matter.
     pub fn wins(&self) -> bool {
-        self.time * VENDOR_MARGIN < self.vendor_time
+        self.time * VENDOR_MARGIN < self.vendor_time && (self.launches == 1 || self.time >= HOST_BOUND_TIME)
     }
 }
 

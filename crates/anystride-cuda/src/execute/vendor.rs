@@ -183,6 +183,7 @@ fn operation(f: &Functions, gemm: &Gemm) -> Result<Descriptor<LtOperation>, Refu
     operation.set(setter, lt::DESC_TRANSB, i32::from(gemm.b.transposed))?;
     let epilogue = if gemm.bias.is_some() { lt::EPILOGUE_BIAS } else { lt::EPILOGUE_DEFAULT };
     operation.set(setter, lt::DESC_EPILOGUE, epilogue)?;
+    operation.set(setter, lt::DESC_EPILOGUE_AUX_LD, crate::OWN_PRODUCT)?;
     if let Some(bias) = gemm.bias {
         // The search looks only at this pointer's alignment. Each call sets the real one.
         operation.set(setter, lt::DESC_BIAS_POINTER, 0x100 + u64::from(bias.residue))?;

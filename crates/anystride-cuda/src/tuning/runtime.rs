@@ -32,6 +32,10 @@ pub fn vendor_workspace(capability: u32) -> usize {
 /// small gains, and less risks a loss where an estimate errs.
 pub const VENDOR_MARGIN: f64 = 1.15;
 
+/// The microseconds under which such a call must be one launch, since two cost the host more than the vendor's call.
+/// Less gains where the GPU bounds a program, and loses where the host does.
+pub const HOST_BOUND_TIME: f64 = 50.0;
+
 /// How many of cuBLASLt's algorithms are fetched, so that one is left when the unsound ones are dropped.
 pub const VENDOR_CANDIDATES: usize = 8;
 

@@ -1,0 +1,204 @@
+//! One call of any routine, in one form, and its translation into a problem.
+
+use std::ffi::{c_int, c_void};
+use std::sync::LazyLock;
+
+use anystride_core::half::f16;
+use anystride_core::{
+    Accumulator, Activation, Alpha, DType, Formula, Mode, Number, Operand, OperandType, Operands, Precision, Problem,
+    Storage, Value, normalise,
+};
+
+use crate::report::Reason;
+
+/// A `cudaDataType`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DataType(pub c_int);
+
+/// The floating types that cuBLAS multiplies: each one's name, DLPack code and bits, and the bits of its arithmetic.
+/// One is taken as soon as the core has a dtype with that code and those bits.
+const FLOATS: [(DataType, &str, u8, usize, u32); 6] = [
+    (DataType::F32, "f32", 2, 32, 32),
+    (DataType::F64, "f64", 2, 64, 64),
+    (DataType::F16, "f16", 2, 16, 32),
+    (DataType(14), "bf16", 4, 16, 32),
+    (DataType::COMPLEX64, "complex64", 5, 64, 32),
+    (DataType::COMPLEX128, "complex128", 5, 128, 64),
+];
+
+/// Its other types, for the report.
+const OTHERS: [(c_int, &str); 4] = [(3, "i8"), (10, "i32"), (28, "f8e4m3"), (29, "f8e5m2")];
+
+impl DataType {
+    pub const F32: Self = Self(0);
+    pub const F64: Self = Self(1);
+    pub const F16: Self = Self(2);
+    pub const COMPLEX64: Self = Self(4);
+    pub const COMPLEX128: Self = Self(5);
+
+    pub fn name(self) -> &'static str {
+        let named = FLOATS.iter().map(|&(float, name, ..)| (float.0, name));
+        named.chain(OTHERS).find(|&(code, _)| code == self.0).map_or("other", |(_, name)| name)
+    }
+
+    #[inline]
+    pub fn dtype(self) -> Option<DType> {
+        static DTYPES: LazyLock<[Option<DType>; FLOATS.len()]> = LazyLock::new(|| {
+            FLOATS.map(|(_, _, code, bits, _)| {
+                DType::ALL.into_iter().find(|dtype| (dtype.facts().dlpack_code, dtype.bits()) == (code, bits))
+            })
+        });
+        DTYPES[FLOATS.iter().position(|&(float, ..)| float == self)?]
+    }
+
+    /// The bits of the floats in which its sums are kept.
+    pub fn sum_bits(self) -> Option<u32> {
+        FLOATS.iter().find(|&&(float, ..)| float == self).map(|&(.., bits)| bits)
+    }
+
+    /// The type of alpha and beta when this one is multiplied in arithmetic of so many bits.
+    pub fn scalars(self, bits: u32) -> Option<Self> {
+        if self == Self::F16 && bits == 16 {
+            return Some(self);
+        }
+        let sums = self.dtype().filter(|_| self.sum_bits() == Some(bits))?.accumulator();
+        FLOATS.iter().map(|&(float, ..)| float).find(|float| float.dtype() == Some(sums))
+    }
+
+    /// Reads alpha or beta.
+    ///
+    /// # Safety
+    /// `at` must be null, or the address of a value of this type in the host's memory.
+    #[inline]
+    pub unsafe fn read(self, at: usize) -> Result<Number, Reason> {
+        if at == 0 {
+            return Err(Reason::Arguments);
+        }
+        let accumulator = self.dtype().ok_or(Reason::Dtype)?.facts().accumulator;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match accumulator {
+                Accumulator::F32 if self == Self::F16 => Ok(Number::Float((at as *const f16).read_unaligned().into())),
+                Accumulator::F32 => Ok(Number::Float((at as *const f32).read_unaligned().into())),
+                Accumulator::F64 => Ok(Number::Float((at as *const f64).read_unaligned())),
+                Accumulator::I32 | Accumulator::I64 => Err(Reason::Dtype),
+            }
+        }
+    }
+}
+
+/// A stack of matrices, as the product sees them: after any transposition. A vector has one row or one column.
+#[derive(Clone, Copy)]
+pub struct Matrices {
+    /// The element at index 0.
+    pub address: usize,
+    pub data_type: DataType,
+    /// The elements from one matrix, row and column to the next.
+    pub strides: [i64; 3],
+    pub conjugated: bool,
+}
+
+/// `out = activation(alpha * a @ b + beta * addend)`, with arguments that cuBLAS would accept.
+pub struct Call {
+    /// batch, m, n and k.
+    pub sizes: [i64; 4],
+    pub a: Matrices,
+    pub b: Matrices,
+    pub addend: Matrices,
+    pub out: Matrices,
+    pub alpha: Number,
+    pub beta: Number,
+    pub activation: Activation,
+    pub precision: Precision,
+    pub stream: *mut c_void,
+}
+
+impl Call {
+    /// Whether the addend is read.
+    pub fn has_addend(&self) -> bool {
+        Alpha::of(self.beta) != Alpha::Zero
+    }
+
+    /// The normal form. It meets the guarantees of [`Operands`], if the caller's memory is as cuBLAS demands.
+    pub fn problem(&self) -> Result<(Problem, Operands), Reason> {
+        if self.sizes.contains(&0) || Alpha::of(self.alpha) == Alpha::Zero {
+            return Err(Reason::NoProduct);
+        }
+        let [batch, m, n, k] = self.sizes;
+        let addend = self.has_addend().then_some(self.addend);
+        let operands = [
+            (Operand::A, Some(self.a), [batch, m, k]),
+            (Operand::B, Some(self.b), [batch, k, n]),
+            (Operand::Addend, addend, [batch, m, n]),
+            (Operand::Out, Some(self.out), [batch, m, n]),
+        ];
+        let (activation, precision) = (self.activation, self.precision);
+        let mut formula = Formula { value: Value::Product, types: Default::default(), activation, precision };
+        let mut addresses = Operand::ALL.map(|_| 0);
+        for (operand, matrices, extents) in operands {
+            let Some(matrices) = matrices else { continue };
+            formula.types[operand as usize] = Some(matrices.check(extents)?);
+            addresses[operand as usize] = matrices.address;
+        }
+        let out_is_wide = formula.out() == formula.accumulator();
+        if self.a.data_type != self.b.data_type || !(out_is_wide || formula.out() == formula.input()) {
+            return Err(Reason::Dtype);
+        }
+        // Spans may interleave, since a factorisation updates one block of a matrix from its neighbours.
+        let is_shifted = |addend: Matrices| addend.address == self.out.address && addend.strides != self.out.strides;
+        let is_input = [self.a.address, self.b.address].contains(&self.out.address);
+        if is_input || addend.is_some_and(is_shifted) || self.out.may_overlap_itself([batch, m, n]) {
+            return Err(Reason::Overlap);
+        }
+
+        let [a, b, addend, out] = [self.a, self.b, self.addend, self.out].map(|x| x.strides.map(|step| step as isize));
+        let kept = [
+            Mode::new(batch as usize, [a[0], b[0], addend[0], out[0]]),
+            Mode::new(m as usize, [a[1], 0, addend[1], out[1]]),
+            Mode::new(n as usize, [0, b[2], addend[2], out[2]]),
+        ];
+        let summed = [Mode::new(k as usize, [a[2], b[1]])];
+        let normal = normalise(formula, Alpha::of(self.alpha), &kept, &summed);
+        let (problem, binding) = normal.ok().flatten().ok_or(Reason::Arguments)?;
+        let operands = Operands::from_fn(|operand| addresses[operand as usize] as *const u8, self.alpha, self.beta);
+        Ok((problem, binding.apply(operands)))
+    }
+}
+
+impl Matrices {
+    /// Matrices whose rows are `strides[1]` apart, read as a `cublasOperation_t` says.
+    #[inline]
+    pub fn operated(self, operation: c_int) -> Result<Self, Reason> {
+        let [batch, row, column] = self.strides;
+        match operation {
+            0 => Ok(self),
+            1 | 2 => Ok(Self { strides: [batch, column, row], conjugated: operation == 2, ..self }),
+            _ => Err(Reason::Arguments),
+        }
+    }
+
+    /// Their type, if we have it and they could lie in memory.
+    fn check(&self, extents: [i64; 3]) -> Result<OperandType, Reason> {
+        let dtype = self.data_type.dtype().ok_or(Reason::Dtype)?;
+        let (mut count, mut span) = (1i64, 1i64);
+        for (extent, stride) in extents.into_iter().zip(self.strides) {
+            count = count.saturating_mul(extent);
+            span = span.saturating_add((extent - 1).saturating_mul(stride.saturating_abs()));
+        }
+        let fits = count.max(span) < i64::MAX / dtype.bytes() as i64;
+        if !fits || self.address == 0 || !self.address.is_multiple_of(dtype.facts().alignment) {
+            return Err(Reason::Arguments);
+        }
+        // A real number is its own conjugate, and must not make a second problem of the same product.
+        let is_complex = [DataType::COMPLEX64, DataType::COMPLEX128].contains(&self.data_type);
+        Ok(OperandType { dtype, conjugated: self.conjugated && is_complex })
+    }
+
+    /// Whether some stride fails to step over all that the smaller ones reach. They must have passed `check`.
+    fn may_overlap_itself(&self, extents: [i64; 3]) -> bool {
+        let mut axes = [0, 1, 2].map(|axis| (self.strides[axis].saturating_abs(), extents[axis]));
+        axes.sort_unstable();
+        let mut moving = axes.into_iter().filter(|&(_, extent)| extent > 1);
+        moving.try_fold(0, |reach, (stride, extent)| (stride > reach).then(|| reach + stride * (extent - 1))).is_none()
+    }
+}

@@ -1,0 +1,105 @@
+//! What a call is read as, and what it is cut into, computed on the host and compared with BLAS's definitions.
+
+use std::ffi::{c_int, c_void};
+
+use anystride_core::{Mode, Operand, Operands, Problem};
+
+use crate::loading::{Arguments, HandleGetters};
+use crate::panels::Cut;
+use crate::read::{Classic, Reading};
+use crate::routine::{ROUTINES, Routine};
+
+/// Computes a problem of f64s, loop by loop.
+fn compute(problem: &Problem, operands: &Operands) {
+    fn offsets<'a>(modes: impl Iterator<Item = &'a Mode>) -> Vec<Mode> {
+        modes.fold(vec![Mode::UNIT], |sums, mode| {
+            let step = |sum: Mode, i| Mode::new(1, Operand::ALL.map(|x| sum.stride(x) + i as isize * mode.stride(x)));
+            sums.into_iter().flat_map(|sum| (0..mode.extent).map(move |i| step(sum, i))).collect()
+        })
+    }
+    let at = |operand, offset| operands.pointer(operand).cast::<f64>().wrapping_offset(offset);
+    let terms = offsets(problem.k.iter());
+    for kept in offsets(problem.output_modes().iter()) {
+        // SAFETY: the tests' buffers are as long as cuBLAS would need them.
+        unsafe {
+            let sum: f64 = terms.iter().map(|k| *at(Operand::A, kept.a + k.a) * *at(Operand::B, kept.b + k.b)).sum();
+            let addend = problem.dtype(Operand::Addend).map_or(0.0, |_| *at(Operand::Addend, kept.addend));
+            *at(Operand::Out, kept.out).cast_mut() = operands.alpha.as_f64() * sum + operands.beta.as_f64() * addend;
+        }
+    }
+}
+
+/// The problem of a call, given its arguments after the handle.
+fn read(name: &str, words: &[i64]) -> (Problem, Operands) {
+    unsafe extern "C" fn leave<T>(_: usize, _: *mut T) -> c_int {
+        0
+    }
+    let getters = HandleGetters { stream: leave::<*mut c_void>, pointer_mode: leave, math_mode: leave };
+    let routine = &ROUTINES[Routine::position(name.as_bytes()).unwrap()];
+    // SAFETY: the tests give each routine its own arguments.
+    let reading = Arguments::with(&[&[1], words].concat(), |all| unsafe { Classic::new(routine, getters, all) });
+    reading.unwrap().call().and_then(|call| call.problem()).map_err(|reason| reason.text()).unwrap()
+}
+
+fn numbers(count: i64, seed: i64) -> Vec<f64> {
+    (0..count).map(|i| ((i * i + seed * i) % 19 - 9) as f64).collect()
+}
+
+fn address(values: &[f64]) -> i64 {
+    values.as_ptr() as i64
+}
+
+/// Checks a strided gemm with odd pitches and a shared b, in each of some cuts.
+fn check_gemm([batch, m, n, k]: [i64; 4], [of_a, of_b]: [i64; 2], beta: f64, cuts: &[Cut]) {
+    let (lda, ldb, ldc) = ([m, k, k][of_a as usize] + 1, [k, n, n][of_b as usize] + 2, m + 3);
+    let (step_a, step_c) = (lda * m.max(k) + 5, ldc * n + 7);
+    let (a, b, start) = (numbers(batch * step_a, 1), numbers(ldb * n.max(k), 2), numbers(batch * step_c, 3));
+    let element =
+        |operation, leading, row, column| if operation == 0 { row + column * leading } else { column + row * leading };
+    let mut expected = start.clone();
+    for (p, i, j) in (0..batch).flat_map(|p| (0..m).flat_map(move |i| (0..n).map(move |j| (p, i, j)))) {
+        let term = |l| a[(p * step_a + element(of_a, lda, i, l)) as usize] * b[element(of_b, ldb, l, j) as usize];
+        let c = &mut expected[(p * step_c + i + j * ldc) as usize];
+        *c = 2.0 * (0..k).map(term).sum::<f64>() + beta * *c;
+    }
+    for cut in cuts {
+        let (mut c, scalars) = (start.clone(), [2.0, beta]);
+        let factors = [of_a, of_b, m, n, k, address(&scalars), address(&a), lda, step_a, address(&b), ldb, 0];
+        let rest = [address(&scalars[1..]), c.as_mut_ptr() as i64, ldc, step_c, batch];
+        let (problem, operands) = read("cublasDgemmStridedBatched_64", &[&factors[..], &rest].concat());
+        cut.panels(&problem, &operands).iter().for_each(|(panel, operands)| compute(panel, operands));
+        assert!(c == expected, "{problem} with the operations {of_a} and {of_b}, cut as {cut:?}");
+    }
+}
+
+#[test]
+fn a_gemm_is_read_with_each_transposition() {
+    for operations in (0..9).map(|both| [both / 3, both % 3]) {
+        check_gemm([2, 3, 4, 5], operations, -3.0, &[Cut::WHOLE]);
+        check_gemm([1, 1, 4, 1], operations, 0.0, &[Cut::WHOLE]);
+    }
+}
+
+#[test]
+fn the_panels_of_any_cut_make_up_the_product() {
+    for beta in [0.0, -3.0] {
+        check_gemm([5, 2, 2, 900], [0, 1], beta, &[Cut([1, 1, 1, 3]), Cut([1, 2, 1, 2]), Cut([9, 9, 9, 9])]);
+        check_gemm([1, 777, 513, 2], [1, 0], beta, &[Cut([1, 3, 2, 1])]);
+    }
+}
+
+#[test]
+fn a_vector_with_a_negative_increment_is_read_from_its_end() {
+    let (a, x, scalars) = ([1.0, 2.0, 9.0, 3.0, 4.0, 9.0, 5.0, 6.0], [100.0, 9.0, 10.0, 9.0, 1.0], [2.0, 1.0]);
+    let ([alpha, beta], mut y) = ([address(&scalars), address(&scalars[1..])], [0.5, 9.0, 9.0, 0.25]);
+    let gemv = [0, 2, 3, alpha, address(&a), 3, address(&x), -2, beta, y.as_mut_ptr() as i64, -3];
+    let (problem, operands) = read("cublasDgemv_v2", &gemv);
+    compute(&problem, &operands);
+    assert_eq!(y, [1284.5, 9.0, 9.0, 1062.25]);
+
+    let mut c = [0.5; 5];
+    let (problem, operands) =
+        read("cublasDger_v2", &[2, 2, alpha, address(&a), -1, address(&x), -2, c.as_mut_ptr() as i64, 3]);
+    compute(&problem, &operands);
+    assert_eq!(c, [40.5, 20.5, 0.5, 400.5, 200.5]);
+}
