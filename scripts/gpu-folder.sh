@@ -19,13 +19,14 @@ print(last)' "$1")
 }
 
 mkdir -p "$folder/tests"
-tar -c --exclude=__pycache__ --exclude='*.so' python pyproject.toml docs/*.md bench/*.{py,json,jsonl} | tar -xC "$folder"
+tar -c --exclude=__pycache__ --exclude='*.so' python pyproject.toml docs/*.md bench/*.{c,py,json,jsonl} | tar -xC "$folder"
 cp scripts/gpu-run.sh "$folder/run.sh"
 for name in suite runtime; do carry "$name" "tests/$name" test --no-run -p anystride --test suite --test runtime; done
 
 # One build for all, so that they share their dependencies.
-release=(build --release -p anystride-cli -p anystride-py -p anystride --bins --lib --bench runtime)
+release=(build --release -p anystride-cli -p anystride-cublas -p anystride-py -F anystride-py/command -p anystride --bins --lib --bench runtime)
 carry anystride anystride "${release[@]}"
 carry runtime bench/host "${release[@]}"
 carry anystride_py python/anystride/_native.abi3.so "${release[@]}"
+carry anystride_cublas python/anystride/libanystride_cublas.so "${release[@]}"
 echo "Copy $folder ($(du -sh "$folder" | cut -f1)) to the GPU machine, and run its run.sh."

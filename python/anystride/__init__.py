@@ -18,7 +18,7 @@ dtype
     The result's dtype: the operands', or their accumulator's, which is float32 for the half types and int32 for the
     narrow integers.
 
-`anystride.torch` puts these kernels under an unchanged PyTorch model, and `anystride.dask` runs them on a cluster.
+`enable` puts these kernels under unchanged PyTorch, CuPy and JAX code, and `anystride.dask` runs them on a cluster.
 """
 
 from importlib import import_module as _import_module
@@ -27,6 +27,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from ._maps import abs, abs_backward, add, copy
 from ._native import __version__ as __version__
 from ._products import add_product, addbmm, addmm, addmv, addr, baddbmm, dot, einsum, matmul
+from ._switch import disable, enable, enabled, report
 from ._tensordot import tensordot, transpose
 
 __all__ = [
@@ -40,9 +41,13 @@ __all__ = [
     "addr",
     "baddbmm",
     "copy",
+    "disable",
     "dot",
     "einsum",
+    "enable",
+    "enabled",
     "matmul",
+    "report",
     "tensordot",
     "transpose",
 ]

@@ -1,7 +1,7 @@
-"""Times PyTorch's products against ours on each side of the rules by which `enable()` chooses between them.
+"""Times PyTorch's products against ours, on each side of the rules by which `enable()` chooses between them on a CPU.
 
-Each line gives a case, the kind of work for which it comes to us (or `-`), and our speed over PyTorch's. GPU times are
-device times; CPU times are the least of five by the wall clock.
+Each line gives a case, the kind of work for which it comes to us on a CPU (or `-`), and our speed over PyTorch's. GPU
+times are device times; CPU times are the least of five by the wall clock.
 """
 
 import argparse
@@ -101,7 +101,7 @@ def main() -> None:
             t, a, b = operands(case, DTYPES[name], args.device)
             calls = [partial(getattr(library, case.operation), t, a, b, beta=0) for library in (torch, anystride)]
             theirs, ours = (seconds(call, args.device) for call in calls)
-            kind = kind_of(case.operation, a, b, tf32=False) or "-"
+            kind = args.device == "cpu" and kind_of(case.operation, a, b) or "-"
             label = f"{name} {case.operation} {case.batch} of {case.m}x{case.n}x{case.k} {case.layout}"
             print(f"{label:48} {kind:14} {1e6 * theirs:9.1f} µs {1e6 * ours:9.1f} µs {theirs / ours:6.2f}", flush=True)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-MODULES = ["_equation", "_maps", "_products", "_tensordot", "dask", "torch._einsum", "torch._override"]
+MODULES = ["_equation", "_maps", "_products", "_switch", "_tensordot", "dask", "torch._einsum", "torch._override"]
 
 
 @pytest.mark.parametrize("name", MODULES)

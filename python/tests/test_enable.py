@@ -1,13 +1,18 @@
 """PyTorch's own operations after `anystride.torch.enable()`."""
 
+import subprocess
+import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import anystride.torch
 import pytest
 import torch
-from anystride.torch import _kernels
-from anystride.torch._routing import Matrices, Product, cpu_kind, gpu_kind
+from anystride.torch import _kernels, _override
+from anystride.torch._routing import Matrices, Product, cpu_kind
+from anystride.torch._settings import precision_on
 from torch.testing import assert_close
 
 
@@ -50,7 +55,12 @@ def taken_call(name, device="cpu"):
     return [integers(shape, device) for shape in shapes(name, device)]
 
 
-@pytest.mark.parametrize("name", anystride.torch.counts())
+# On a GPU the other five are met at cuBLAS, where test_standin_gpu.py tests them.
+@pytest.mark.parametrize(
+    ("name", "device"),
+    [(name, "cpu") for name in _kernels.OPERATIONS]
+    + [pytest.param(name, "cuda", marks=pytest.mark.gpu) for name in ("addbmm", "addr")],
+)
 def test_each_operation_comes_to_us_in_each_of_its_forms(name, device):
     function, operands = getattr(torch, name), taken_call(name, device)
     options = {} if len(operands) == 2 else {"alpha": 2, "beta": -0.5}
@@ -66,9 +76,9 @@ def test_each_operation_comes_to_us_in_each_of_its_forms(name, device):
         assert torch.equal(t, expected) and t._version == 1
 
 
-def test_the_backward_pass_comes_to_us_too(device):
-    layer = torch.nn.Linear(4, 4, device=device).double()
-    x = taken_call("mm", device)[0].double().requires_grad_()
+def test_the_backward_pass_comes_to_us_too():
+    layer = torch.nn.Linear(4, 4).double()
+    x = taken_call("mm")[0].double().requires_grad_()
 
     def gradients():
         return torch.autograd.grad(layer(x).square().mean(), [x, *layer.parameters()])
@@ -78,9 +88,11 @@ def test_the_backward_pass_comes_to_us_too(device):
         assert_close(gradients(), expected, rtol=1e-10, atol=1e-14)
 
 
-@pytest.mark.parametrize("shape", [(8, 8), (200, 200), (0, 0)])
-def test_calls_that_stay_with_pytorch_give_the_same_bits(shape, device):
-    x = torch.randn(shape, device=device)
+@pytest.mark.parametrize(
+    ("side", "device"), [(8, "cpu"), (200, "cpu"), (0, "cpu"), pytest.param(2048, "cuda", marks=pytest.mark.gpu)]
+)
+def test_calls_that_stay_with_pytorch_give_the_same_bits(side, device):
+    x = torch.randn(side, side, device=device, dtype=torch.float64)
     expected = torch.addmm(x, x, x.T, alpha=0.3)
     with taking():
         assert torch.equal(torch.addmm(x, x, x.T, alpha=0.3), expected)
@@ -188,28 +200,202 @@ def test_large_float32_products_come_to_us_unless_tf32_is_allowed():
         torch.set_float32_matmul_precision("highest")
 
 
+def test_the_switch_is_one_and_reaches_a_pytorch_that_is_imported_later():
+    assert (anystride.enable, anystride.disable) == (anystride.torch.enable, anystride.torch.disable)
+    program = """
+import sys, anystride
+anystride.enable()
+assert "torch" not in sys.modules
+import anystride.torch, torch
+torch.ones(9999, 3, 3) @ torch.ones(9999, 3, 3)
+assert anystride.torch.counts()["bmm"] == 1"""
+    subprocess.run([sys.executable, "-W", "error", "-c", program], check=True, timeout=300)
+
+
+def outcome_of(call):
+    try:
+        return call()
+    except RuntimeError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("name", ["addmm", "baddbmm", "addbmm", "addmv", "addr"])
+@pytest.mark.parametrize("scalars", [{"alpha": 0}, {"beta": 1e-60}, {"alpha": 1e300}, {"alpha": True}, {"alpha": 1j}])
+def test_unusual_scalars_give_pytorchs_result_or_error(name, scalars):
+    operands = taken_call(name)
+    operands[0 if "beta" in scalars else 1].fill_(torch.nan if scalars.get("alpha") in (0, None) else 1)
+    expected = outcome_of(lambda: getattr(torch, name)(*operands, **scalars))
+    with taking():
+        result = outcome_of(lambda: getattr(torch, name)(*operands, **scalars))
+    if isinstance(expected, str):
+        assert result == expected
+    else:
+        assert_close(result, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def test_a_view_of_freed_storage_is_an_error():
+    whole = torch.ones(70_000, 4)
+    view = whole[8:]
+    whole.untyped_storage().resize_(0)
+    with taking(), pytest.raises(RuntimeError):
+        torch.mm(view, torch.ones(4, 4))
+
+
+def misaligned(x):
+    return torch.frombuffer(bytearray(x.nbytes + 1), dtype=x.dtype, offset=1).view(x.shape).copy_(x)
+
+
+def test_a_misaligned_tensor_is_copied_where_that_pays_and_reported_otherwise():
+    a, b = integers((70_001, 4)), integers((4, 4))
+    expected, odd_a, odd_b = a @ b, misaligned(a), misaligned(b)
+    with taking(mm=1):
+        assert torch.equal(a @ odd_b, expected) and torch.equal(odd_a @ b, expected)
+    rows = [row for row in anystride.report().splitlines() if "70001 x 4 x 4" in row]
+    assert len(rows) == 2 and "taken: skinny" in rows[0] and "misaligned" in rows[1]
+
+
+def test_a_device_that_fails_us_is_left_to_pytorch_after_one_warning(monkeypatch):
+    def fail(*_):
+        raise RuntimeError("NVRTC cannot be loaded")
+
+    monkeypatch.setattr(_kernels, "compute", fail)
+    t, a, b = taken_call("addbmm")
+    expected = torch.addbmm(t, a, b)
+    with taking(), pytest.warns(RuntimeWarning, match="NVRTC cannot be loaded") as warned:
+        assert all(torch.equal(torch.addbmm(t, a, b), expected) for _ in range(2))
+    assert len(warned) == 1
+
+
+def test_the_environment_can_forbid_tf32(monkeypatch):
+    torch.set_float32_matmul_precision("high")
+    try:
+        assert precision_on("cuda") == "tf32"
+        monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+        assert precision_on("cuda") == "full"
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def long_call(name, dtype, side):
+    x = torch.randn(2, side, side, dtype=dtype)
+    factor = x if "b" in name else x[0]
+    addend, scalars = ([x[0, 0]], {"alpha": 0.3, "beta": 2}) if "add" in name else ([], {})
+    return partial(getattr(torch, name), *addend, factor.mH, factor, **scalars)
+
+
+@pytest.mark.parametrize("name", ["mm", "addmm", "bmm", "baddbmm", "addbmm"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+def test_a_long_product_that_stays_with_pytorch_keeps_its_bits(name, dtype):
+    call = long_call(name, dtype, 200)
+    expected = call()
+    out = torch.full_like(expected, torch.nan)
+    with taking():
+        assert call(out=out) is out
+        assert_close((call(), out), (expected, expected), rtol=0, atol=0, check_stride=True)
+
+
+@pytest.mark.parametrize("name", ["mm", "addmm", "bmm", "baddbmm"])
+def test_other_threads_run_during_a_long_product_that_stays_with_pytorch(name):
+    call = long_call(name, torch.float32, 1000)
+    expected = call()
+    out = torch.empty_like(expected)
+    # These are read without letting go of the GIL, so a state between the first and the last shows that we did.
+    watched = memoryview(out.numpy()).cast("B").cast("i")[:: out.numel() // 50]
+    last = memoryview(expected.numpy()).cast("B").cast("i")[:: out.numel() // 50].tolist()
+    with taking(), ThreadPoolExecutor(1) as pool:
+        for _ in range(20):
+            out.zero_()
+            running = pool.submit(call, out=out)
+            while not running.done():
+                if watched.tolist() not in ([0] * len(last), last):
+                    return
+    pytest.fail("the output was never seen half written")
+
+
+@pytest.fixture
+def contractions(device):
+    """`enable` takes these only on a GPU. The same kernels are put on the CPU, to be tested there too."""
+    library = _override.register(_override.contractions("CPU")) if device == "cpu" else None
+    yield
+    if library:
+        library._destroy()
+
+
+def taken_whole():
+    return sum(int(row.split()[0]) for row in anystride.report().splitlines() if "taken: whole" in row)
+
+
+CONTRACTIONS = [
+    (lambda a, b: torch.einsum("abcd,dbe->eac", a, b), [(64, 8, 512, 16), (16, 8, 3)]),
+    (lambda a, b: torch.einsum("...ij,...jk", a, b.mT), [(2**17, 1, 4, 8), (1, 2, 8)]),
+    (lambda a, b, c: torch.einsum("aii,ab,bc->ca", a, b, c), [(2**16, 8, 8), (2**16, 2), (2, 1)]),
+    (lambda a, b: torch.einsum("ij,ji->ij", a.T, b), [(2048, 1024), (2048, 1024)]),
+    (lambda a, b: torch.tensordot(a, b, ([2, 0], [0, -1])), [(4, 2**18, 4), (4, 3, 4)]),
+]
+
+
+@pytest.mark.parametrize(("function", "shapes"), CONTRACTIONS)
+def test_a_large_contraction_is_taken_whole_with_pytorchs_strides_and_gradients(function, shapes, device, request):
+    operands = [integers(shape, device).double().requires_grad_() for shape in shapes]
+
+    def results():
+        value = function(*operands)
+        with torch.inference_mode():
+            inferred = function(*operands)
+        return value, inferred, torch.autograd.grad(value.mul_(2).square().sum(), operands)
+
+    expected, before = results(), taken_whole()
+    request.getfixturevalue("contractions")
+    with anystride.enabled():
+        ours = results()
+    assert taken_whole() - before == 2
+    assert_close(ours, expected, rtol=0, atol=0)
+    assert ours[0].stride() == ours[1].stride() == expected[0].stride()
+
+
+def test_contractions_under_autocast_transforms_and_the_compiler_are_as_without_us(device, request):
+    function, shapes = CONTRACTIONS[0]
+    a, b = (integers(shape, device).sign() for shape in shapes)
+
+    def results():
+        with torch.autocast(device, torch.bfloat16):
+            narrowed = function(a, b)
+        torch._dynamo.reset()
+        compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
+        with torch.inference_mode():
+            inferred = compiled(a, b)
+        gradient = torch.func.grad(lambda b: function(a, b).sum())(b)
+        mapped = torch.vmap(function, (None, 0))(a, b[None])
+        errors = [outcome_of(lambda: function(a, b[1:])), outcome_of(lambda: function(a, b.double()))]
+        return [narrowed, compiled(a, b), inferred, gradient, mapped, function(a[:1], b)], errors
+
+    expected, expected_errors = results()
+    request.getfixturevalue("contractions")
+    with anystride.enabled():
+        ours, errors = results()
+    assert_close(ours, expected, rtol=0, atol=0, check_stride=True)
+    assert errors == expected_errors
+
+
 def product(batch, m, n, k, width, summed=False, a=None, b=None):
-    a, b = a or Matrices(0, m * k * (batch > 1), k, 1), b or Matrices(0, k * n * (batch > 1), n, 1)
+    a, b = a or Matrices(m * k * (batch > 1), k, 1), b or Matrices(k * n * (batch > 1), n, 1)
     return Product(batch, m, n, k, a, b, width, summed)
 
 
 @pytest.mark.parametrize(
-    ("call", "on_gpu", "on_cpu"),
+    ("call", "kind"),
     [
-        (product(1, 3000, 3000, 3000, 4), "large float32", None),
-        (product(1, 3000, 3000, 3000, 8), None, None),
-        (product(1, 3000, 3000, 3000, 2), None, "half"),
-        (product(1, 3000, 3001, 3000, 2), "unaligned", "half"),
-        (product(1, 3000, 3000, 3000, 2, a=Matrices(2, 0, 3000, 1)), "unaligned", "half"),
-        (product(1, 100, 100, 100, 4), None, None),
-        (product(100_000, 6, 6, 6, 8), "small batch", "small batch"),
-        (product(100, 50, 50, 50, 4, summed=True), "batch sum", "batch sum"),
-        (product(1, 10, 10, 1_000_000, 4), "skinny", "skinny"),
-        (product(1, 3000, 10, 3000, 4, a=Matrices(0, 0, 6000, 2)), "odd layout", "odd layout"),
-        (product(1000, 4, 300, 300, 4, b=Matrices(0, 0, 300, 1)), "shared matrix", "shared matrix"),
-        (product(1, 2, 3000, 3000, 4), "few rows", "few rows"),
-        (product(1, 3000, 3000, 1, 4), "outer product", None),
+        (product(1, 3000, 3000, 3000, 4), None),
+        (product(1, 3000, 3000, 3000, 2), "half"),
+        (product(1, 100, 100, 100, 4), None),
+        (product(100_000, 6, 6, 6, 8), "small batch"),
+        (product(100, 50, 50, 50, 4, summed=True), "batch sum"),
+        (product(1, 10, 10, 1_000_000, 4), "skinny"),
+        (product(1, 3000, 10, 3000, 4, a=Matrices(0, 6000, 2)), "odd layout"),
+        (product(1000, 4, 300, 300, 4, b=Matrices(0, 300, 1)), "shared matrix"),
+        (product(1, 2, 3000, 3000, 4), "few rows"),
+        (product(1, 3000, 3000, 1, 4), "outer product"),
     ],
 )
-def test_products_are_routed_by_their_kind(call, on_gpu, on_cpu):
-    assert (gpu_kind(call, tf32=False), cpu_kind(call, fast_halves=False)) == (on_gpu, on_cpu)
+def test_a_cpus_products_are_routed_by_their_kind(call, kind):
+    assert cpu_kind(call, fast_halves=False) == kind

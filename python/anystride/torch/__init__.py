@@ -3,11 +3,14 @@
     import anystride.torch
     anystride.torch.enable()
 
-From then on `mm`, `addmm`, `bmm`, `baddbmm`, `addbmm`, `addmv` and `addr` run on our kernels for the kinds of work
-where those are faster, and so do `matmul`, `nn.Linear` and the backward pass, which call them.
+`enable`, `disable` and `enabled` are other names for `anystride`'s own.
 """
 
+# Under `enable()` this import registers our kernels, for which none of our modules may be half imported.
+import torch as _torch  # noqa: F401
+
+from .._switch import disable, enable, enabled
 from ._einsum import einsum
-from ._override import counts, disable, enable, enabled
+from ._override import counts
 
 __all__ = ["counts", "disable", "einsum", "enable", "enabled"]

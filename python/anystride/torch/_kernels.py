@@ -1,14 +1,14 @@
 """The kernels that stand in front of PyTorch's own, and pass on to it whatever we do not take."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from .._libraries.torch import TORCH
+from .._libraries.torch import MISALIGNED, TORCH, obstacle
 from .._native import compute
-from ._routing import LEAST_WORK, Matrices, Product, cpu_kind, gpu_kind
+from . import _tally, _unlocked
+from ._routing import LEAST_WORK, Matrices, Product, cpu_kind, is_long
 from ._settings import precision_on
 
 #: Each operation's name in anystride, and the ranks of its two factors.
@@ -22,11 +22,13 @@ OPERATIONS = {
     "addr": ("addr", 1, 1),
 }
 
-#: How many calls of each operation we have computed.
-TAKEN = dict.fromkeys(OPERATIONS, 0)
+#: The dtypes that we compute as PyTorch does.
+DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+
+#: A tensor that is not aligned to its dtype is copied if the product moves so many times as many elements.
+_MOVED_PER_COPIED = 8
 
 _HOME = TORCH.new_home(threads=torch.get_num_threads)
-_FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _PLAIN = {torch.Tensor, torch.nn.Parameter}
 
 
@@ -46,47 +48,67 @@ def kernel(operation: str, in_place: bool, original: Any) -> Callable[..., Any]:
                 return result
         return fall_back(keys, *operands, **options)
 
-    _hide_from_compiler(run)
     return run
 
 
-def _hide_from_compiler(function: Callable[..., Any]) -> None:
-    """Stops `torch.compile` from tracing a kernel that eager code calls between two of its graphs.
-
-    `torch.compiler.disable` would add microseconds to each call. Without this the results are the same, but slower.
-    """
-    with contextlib.suppress(AttributeError):
-        frames = torch._C._dynamo.eval_frame
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-
-
 def _attempt(operation: str, operands: tuple[Any, ...], out: Any, options: dict[str, Any]) -> Any:
-    """The result, or `None` if the call is PyTorch's to compute or to refuse."""
+    """The result, or `None` if the call is left to PyTorch's dispatcher to compute or to refuse."""
     a, b = operands[-2:]
-    dtype = a.dtype
-    precision = precision_on("cuda") if dtype is torch.float32 and a.is_cuda else None
-    kind = kind_of(operation, a, b, tf32=precision == "tf32")
-    if kind is None or not all(_is_plain(x, dtype) for x in (operands if out is None else (*operands, out))):
+    dtype, tensors = a.dtype, operands if out is None else (*operands, out)
+    if not all(is_plain(x) and x.dtype is dtype and x.device == a.device for x in tensors):
         return None
-    if operation == "addr" and out is None and operands[0].ndim == 2 and not _is_row_major(operands[0]):
-        return None  # PyTorch's result would follow the addend's order.
+    product = _describe(operation, a, b)
+    if product is None:
+        return None
+    kind, sizes = _kind(product, a), product[:4]
+    obstacles = {obstacle(x) for x in tensors} - {None}
+    has_usual_scalars = _are_usual(options.get("alpha", 1), options.get("beta", 1), dtype)
+    if obstacles - {MISALIGNED}:
+        why = f"a tensor is {(obstacles - {MISALIGNED}).pop()}"
+    elif dtype not in DTYPES:
+        why = "a dtype that we do not take"
+    elif kind is None:
+        why = "no faster than PyTorch"
+    elif not has_usual_scalars:
+        why = "an unusual alpha or beta"
+    elif obstacles and not _repays_copies(kind, product, operands, out):
+        why = f"a tensor is {MISALIGNED}"
+    elif operation == "addr" and out is None and operands[0].ndim == 2 and not _is_row_major(operands[0]):
+        why = "the result would follow the addend's order"
+    else:
+        try:
+            result = _compute(
+                operation, [x.clone() if obstacles and obstacle(x) else x for x in operands], out, options
+            )
+        except (ValueError, TypeError, MemoryError, RuntimeError) as error:
+            # Nothing was written. PyTorch resizes `out`, needs less memory, or raises the error that its users expect.
+            why = _tally.failure(error)
+        else:
+            _tally.taken(operation, dtype, sizes, kind)
+            return result
+    _tally.passed(operation, dtype, sizes, why)
+    is_safe = a.is_cpu and has_usual_scalars and obstacles <= {MISALIGNED}
+    return _unlocked.run(operation, product, operands, out, options) if is_safe else None
 
+
+def _compute(operation: str, operands: list[Any], out: Any, options: dict[str, Any]) -> Any:
+    a = operands[-2]
+    precision = precision_on(a.device.type) if a.dtype is torch.float32 else None
     request = (OPERATIONS[operation][0], None, options.get("alpha"), options.get("beta"), None, precision, None)
-    try:
-        created = compute(_HOME, request, a, [_lend(x) for x in operands], None if out is None else _lend(out), False)
-    except (ValueError, TypeError, MemoryError):
-        # Nothing was written. PyTorch resizes `out`, or needs less scratch, or raises the error that its users expect.
-        return None
-    TAKEN[operation] += 1
+    created = compute(_HOME, request, a, [_lend(x) for x in operands], None if out is None else _lend(out), False)
     return created if out is None else out
 
 
-def kind_of(operation: str, a: Any, b: Any, tf32: bool) -> str | None:
+def kind_of(operation: str, a: Any, b: Any) -> str | None:
     """The kind of work that makes a product ours, or `None`."""
-    if a.dtype not in _FLOATS or (product := _describe(operation, a, b)) is None:
-        return None
-    return gpu_kind(product, tf32) if a.is_cuda else cpu_kind(product, _CPU_HAS_HARDWARE.get(a.dtype, False))
+    product = _describe(operation, a, b)
+    return None if product is None else _kind(product, a)
+
+
+def _kind(product: Product, a: Any) -> str | None:
+    if a.is_cuda:
+        return "whole" if is_long(product) else None
+    return cpu_kind(product, _CPU_HAS_HARDWARE.get(a.dtype, False))
 
 
 def _describe(operation: str, a: Any, b: Any) -> Product | None:
@@ -103,14 +125,33 @@ def _describe(operation: str, a: Any, b: Any) -> Product | None:
     batch, m, k = a_shape
     if (batch, k) != b_shape[:2]:
         return None
-    width = a.element_size()
-    left, right = Matrices(a.storage_offset() * width, *a_strides), Matrices(b.storage_offset() * width, *b_strides)
-    return Product(batch, m, b_shape[2], k, left, right, width, summed=operation == "addbmm")
+    left, right = Matrices(*a_strides), Matrices(*b_strides)
+    return Product(batch, m, b_shape[2], k, left, right, a.element_size(), summed=operation == "addbmm")
 
 
-def _is_plain(x: Any, dtype: Any) -> bool:
-    """Whether a tensor is no more than its memory says: PyTorch's kernels promote, and pass on names and subclasses."""
-    return type(x) in _PLAIN and x.dtype is dtype and not x.is_neg() and not (_HAS_NAMES and x.has_names())
+def is_plain(x: Any) -> bool:
+    """Whether a tensor is no more than its memory says: PyTorch's kernels pass on names and subclasses."""
+    is_dense = type(x) in _PLAIN and x.layout is torch.strided and not x.is_nested
+    return is_dense and not (_HAS_NAMES and x.has_names())
+
+
+def _are_usual(alpha: object, beta: object, dtype: Any) -> bool:
+    """Whether alpha is not 0, and both are numbers that the dtype holds with neither overflow nor underflow.
+
+    For the others, what PyTorch reads and what it refuses differ from one of its kernels to the next.
+    """
+    limits = torch.finfo(dtype) if dtype.is_floating_point or dtype.is_complex else None
+
+    def is_usual(value: Any) -> bool:
+        return type(value) in (int, float) and (limits.tiny <= abs(value) <= limits.max if limits else value == 1)
+
+    return is_usual(alpha) and (is_usual(beta) or type(beta) is not bool and beta == 0)
+
+
+def _repays_copies(kind: str, product: Product, operands: tuple[Any, ...], out: Any) -> bool:
+    """PyTorch's half types are so slow without hardware that any copy is repaid."""
+    copied = sum(x.numel() for x in operands if obstacle(x))
+    return (out is None or not obstacle(out)) and (kind == "half" or copied * _MOVED_PER_COPIED <= product.elements)
 
 
 def _is_row_major(x: Any) -> bool:

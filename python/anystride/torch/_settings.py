@@ -1,5 +1,7 @@
 """The settings of PyTorch's that our calls follow."""
 
+import os
+
 import torch
 
 from .._types import Precision
@@ -7,7 +9,8 @@ from .._types import Precision
 
 def precision_on(device_type: str) -> Precision:
     """Which float32 methods the user allows on a kind of device, at this moment."""
-    if device_type != "cuda":
+    # cuBLAS obeys this variable whatever PyTorch asks of it.
+    if device_type != "cuda" or os.environ.get("NVIDIA_TF32_OVERRIDE", "").strip() == "0":
         return "full"
     matmul = torch.backends.cuda.matmul
     # `fp32_precision` reflects every way to set TF32. Reading the older `allow_tf32` fails once the newer was used.

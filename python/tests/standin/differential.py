@@ -1,0 +1,247 @@
+"""Usage: differential.py PART. Compares calls that we are made to take with the real cuBLAS's, on a GPU.
+
+The data are small whole numbers, so both are exact, and whole buffers must agree, gaps and all.
+"""
+
+import ctypes
+import itertools
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import anystride
+import torch
+from arguments import (
+    COMPUTE_16F,
+    COMPUTE_32F,
+    COMPUTE_32F_PEDANTIC,
+    COMPUTE_64F,
+    COMPUTE_TF32,
+    DATA_TYPES,
+    Matrix,
+    as_words,
+    classic,
+    dtype_of,
+    scalar,
+)
+
+MAJOR = torch.version.cuda.split(".")[0]
+CUBLAS, LT = (ctypes.CDLL(f"lib{name}.so.{MAJOR}") for name in ("cublas", "cublasLt"))
+#: The factors' dtype, the output's and the compute type.
+TYPED = [
+    ("float16", "float16", COMPUTE_16F),
+    ("float16", "float16", COMPUTE_32F),
+    ("float16", "float32", COMPUTE_32F),
+    ("bfloat16", "bfloat16", COMPUTE_32F),
+    ("bfloat16", "float32", COMPUTE_32F),
+    ("float32", "float32", COMPUTE_32F),
+    ("float32", "float32", COMPUTE_32F_PEDANTIC),
+    ("float32", "float32", COMPUTE_TF32),
+    ("float64", "float64", COMPUTE_64F),
+]
+
+
+def taken():
+    words = anystride.report().split()
+    return int(words[2]) if words[1] == "took" else 0
+
+
+def create(function, *arguments):
+    handle = ctypes.c_void_p()
+    assert function(ctypes.byref(handle), *as_words(arguments)) == 0
+    return handle
+
+
+@dataclass
+class Operand:
+    memory: torch.Tensor
+    matrix: Matrix
+
+    @classmethod
+    def draw(cls, draw, dtype, shape, operation=0, is_vector=False, may_repeat=False, is_odd=True):
+        """`shape` is batch, rows and columns in the product."""
+        batch, rows, columns = (shape[0], shape[2], shape[1]) if operation else shape
+        offset, padding, gap = (draw.choice([0, 1, 3]) * is_odd for _ in range(3))
+        step = draw.choice([1, -1, 3, -2]) if is_vector else max(rows, 1) + padding
+        span = rows * columns * abs(step) if is_vector else step * columns
+        stride = 0 if may_repeat and draw.random() < 0.2 else span + gap
+        memory = torch.randint(-1, 2, (offset + stride * batch + span + 8,), device="cuda").to(getattr(torch, dtype))
+        return cls(memory, Matrix(memory[offset:].data_ptr(), step, dtype, stride, operation))
+
+    def poison(self, shape):
+        offset = (self.matrix.address - self.memory.data_ptr()) // self.memory.element_size()
+        self.memory.as_strided(shape, (self.matrix.stride, 1, self.matrix.step), offset).fill_(torch.nan)
+
+
+def compare(call, out, expect_taken, what, tolerance=0):
+    """Runs `call` without us and with us, from the same contents of `out`."""
+    start = out.clone()
+    status, expected = call(), out.clone()
+    out.copy_(start)
+    before = taken()
+    with anystride.enabled():
+        ours = call()
+    # cuBLASLt has no kernel for some alignments, and then there is nothing to compare with.
+    if status == 15 and ours == 0:
+        return 0
+    assert ours == status and taken() - before == expect_taken, (what, ours, status, anystride.report())
+    torch.testing.assert_close(
+        out, expected, rtol=tolerance, atol=tolerance, equal_nan=True, msg=lambda text: f"{what}: {text}"
+    )
+    return 1
+
+
+def draw_classic(draw, routine, operations, types, is_empty=False):
+    """A call, its output's memory, and the memory that it reads."""
+    input, output, compute = types
+    is_gemv, is_ger = "gemv" in routine, "ger" in routine
+    sizes = [draw.choice([2, 5]) if "Strided" in routine else 1, *(draw.choice([7, 48, 131]) for _ in range(3))]
+    sizes[2], sizes[3] = 1 if is_gemv else sizes[2], 1 if is_ger else sizes[3]
+    if is_empty:
+        sizes[draw.choice([axis for axis, size in enumerate(sizes) if size > 1])] = 0
+    batch, m, n, k = sizes
+    a = Operand.draw(draw, input, (batch, m, k), 0 if is_ger else operations[0], is_ger, True)
+    b = Operand.draw(draw, input, (batch, k, n), 0 if is_ger or is_gemv else operations[1], is_ger or is_gemv, True)
+    c = Operand.draw(draw, output, (batch, m, n), is_vector=is_gemv)
+    alpha, beta = draw.choice([1, -2]), draw.choice([0, 1, -3])
+    if beta == 0 and not (is_ger or is_gemv):
+        c.poison((batch, m, n))
+
+    def call(handle):
+        return getattr(CUBLAS, routine)(
+            *classic(routine, handle, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute)
+        )
+
+    return call, c.memory, (routine, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute), (a, b)
+
+
+def routines(name):
+    draw, handle = random.Random(name), create(CUBLAS.cublasCreate_v2)
+    own = dtype_of(name)
+    listed = TYPED if own is None else TYPED[1:6] if "Ex" in name else [(own, own, 0)]
+    operations = list(itertools.product(range(3), repeat=2))
+    for index in range(12):
+        routine, is_empty = name + "_64" * (index % 2), index >= 9
+        call, out, what, _keep = draw_classic(
+            draw, routine, operations[index % 9], listed[index % len(listed)], is_empty
+        )
+        assert compare(lambda: call(handle), out, not is_empty, what)  # noqa: B023
+
+
+def lt_case(draw, handle, types, epilogue, operations):
+    input, output, compute = types
+    batch, m, n, k = draw.choice([1, 3]), *(draw.choice([8, 48, 136]) for _ in range(3))
+    # Only the plain product may be row-major, or have a C beside its D.
+    order, is_odd = (draw.randrange(2), input == "float32") if epilogue == 1 else (0, False)
+    scale = {COMPUTE_16F: "float16", COMPUTE_64F: "float64"}.get(compute, "float32")
+    operation = create(LT.cublasLtMatmulDescCreate, compute, DATA_TYPES[scale])
+
+    def set_attribute(setter, descriptor, number, value):
+        assert setter(descriptor, number, ctypes.byref(value), ctypes.c_size_t(ctypes.sizeof(value))) == 0
+
+    def described(dtype, rows, columns, transposed=0):
+        x = Operand.draw(draw, dtype, (batch, rows, columns), transposed != order, is_odd=is_odd)
+        layout = create(
+            LT.cublasLtMatrixLayoutCreate,
+            DATA_TYPES[dtype],
+            *((columns, rows) if transposed else (rows, columns)),
+            x.matrix.step,
+        )
+        for number, value in (
+            (1, ctypes.c_int32(order)),
+            (5, ctypes.c_int32(batch)),
+            (6, ctypes.c_int64(x.matrix.stride)),
+        ):
+            set_attribute(LT.cublasLtMatrixLayoutSetAttribute, layout, number, value)
+        return x, [x.matrix.address, layout]
+
+    operands = [described(input, m, k, operations[0]), described(input, k, n, operations[1]), described(output, m, n)]
+    operands.append(draw.choice([operands[2], described(output, m, n)]))
+    bias = Operand.draw(draw, output, (batch, m, 1), is_odd=False)
+    for number, value in ((3, operations[0]), (4, operations[1]), (7, epilogue)):
+        set_attribute(LT.cublasLtMatmulDescSetAttribute, operation, number, ctypes.c_int32(value))
+    if epilogue & 4:
+        for number, value in ((8, bias.matrix.address), (10, draw.choice([0, m]) * (batch > 1))):
+            set_attribute(LT.cublasLtMatmulDescSetAttribute, operation, number, ctypes.c_int64(value))
+    alpha, beta = draw.choice([1, -0.5]), 0 if epilogue & 4 else draw.choice([0, 2])
+    a, b, c, d = (words for _, words in operands)
+    arguments = as_words([handle, operation, scalar(alpha, scale), *a, *b, scalar(beta, scale), *c, *d, 0, 0, 0, 0])
+    what = (types, epilogue, operations, order, [batch, m, n, k], alpha, beta, [x.matrix for x, _ in operands])
+    return compare(lambda: LT.cublasLtMatmul(*arguments), operands[3][0].memory, True, what, 1e-2 * bool(epilogue & 32))
+
+
+def lt(epilogue):
+    draw, handle = random.Random(epilogue), create(LT.cublasLtCreate)
+    cases = zip(TYPED * (2 if epilogue == "1" else 1), itertools.cycle(itertools.product(range(2), repeat=2)))
+    compared = [lt_case(draw, handle, types, int(epilogue), operations) for types, operations in cases]
+    assert sum(compared) >= len(compared) // 2, compared
+
+
+def streams():
+    """Threads with their own handles and streams, each with a chain of products that need scratch."""
+    n, steps = 2048, 8
+
+    def chain(seed, captured=False):
+        handle, stream = create(CUBLAS.cublasCreate_v2), torch.cuda.Stream()
+        CUBLAS.cublasSetStream_v2(handle, ctypes.c_void_p(stream.cuda_stream))
+        generator = torch.Generator("cuda").manual_seed(seed)
+        with torch.cuda.stream(stream):
+            shuffle = torch.eye(n, device="cuda")[torch.randperm(n, generator=generator, device="cuda")]
+            pair = torch.randint(-99, 99, (2, n, n), generator=generator, device="cuda").float()
+
+            def run():
+                for step in range(steps):
+                    a, b, c = (Matrix(x.data_ptr(), n) for x in (pair[step % 2], shuffle, pair[1 - step % 2]))
+                    assert CUBLAS.cublasSgemm_v2(*classic("cublasSgemm_v2", handle, (1, n, n, n), a, b, c, 1, 1)) == 0
+
+            if captured:
+                graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(graph, stream=stream):
+                    run()
+                graph.replay()
+            else:
+                run()
+            return pair.cpu()
+
+    expected = [chain(seed) for seed in range(4)]
+    with anystride.enabled():
+        # The first call of all is in a capture, so the GPU is opened and the kernels are compiled there.
+        assert torch.equal(chain(0, captured=True), expected[0])
+        with ThreadPoolExecutor(4) as pool:
+            assert all(map(torch.equal, pool.map(chain, range(4)), expected))
+    assert taken() == 5 * steps, anystride.report()
+
+
+def passed_on():
+    """Calls that stay with cuBLAS even now, and its own verdict on them."""
+    handle, mode = create(CUBLAS.cublasCreate_v2), ctypes.c_int()
+    x, out = torch.tensor([[1.0, 2], [3, 4]], device="cuda"), torch.ones(2, 2, device="cuda")
+    scalars = torch.tensor([2.0, 3], device="cuda")
+
+    def gemm(sizes=(1, 2, 2, 2), step=2, operation=0, handle=handle, **more):
+        a, b, c = Matrix(x.data_ptr(), step, operation=operation), Matrix(x.data_ptr(), 2), Matrix(out.data_ptr(), 2)
+        return lambda: CUBLAS.cublasSgemm_v2(*classic("cublasSgemm_v2", handle, sizes, a, b, c, **more))
+
+    for call in (gemm(step=1), gemm(operation=7), gemm(sizes=(1, -2, 2, 2)), gemm(handle=0)):
+        assert call() != 0 and compare(call, out, False, "bad arguments")
+    CUBLAS.cublasSetPointerMode_v2(handle, 1)
+    alpha, beta = (ctypes.c_void_p(value.data_ptr()) for value in scalars)
+    assert compare(gemm(alpha=alpha, beta=beta), out, False, "device pointers") and out.tolist() == [[17, 23], [33, 47]]
+    assert CUBLAS.cublasGetPointerMode_v2(handle, ctypes.byref(mode)) == 0 and mode.value == 1
+
+    # Our own call of cuBLASLt is not ours to take a second time.
+    y = torch.randn(2048, 2048, device="cuda", dtype=torch.float64)
+    expected, before = anystride.matmul(y, y), anystride.report()
+    with anystride.enabled():
+        assert torch.equal(anystride.matmul(y, y), expected) and anystride.report() == before
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    # Pointers that ctypes took before this would not be reached.
+    anystride.enable()
+    anystride.disable()
+    part, *options = sys.argv[1].split(":")
+    globals()[part](*options)
+    print(anystride.report())
