@@ -29,6 +29,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A failure inside the driver or one of the vendor's libraries.
     Device,
+    /// A bug in this library. The output may be partly written.
+    Internal,
 }
 
 impl Error {

@@ -59,7 +59,7 @@ impl Queue {
         Ok(plan(problem, &self.machine()?.target, &|| self.threads.count(), prefer))
     }
 
-    /// Runs a plan. If it fails, which only a shortage of memory causes, the output is as it was.
+    /// Runs a plan. If memory is short, the output is as it was.
     ///
     /// # Safety
     ///

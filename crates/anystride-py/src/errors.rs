@@ -16,7 +16,7 @@ impl<T> OrRaise<T> for anystride::Result<T> {
             match error.kind() {
                 ErrorKind::DType => PyTypeError::new_err(message),
                 ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
-                ErrorKind::Unavailable | ErrorKind::Device => PyRuntimeError::new_err(message),
+                ErrorKind::Unavailable | ErrorKind::Device | ErrorKind::Internal => PyRuntimeError::new_err(message),
                 _ => PyValueError::new_err(message),
             }
         })

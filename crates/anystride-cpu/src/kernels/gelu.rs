@@ -1,6 +1,7 @@
 //! GELU, exact and by tanh. The f32 forms have no branches or calls, so that loops over them vectorise.
 //!
 //! Both are written so that nothing cancels where the input is negative: the tail keeps its relative accuracy.
+//! Each reads -∞ as the lowest finite number, since the tail is 0 there and their product would be NaN.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, SQRT_2};
 
@@ -12,11 +13,13 @@ const CUBIC: f64 = 0.044715;
 
 #[inline(always)]
 pub fn exact_f64(x: f64) -> f64 {
+    let x = if x < f64::MIN { f64::MIN } else { x };
     0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2)
 }
 
 #[inline(always)]
 pub fn tanh_f64(x: f64) -> f64 {
+    let x = if x < f64::MIN { f64::MIN } else { x };
     x / (1.0 + (-SCALE * x * (1.0 + CUBIC * x * x)).exp())
 }
 
@@ -35,6 +38,7 @@ pub fn exact_f32<I: Isa>(x: f32) -> f32 {
         -0.067783095,
         0.017486755,
     ];
+    let x = if x < f32::MIN { f32::MIN } else { x };
     let t = 4.0 / (4.0 + x.abs());
     let tail = exp_of_negative::<I>(-0.5 * x * x) * (t * polynomial::<I, 10>(FIT, t));
     x * if x < 0.0 { tail } else { 1.0 - tail }
@@ -42,6 +46,7 @@ pub fn exact_f32<I: Isa>(x: f32) -> f32 {
 
 #[inline(always)]
 pub fn tanh_f32<I: Isa>(x: f32) -> f32 {
+    let x = if x < f32::MIN { f32::MIN } else { x };
     let small = exp_of_negative::<I>(-(SCALE as f32) * x.abs() * (1.0 + CUBIC as f32 * x * x));
     x * (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
 }
