@@ -16,5 +16,7 @@ mod threads;
 mod tuning;
 
 pub use memory::{Allocation, Charge, one, set_limit, trim, usage};
+pub use execute::Gemm;
+pub use kernels::{Accumulator, Matrix};
 pub use plan::{PLANS, Plan};
 pub use queue::Queue;

@@ -119,13 +119,21 @@ fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
 }
 
 /// Runs `work` with `bytes` of uninitialised memory that starts on a cache line.
+#[inline(always)]
 pub fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> Result<R> {
     #[repr(align(64))]
     struct Stack(#[expect(dead_code, reason = "reached through a pointer")] [u8; STACK_SCRATCH]);
 
-    if bytes <= STACK_SCRATCH {
-        return Ok(work(MaybeUninit::<Stack>::uninit().as_mut_ptr().cast()));
+    let mut stack = MaybeUninit::<Stack>::uninit();
+    let heap = if bytes <= STACK_SCRATCH { None } else { Some(take_scratch(bytes)?) };
+    let result = work(heap.as_ref().map_or(stack.as_mut_ptr().cast(), Allocation::pointer));
+    if let Some(scratch) = heap {
+        shelve(scratch);
     }
+    Ok(result)
+}
+
+fn take_scratch(bytes: usize) -> Result<Allocation> {
     let scratch = match take_from_shelf() {
         Some(scratch) if scratch.bytes >= bytes && IN_USE.load(Relaxed) <= LIMIT.load(Relaxed) => scratch,
         unfit => {
@@ -135,13 +143,15 @@ pub fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> Result<
         }
     };
     PEAK.fetch_max(IN_USE.load(Relaxed), Relaxed);
-    let result = work(scratch.pointer());
+    Ok(scratch)
+}
+
+fn shelve(scratch: Allocation) {
     if let Some(mut place) = SHELF.iter().filter_map(|place| place.try_lock().ok()).find(|place| place.is_none()) {
         CACHED.fetch_add(scratch.bytes, Relaxed);
         IN_USE.fetch_sub(scratch.bytes, Relaxed);
         *place = Some(scratch);
     }
-    Ok(result)
 }
 
 fn take_from_shelf() -> Option<Allocation> {

@@ -37,12 +37,17 @@ impl Queue {
         Ok(Self { machine: Some(machine::named(name)?), threads: self.threads.clone() })
     }
 
+    /// For tests: the same queue, planning as if every operand were too large for the caches. It leaks a few bytes.
+    pub fn without_l3(&self) -> Result<Self> {
+        Ok(Self { machine: Some(self.machine()?.without_l3()), threads: self.threads.clone() })
+    }
+
     /// The instruction set, the number of threads and the cache sizes, for people.
     pub fn describe(&self) -> String {
         let threads = self.threads.count();
         let plural = if threads == 1 { "" } else { "s" };
         match self.machine() {
-            Ok(Machine { kernels, target }) => format!(
+            Ok(Machine { kernels, target, .. }) => format!(
                 "{}, {threads} thread{plural}, {} KiB of L1 and {} KiB of L2 cache a core",
                 kernels.name,
                 target.l1 >> 10,

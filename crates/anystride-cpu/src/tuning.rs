@@ -3,6 +3,60 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+// Processors.
+
+/// What differs from one kind of processor to the next, besides its instruction sets and the sizes of its caches.
+#[derive(Debug)]
+pub struct Processor {
+    /// For accumulators of 4 bytes, and for wider ones.
+    blocks: [Blocks; 2],
+    /// About how many bytes ahead the streaming kernels ask for a large operand, or 0 to leave that to the processor:
+    /// more requests under way, against slots for loads.
+    pub stream_ahead: usize,
+    /// Whether a large output is written past the caches: no reads of it, against fewer stores under way.
+    pub bypasses: bool,
+    /// Whether an instruction for twins of bf16, if it has one, beats two multiply-adds of f32.
+    pub twins: bool,
+}
+
+/// The blocks of the packed plan.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocks {
+    /// The terms in one block of k: fewer passes over the sums, against a strip of `a` that leaves L1.
+    pub depth: usize,
+    /// The most rows in a task: fewer packings of `b`, against the scratch for its sums.
+    pub task_rows: usize,
+    /// The percentage of L2 for a block of `b`: fewer passes over `a`, against its eviction by `a` and the sums.
+    pub percent: usize,
+    /// The most bytes in a row of that block: the same, against the scratch for the sums.
+    pub widest: usize,
+}
+
+impl Processor {
+    /// Measured on a Zen 2, and taken for any processor that has no row of its own.
+    pub const USUAL: Self = Self {
+        blocks: [Blocks { depth: 256, task_rows: 14 * BAND, percent: 75, widest: 4 << 10 }; 2],
+        stream_ahead: 0,
+        bypasses: false,
+        twins: false,
+    };
+    /// AMD's from Zen 3 on. Measured on a Zen 4.
+    pub const ZEN_3: Self = Self {
+        blocks: [
+            Blocks { depth: 128, task_rows: 22 * BAND, percent: 75, widest: 4 << 10 },
+            Blocks { depth: 128, task_rows: 11 * BAND, percent: 75, widest: 6 << 10 },
+        ],
+        stream_ahead: 32 << 10,
+        bypasses: true,
+        twins: true,
+    };
+
+    /// The blocks for an accumulator of this many bytes.
+    pub fn blocks(&self, size: usize) -> &Blocks {
+        &self.blocks[usize::from(size > 4)]
+    }
+}
+
 // Memory.
 
 /// The bytes in a cache line.
@@ -10,12 +64,13 @@ pub const LINE: usize = 64;
 /// The cache sizes that are believed. An unknown size counts as the least.
 pub const L1_RANGE: RangeInclusive<usize> = 32 << 10..=128 << 10;
 pub const L2_RANGE: RangeInclusive<usize> = 256 << 10..=2 << 20;
+pub const L3_RANGE: RangeInclusive<usize> = 8 << 20..=128 << 20;
 /// Scratch up to this size is on the stack: no allocation, against room on small stacks.
 pub const STACK_SCRATCH: usize = 16 << 10;
 /// Allocations from this size ask for huge pages: fewer TLB misses, against memory that is mapped but never touched.
 #[cfg(target_os = "linux")]
 pub const HUGE_PAGES_FROM: usize = 4 << 20;
-/// One part in this many of L2 holds what a task passes over again, and in this many what must outlast a stream.
+/// One part in this many of a cache holds what is passed over again, and in this many what must outlast a stream.
 pub const RESIDENT_SHARE: usize = 2;
 pub const STREAMING_SHARE: usize = 4;
 
@@ -60,6 +115,9 @@ pub const PAIRS_FROM_DEPTH: usize = 8;
 pub const MOST_LINES_AHEAD: usize = 48;
 /// How many bytes ahead a loop over one tile's row asks for memory: its latency, against requests that crowd out loads.
 pub const STREAM_AHEAD: isize = 512;
+/// How many rows ahead it asks where they lie apart, unless they have more bytes than the processor needs to catch on.
+pub const ROWS_AHEAD: isize = 4;
+pub const LONG_ROW: usize = 2 << 10;
 /// Runs of fewer elements than this are copied through tables of offsets, not one by one.
 pub const TABLES_BELOW: usize = 48;
 /// The offsets in one such table: fewer calls, against room on the stack.
@@ -71,11 +129,12 @@ pub const SHORT_ROW: usize = 16;
 
 /// The bytes of one operand's tile: fewer calls, against staged tiles that leave L1.
 pub const MAP_TILE: usize = 8 << 10;
-/// The same where one dense row needs no staging: unbroken streams, against uneven shares.
+/// The same where nothing is staged: unbroken streams, against uneven shares.
 pub const LONG_TILE: usize = 128 << 10;
-/// The rows and the most bytes of a tile that is transposed: long runs in memory on both sides, against the same.
+/// The rows of a tile that is transposed, and one part in how many of L2 it takes: long runs in memory on both sides,
+/// against a tile that leaves the cache.
 pub const TRANSPOSE_ROWS: usize = 128;
-pub const TRANSPOSE_TILE: usize = 64 << 10;
+pub const TRANSPOSE_SHARE: usize = 8;
 /// Short modes are joined into a tile's row while it stays within this many elements.
 pub const JOINED_ROW: usize = 64;
 
@@ -85,6 +144,12 @@ pub const JOINED_ROW: usize = 64;
 /// code size and narrow vectors.
 pub const TINY_SIDE: usize = 4;
 pub const TINY_ROWS: usize = 8;
+/// The rows that one call of such a kernel should have: less overhead, against rows that lie far apart.
+pub const TINY_RUN: usize = 64;
+/// The most bytes of operands in a product that may go without a plan: no planning, against threads and blocks.
+pub const UNPLANNED_BYTES: usize = 1 << 20;
+/// The most multiplications that it then makes one by one: no call of a kernel, against no vectors.
+pub const SCALAR_WORK: usize = 12;
 /// The most multiplications in one product that runs straight from its operands: no set-up, against one thread.
 pub const SMALL_WORK: usize = 80 * 80 * 80;
 /// The same for products whose operands are staged, element by element at worst.
@@ -106,17 +171,15 @@ pub const STAGED_DOTS: usize = 16 << 10;
 /// The most rows and columns of the output in one task.
 pub const DOT_TASK_ROWS: usize = 16;
 pub const DOT_TASK_COLUMNS: usize = 384;
+/// The fewest terms between two that share a cache line, for split-K along their mode: whole lines, against scratch.
+pub const CROSSED_TERMS: usize = 32;
 
 // The packed and skinny plans.
 
-/// The terms in one block of k: fewer passes over the sums, against a strip of `a` that leaves L1.
-pub const DEPTH: usize = 256;
-/// The most terms, where so few columns leave room in L2 for more.
+/// The most terms in one block of k, where so few columns leave room in L2 for more.
 pub const MOST_DEPTH: usize = 4096;
 /// The widest stride of `a` along k at which such long strips are still read where they lie.
 pub const NEAR_TERMS: usize = 2;
-/// The percentage of L2 for a block of `b`: fewer passes over `a`, against its eviction by `a` and the sums.
-pub const BLOCK_PERCENT: usize = 75;
 /// A task of this many bands is halved freely, as is one of this many tiles across: more tasks, against packing again.
 pub const CHEAP_HALVING: usize = 8;
 /// A first mode of m this long gives bands by itself: no packing, against short bands.
@@ -125,16 +188,16 @@ pub const LONG_RUN: usize = 2 * TILE_ROWS;
 pub const SPREAD_STRIP: usize = 4;
 /// Rows of `b` up to this many bytes apart are compact: the processor's own prefetching follows them.
 pub const COMPACT_STRIDE: usize = 4 * LINE;
-/// The most bytes in a row of a block of `b`.
-pub const WIDEST_BLOCK: usize = 4 << 10;
+/// The fewest columns and terms for twins: half the multiplications, against a scan of both inputs.
+pub const TWINS_FROM: usize = 64;
+/// The elements in one task of that scan.
+pub const SCAN_BLOCK: usize = 4 << 10;
 /// A mode of this extent gives blocks of columns by itself: plain strides, against narrower blocks.
 pub const LONG_MODE: usize = 128;
 /// The rows of `a` that are packed at once: whole cache lines of a transposed operand, and whole tiles.
 pub const BAND: usize = 48;
 /// Where rows are short, a band grows to this many bytes.
 pub const BAND_BYTES: usize = 12 << 10;
-/// The most rows in a task: fewer packings of `b`, against the scratch for its sums.
-pub const TASK_ROWS: usize = 14 * BAND;
 /// Rows of `a` that are a multiple of this many bytes apart share sets of L1. They are packed if the output's rows have
 /// more bytes than the second, so that enough tiles read them again.
 pub const CROWDED_STRIDE: usize = 2 << 10;
@@ -175,6 +238,10 @@ pub const NARROW_DOT_COST: f64 = 0.9;
 pub const TOTAL_COST: f64 = 3.0;
 /// The least that one step of a tile takes, since each sum waits for its last.
 pub const LATENCY_COST: f64 = 4.0;
+/// One multiplication in a kernel whose extents are compiled in.
+pub const TINY_COST: f64 = 0.45;
+/// Planning and starting the two problems of a split-K.
+pub const SPLIT_COST: f64 = 10_000.0;
 /// Starting and ending a tile.
 pub const TILE_COST: f64 = 12.0;
 /// Finding one block's operands and calling its kernels.

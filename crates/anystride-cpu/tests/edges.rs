@@ -2,6 +2,7 @@
 
 use anystride_core::{Activation, Alpha, DType, Formula, Mode, Number, Operands, Value, normalise};
 use anystride_cpu::Queue;
+use half::bf16;
 
 /// Applies a map to `x`, which is both `a` and `b`.
 fn map<T: Copy>(queue: &Queue, formula: Formula, x: &[T]) -> Vec<T> {
@@ -45,5 +46,27 @@ fn helpers_flush_subnormal_numbers_when_their_caller_does_and_only_then() {
         let squares = map(&queue, Formula::plain(Value::Product, DType::F32, DType::F32), &x);
         enter(USUAL);
         assert_eq!(squares.iter().filter(|square| square.to_bits() == 0).count(), zeros);
+    }
+}
+
+#[test]
+fn a_large_bf16_product_keeps_subnormal_inputs_and_sums() {
+    const SIDE: usize = 128;
+    let side = SIDE as isize;
+    let kept = [Mode::new(SIDE, [side, 0, 0, side]), Mode::new(SIDE, [0, 1, 0, 1])];
+    let formula = Formula::plain(Value::Product, DType::BF16, DType::F32);
+    let (problem, _) = normalise(formula, Alpha::One, &kept, &[Mode::new(SIDE, [1, side])]).unwrap().unwrap();
+    let (queue, one) = (Queue::new().without_l3().unwrap(), Number::Float(1.0));
+    for exponents in [[-130, 100], [100, -130], [-70, -70], [-56, -56]] {
+        // Only the last element of each input is not zero.
+        let [a, b] =
+            exponents.map(|x| [vec![bf16::ZERO; SIDE * SIDE - 1], vec![bf16::from_f64(2f64.powi(x))]].concat());
+        let (mut sums, [a, b]) = (vec![f32::NAN; SIDE * SIDE], [&a, &b].map(|x| x.as_ptr().cast()));
+        let operands =
+            Operands { a, b, addend: std::ptr::null(), out: sums.as_mut_ptr().cast(), alpha: one, beta: one };
+        // SAFETY: each array holds a whole matrix.
+        unsafe { queue.run(&problem, &queue.plan(&problem, None).unwrap(), &operands).unwrap() };
+        assert_eq!(sums.pop().map(f64::from), Some(2f64.powi(exponents[0] + exponents[1])));
+        assert!(sums.iter().all(|&sum| sum == 0.0));
     }
 }

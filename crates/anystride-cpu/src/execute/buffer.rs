@@ -15,11 +15,14 @@ pub struct Buffers<T> {
 
 impl Buffers<usize> {
     /// The scratch that holds buffers of these numbers of bytes, each from the start of a cache line.
+    #[inline]
     pub fn bytes(&self) -> usize {
-        [self.a, self.b, self.addend, self.sums].iter().map(|bytes| bytes.next_multiple_of(LINE)).sum()
+        let lines = |bytes: usize| bytes.div_ceil(LINE);
+        (lines(self.a) + lines(self.b) + lines(self.addend) + lines(self.sums)) * LINE
     }
 
     /// Deals out that scratch.
+    #[inline]
     pub fn within(&self, mut scratch: *mut u8) -> Buffers<Buffer> {
         let mut take = |bytes: usize| {
             let at = scratch;
@@ -45,6 +48,7 @@ impl Buffer {
     }
 
     /// Its first `bytes`.
+    #[inline]
     pub fn start(&self, bytes: usize) -> *mut u8 {
         assert!(bytes <= self.bytes, "a block of {bytes} bytes does not fit a buffer of {}", self.bytes);
         self.at

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anystride_core::{Mode, Number, Operand, Operands, PerOperand, Problem, Result, Storage};
 
 use super::buffer::{Buffer, Buffers};
+use crate::kernels::Stores;
 use crate::machine::Machine;
 use crate::plan::Plan;
 use crate::threads::{Address, Threads};
@@ -62,6 +63,12 @@ impl Job<'_> {
     /// The bytes in one element of the accumulator's type.
     pub fn size(&self) -> usize {
         self.nest.formula.accumulator().bytes()
+    }
+
+    /// How the output is written. Work in place has just read it into the cache.
+    pub fn stores(&self) -> Stores {
+        let at = |operand| self.pointers[operand as usize].get();
+        if [at(Operand::A), at(Operand::B)].contains(&at(Operand::Out)) { Stores::Cached } else { self.plan.stores }
     }
 
     /// The operands, each moved by this many elements.

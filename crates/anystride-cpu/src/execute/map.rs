@@ -7,7 +7,7 @@ use super::job::{Job, Region, Task, offsets};
 use super::output::Output;
 use super::side::Side;
 use crate::kernels::{Matrix, Pointwise, cast};
-use crate::plan::transposed;
+use crate::plan::{first, transposed};
 use crate::threads::Address;
 
 pub fn run(job: &Job) -> Result<()> {
@@ -33,7 +33,11 @@ fn clears_half_signs(job: &Job) -> bool {
 
 fn compute(job: &Job) -> Result<()> {
     let (nest, size, value) = (job.nest, job.size(), job.nest.formula.value);
-    let [a, b] = [Operand::A, Operand::B].map(|operand| Side::of(job, operand, &nest.m, &nest.n));
+    // The kernel takes a first factor that is constant along a row.
+    let repeats = |operand| value == Value::Product && first(&nest.n).stride(operand) == 0;
+    let inputs = if repeats(Operand::B) { [Operand::B, Operand::A] } else { [Operand::A, Operand::B] };
+    let in_place = if repeats(inputs[0]) { Side::streaming_or_repeating } else { Side::streaming };
+    let [a, b] = inputs.map(|operand| Side::of(job, operand, &nest.m, &nest.n));
     let (output, has_b) = (Output::new(job, &nest.m, &nest.n), nest.dtype(Operand::B).is_some());
     let pointwise = job.machine.kernels.arithmetic(nest.formula.input()).pointwise;
     let tile = Buffer::bytes(job.plan.rows, job.plan.columns, size);
@@ -44,7 +48,7 @@ fn compute(job: &Job) -> Result<()> {
         unsafe {
             let mut inputs = |region: &Region| {
                 let b = if has_b { b.fetch(Side::streaming, region, &mut buffers.b) } else { Matrix::NONE };
-                [a.fetch(Side::streaming, region, &mut buffers.a), b]
+                [a.fetch(in_place, region, &mut buffers.a), b]
             };
             if nest.k.is_empty() {
                 return output.evaluate(&region, value, inputs(&region), sums, &mut buffers.addend);
@@ -77,7 +81,7 @@ fn convert(job: &Job) -> Result<()> {
         // SAFETY: the region is this task's (job invariant 2), and each matrix has its shape.
         unsafe {
             if straight && let Some(out) = to.streaming(&region) {
-                return from.copy(&region, out);
+                return from.copy(&region, out, job.stores());
             }
             let mut tile = from.fetch(Side::streaming, &region, &mut buffers.a);
             if let Some(cast) = cast {
@@ -85,7 +89,7 @@ fn convert(job: &Job) -> Result<()> {
                 (0..rows).for_each(|row| cast(tile.from(row, 0).at, converted.from(row, 0).at, columns));
                 tile = converted;
             }
-            to.copy(&region, tile);
+            to.copy(&region, tile, job.stores());
         }
     })
 }

@@ -6,6 +6,7 @@ mod job;
 mod map;
 mod output;
 mod packed;
+mod panels;
 mod reduce;
 mod side;
 mod single;
@@ -13,14 +14,18 @@ mod skinny;
 mod small;
 mod split_k;
 mod sweep;
+mod tiny;
+mod twins;
+mod unplanned;
 
 use anystride_core::{Operand, Operands, Problem, Result};
 
-use crate::kernels::tiny;
+use crate::kernels;
 use crate::machine::Machine;
-use crate::plan::{Method, Plan, nest};
+use crate::plan::{Method, Plan, first, nest};
 use crate::threads::{Address, Threads};
 use job::Job;
+pub use unplanned::Gemm;
 
 /// Runs a plan.
 ///
@@ -35,10 +40,10 @@ pub unsafe fn execute(
     plan: &Plan,
     operands: &Operands,
 ) -> Result<()> {
-    // SAFETY: by operand invariants 1 to 3. A tiny plan is made only for a problem that its kernel takes.
+    // SAFETY: by operand invariants 1 to 3. The plan found that the kernel takes the problem.
     unsafe {
-        if plan.method == Method::Tiny {
-            tiny(problem.formula.input(), plan.depth, plan.columns)(problem, operands);
+        if plan.method == Method::Single {
+            kernels::tiny(problem.formula.input(), plan.depth, plan.columns)(problem, first(&problem.m), operands);
             return Ok(());
         }
         single::run(machine.kernels, problem, plan, operands)
@@ -63,15 +68,16 @@ unsafe fn in_tasks(
         pointers.swap(Operand::A as usize, Operand::B as usize);
     }
     let job = Job { machine, threads, nest, plan, pointers, alpha, beta, sizes: nest.sizes() };
-    if plan.part.is_some() { split_k::run(&job) } else { run(&job) }
+    plan.part.map_or_else(|| run(&job), |part| split_k::in_ranges(&job, part))
 }
 
 fn run(job: &Job) -> Result<()> {
     match job.plan.method {
         Method::Map => map::run(job),
-        Method::Tiny => unreachable!("a tiny product has no tasks"),
+        Method::Single | Method::Tiny => tiny::run(job),
         Method::Small { staged } => small::run(job, staged),
-        Method::Reduce { paired } => reduce::run(job, paired),
+        Method::Reduce(pairing) => reduce::run(job, pairing),
+        Method::Crossed { mode } => split_k::along_a_mode(job, mode),
         Method::Skinny => skinny::run(job),
         Method::Packed(packs) => packed::run(job, packs),
     }

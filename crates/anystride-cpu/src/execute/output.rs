@@ -5,7 +5,7 @@ use anystride_core::{Activation, Mode, Operand, Value};
 use super::buffer::Buffer;
 use super::job::{Job, Region};
 use super::side::Side;
-use crate::kernels::{Matrix, Pointwise};
+use crate::kernels::{Matrix, Pointwise, Stores};
 
 pub struct Output<'a> {
     job: &'a Job<'a>,
@@ -36,7 +36,7 @@ impl<'a> Output<'a> {
         // SAFETY: by the contract.
         unsafe {
             if self.addend.is_none() && nest.formula.activation == Activation::None && alpha.as_f64() == 1.0 {
-                self.out.copy(region, sums);
+                self.out.copy(region, sums, self.job.stores());
             } else {
                 self.evaluate(region, Value::Identity, [sums, Matrix::NONE], sums, for_addend);
             }
@@ -63,10 +63,11 @@ impl<'a> Output<'a> {
         unsafe {
             let addend =
                 self.addend.as_ref().map_or(Matrix::NONE, |side| side.fetch(Side::streaming, region, for_addend));
-            let work = Pointwise { activation: nest.formula.activation, addend, alpha, beta, ..bare };
+            let stores = if direct.is_some() { self.job.stores() } else { Stores::Cached };
+            let work = Pointwise { activation: nest.formula.activation, addend, alpha, beta, stores, ..bare };
             (machine.kernels.arithmetic(nest.formula.input()).pointwise)(&work.joined());
             if direct.is_none() {
-                self.out.copy(region, results);
+                self.out.copy(region, results, self.job.stores());
             }
         }
     }

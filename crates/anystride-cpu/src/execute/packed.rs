@@ -10,9 +10,11 @@ use anystride_core::{Operand, Result};
 use super::buffer::{Buffer, Buffers};
 use super::job::{Job, Order, Region, Task, blocks};
 use super::output::Output;
+use super::panels::Panels;
 use super::side::Side;
 use super::sweep::Product;
-use crate::kernels::{Ahead, Matrix, Transfer};
+use super::twins::{self, Twins};
+use crate::kernels::{Ahead, Matrix};
 use crate::plan::{Packs, first};
 use crate::tuning::{AHEAD_ROWS, LINE, LONG_RUN, TILE_ROWS};
 
@@ -21,18 +23,21 @@ pub fn run(job: &Job, packs: Packs) -> Result<()> {
     let (a, b) = (&Side::of(job, Operand::A, &nest.m, &nest.k), &Side::of(job, Operand::B, &nest.k, &nest.n));
     let output = &Output::new(job, &nest.m, &nest.n);
     let width = job.machine.target.vector * job.machine.target.tile_vectors / size;
+    let twins = if packs.twins { Twins::of(job)? } else { None };
+    let (twins, depth) = (twins.as_ref(), if twins.is_some() { plan.depth.div_ceil(2) } else { plan.depth });
     // A line between panels keeps the same row of each from falling into one set of the cache.
-    let panels = Panels { width, size, step: plan.depth * width * size + LINE };
+    let panels = Panels { width, size, step: depth * width * size + LINE };
     let keeps_sums = plan.depth < k;
     let bytes = Buffers {
-        a: Buffer::bytes(plan.band, plan.depth, size),
+        // Twins of `b` pass through it too, a panel at a time.
+        a: Buffer::bytes(if twins.is_some() { plan.band.max(width) } else { plan.band }, depth, size),
         b: panels.bytes(plan.columns),
         addend: Buffer::bytes(plan.band, plan.columns, size),
         sums: Buffer::bytes(if keeps_sums { plan.rows } else { plan.band }, plan.columns, size),
     };
     let all_tasks = job.tasks();
     job.spread(all_tasks, bytes, |tasks, buffers| {
-        let mut worker = Worker { job, a, b, output, packs, keeps_sums, panels, buffers, packed: None };
+        let mut worker = Worker { job, a, b, twins, output, packs, keeps_sums, panels, buffers, packed: None };
         for index in tasks {
             let task = job.task(index, Order::Down);
             for terms in blocks(task.terms.clone(), plan.depth) {
@@ -55,6 +60,7 @@ struct Worker<'a> {
     job: &'a Job<'a>,
     a: &'a Side,
     b: &'a Side,
+    twins: Option<&'a Twins>,
     output: &'a Output<'a>,
     packs: Packs,
     /// Whether k has several blocks, so that a whole task's sums are kept and not one band's.
@@ -99,14 +105,23 @@ impl Worker<'_> {
             // SAFETY: the band is this task's, by the contract. `sums` is this thread's (job invariant 3).
             unsafe {
                 let in_place = |a: &Side, strip: &Region| a.native(strip).filter(|_| !self.packs.a);
-                let a = self.a.fetch(in_place, &strip, &mut self.buffers.a);
-                let plain = Product::new([rows.len(), region.columns.len(), terms.len()], a, b, sums);
+                let (a, depth, table) = match self.twins {
+                    Some(Twins { a, kernels, .. }) => {
+                        (twins::stage(a, &strip, &mut self.buffers.a), terms.len().div_ceil(2), &kernels.tiles)
+                    }
+                    None => (
+                        self.a.fetch(in_place, &strip, &mut self.buffers.a),
+                        terms.len(),
+                        &kernels.arithmetic(dtype).tiles,
+                    ),
+                };
+                let plain = Product::new([rows.len(), region.columns.len(), depth], a, b, sums);
                 let product = Product { panel, earlier, ahead: &raw mut ahead, ..plain };
                 if is_last && let Some([addend, out]) = output.direct(&results) {
-                    Product { addend, out, alpha: job.alpha, beta: job.beta, ..product }.run(kernels, dtype);
+                    Product { addend, out, alpha: job.alpha, beta: job.beta, ..product }.run_by(table, kernels, dtype);
                     continue;
                 }
-                product.run(kernels, dtype);
+                product.run_by(table, kernels, dtype);
                 if is_last {
                     output.finish(&results, sums, &mut self.buffers.addend);
                 }
@@ -130,7 +145,12 @@ impl Worker<'_> {
         let at = self.buffers.b.start(self.panels.bytes(block.columns.len()));
         if self.packed.as_ref() != Some(&block) {
             // SAFETY: by the contract.
-            unsafe { self.panels.pack(self.b, &block, at) };
+            unsafe {
+                match self.twins {
+                    Some(twins) => self.panels.pack_twins(self.job, &twins.b, &block, &mut self.buffers.a, at),
+                    None => self.panels.pack(self.b, &block, at),
+                }
+            }
             self.packed = Some(block);
         }
         let Panels { width, size, step } = self.panels;
@@ -148,44 +168,4 @@ fn bands(rows: Range<usize>, band: usize, run: usize) -> impl Iterator<Item = Ra
         start = piece.end;
         (!piece.is_empty()).then_some(piece)
     })
-}
-
-/// The layout of a packed block of `b`: panels of `width` columns, each dense, `step` bytes apart.
-#[derive(Clone, Copy)]
-struct Panels {
-    width: usize,
-    size: usize,
-    step: usize,
-}
-
-impl Panels {
-    fn bytes(&self, columns: usize) -> usize {
-        columns.div_ceil(self.width) * self.step
-    }
-
-    /// # Safety
-    ///
-    /// The block is the calling task's and no deeper than the panels, and `at` has [`Self::bytes`] for its columns.
-    unsafe fn pack(&self, b: &Side, block: &Region, at: *mut u8) {
-        let first = Matrix::dense(at, self.width, self.size);
-        let mut done = 0;
-        // SAFETY: by the contract, since each copy is of a piece of the block to its place in the panels.
-        unsafe {
-            // Where rows are the near way through memory, each is dealt out to all the panels at once.
-            if let Some(from) = b.view(block)
-                && from.column.unsigned_abs() < from.row.unsigned_abs()
-                && block.columns.len() >= 2 * self.width
-            {
-                done = block.columns.len() / self.width;
-                for row in 0..block.rows.len() {
-                    let from = Matrix { row: self.width as isize * from.column, ..from.from(row, 0) };
-                    let to = Matrix { row: self.step as isize, ..first.from(row, 0) };
-                    (b.mover.transfer)(&Transfer { rows: done, columns: self.width, from, to });
-                }
-            }
-            for (panel, columns) in blocks(block.columns.clone(), self.width).enumerate().skip(done) {
-                b.copy(&block.with(&block.rows, &columns), Matrix { at: at.add(panel * self.step), ..first });
-            }
-        }
-    }
 }

@@ -7,9 +7,11 @@ use super::job::{Job, Task, blocks};
 use super::output::Output;
 use super::side::Side;
 use crate::kernels::{Dots, Matrix, Streaming, Walk};
+use crate::plan::Pairing;
 use crate::tuning::{DOT_COLUMNS, DOT_ROWS};
 
-pub fn run(job: &Job, paired: bool) -> Result<()> {
+pub fn run(job: &Job, pairing: Pairing) -> Result<()> {
+    let paired = pairing == Pairing::ByColumn;
     let (nest, plan, size, dtype) = (job.nest, job.plan, job.size(), job.nest.formula.input());
     let a = Side::of(job, Operand::A, if paired { &nest.n } else { &nest.m }, &nest.k);
     let b = Side::of(job, Operand::B, &nest.n, &nest.k);
@@ -37,7 +39,8 @@ pub fn run(job: &Job, paired: bool) -> Result<()> {
                         stored.zip(b.adjacent(&band)).unwrap_or_else(|| (staged, b.stage(&band, &mut buffers.b)));
                     let a = shared.unwrap_or_else(|| fetch_a(&columns));
                     let sums = sums.from(0, columns.start - region.columns.start);
-                    add_dots(streaming, paired, [region.rows.len(), columns.len(), terms.len()], [a, b, sums]);
+                    let sizes = [region.rows.len(), columns.len(), terms.len()];
+                    add_dots(streaming, pairing, sizes, [a, b, sums], plan.ahead);
                 }
             }
             output.finish(&region, sums, &mut buffers.addend);
@@ -45,12 +48,21 @@ pub fn run(job: &Job, paired: bool) -> Result<()> {
     })
 }
 
-/// Adds to `sums[i][j]` the dot product of row `j` of `b` and row `i` of `a`, or row `j` of `a` if `paired`.
+/// Adds to `sums[i][j]` the dot product of row `j` of `b` and row `i` of `a`, or row `j` of `a` by column.
+/// It asks for the rows that come about `ahead` bytes later.
 ///
 /// # Safety
 ///
 /// The matrices have these sizes, and meet the contract of [`Dots`].
-unsafe fn add_dots(kernels: &Streaming, paired: bool, [rows, columns, depth]: [usize; 3], [a, b, sums]: [Matrix; 3]) {
+#[inline(always)]
+pub unsafe fn add_dots(
+    kernels: &Streaming,
+    pairing: Pairing,
+    [rows, columns, depth]: [usize; 3],
+    [a, b, sums]: [Matrix; 3],
+    ahead: usize,
+) {
+    let (paired, size) = (pairing == Pairing::ByColumn, sums.column as usize);
     let wide = if paired { 0 } else { columns / DOT_COLUMNS };
     for rows in blocks(0..rows, DOT_ROWS) {
         let [narrow_kernel, wide_kernel] = kernels.dots[rows.len() - 1];
@@ -63,8 +75,10 @@ unsafe fn add_dots(kernels: &Streaming, paired: bool, [rows, columns, depth]: [u
                 let b = Walk { at: b.from(first, 0).at, row: b.row, next: b.row.wrapping_mul(width as isize) };
                 let sums =
                     Walk { at: sums.from(rows.start, first).at, row: sums.row, next: width as isize * sums.column };
+                let asks = ahead > 0 && rows.start == 0 && columns > 1;
+                let ahead = if asks { ahead.div_ceil(width * depth * size) } else { 0 };
                 // SAFETY: by the contract, since the tiles lie within the matrices.
-                unsafe { kernel(&Dots { count, depth, a, b, sums }) }
+                unsafe { kernel(&Dots { count, depth, a, b, sums, ahead }) }
             }
         }
     }

@@ -5,7 +5,7 @@ use anystride_core::{DType, Mode, Operand, Storage};
 use super::axis::Axis;
 use super::buffer::Buffer;
 use super::job::{Job, Region, blocks};
-use crate::kernels::{Ahead, Indexed, Matrix, Mover, Transfer};
+use crate::kernels::{Ahead, Indexed, Matrix, Mover, Stores, Transfer};
 use crate::threads::Address;
 use crate::tuning::{SHORT_ROW, TABLE, TABLES_BELOW};
 
@@ -95,6 +95,13 @@ impl Side {
         if streams { self.dense(region) } else { None }
     }
 
+    /// The block where it lies, if it streams, or is native and has long rows that each repeat one element.
+    #[inline]
+    pub fn streaming_or_repeating(&self, region: &Region) -> Option<Matrix> {
+        let repeats = self.columns.stride() == 0 && region.columns.len() >= SHORT_ROW;
+        if repeats { self.native(region) } else { self.streaming(region) }
+    }
+
     /// A block of an input where it lies, if `in_place` finds it there, and else staged.
     ///
     /// # Safety
@@ -121,7 +128,7 @@ impl Side {
             (self.view(region).map(|view| (view.at, rows, columns)), buffer.matrix(rows, columns, self.buffered));
         if wanted.is_none() || wanted != buffer.holds {
             // SAFETY: by the contract, and job invariant 3.
-            unsafe { self.copy(region, to) };
+            unsafe { self.copy(region, to, Stores::Cached) };
             buffer.holds = wanted;
         }
         to
@@ -132,12 +139,12 @@ impl Side {
     /// # Safety
     ///
     /// The region is the calling task's (job invariant 2). `buffer` has its shape, and is that block or apart from it.
-    pub unsafe fn copy(&self, region: &Region, buffer: Matrix) {
+    pub unsafe fn copy(&self, region: &Region, buffer: Matrix, stores: Stores) {
         let gather = self.operand != Operand::Out;
         let transfer = |own: Matrix, buffer: Matrix, rows, columns| {
             let (from, to) = if gather { (own, buffer) } else { (buffer, own) };
             // SAFETY: by the contract, since both lie within the block and the buffer.
-            unsafe { (self.mover.transfer)(&Transfer { rows, columns, from, to }) }
+            unsafe { (self.mover.transfer)(&Transfer { rows, columns, from, to, stores }) }
         };
         let (rows, columns) = (&region.rows, &region.columns);
         if let Some(own) = self.view(region) {

@@ -1,12 +1,13 @@
-//! Calls so small that setting up tasks would take longer than the work: one product, or one dense row of a map.
+//! Calls so small that setting up tasks would take longer than the work: one product, or one matrix of a map.
 
-use anystride_core::{Activation, Formula, Operand, Operands, Problem, Result, Storage, Value};
+use anystride_core::{Activation, Formula, Mode, Operand, Operands, Problem, Result, Storage, Value};
 
 use super::buffer::{Buffer, Buffers};
 use super::sweep::Product;
-use crate::kernels::{Kernels, Matrix, Pointwise, Transfer};
+use crate::kernels::{Kernels, Matrix, Pointwise, Stores, Transfer};
 use crate::memory::with_scratch;
 use crate::plan::{Method, Plan, first};
+use crate::tuning::{DENSE_RUN, TABLE};
 
 /// Runs a plan, if it is such a call. It is not inlined, so that a tiny call does not pay for its stack frame.
 ///
@@ -27,8 +28,8 @@ pub unsafe fn run(kernels: &Kernels, problem: &Problem, plan: &Plan, operands: &
                 }
                 product.run(kernels, formula.input());
             }
-            Method::Map if plan.threads == 1 => {
-                (kernels.arithmetic(formula.input()).pointwise)(&row(problem, operands)?)
+            Method::Map if plan.threads == 1 && plan.stores == Stores::Cached => {
+                (kernels.arithmetic(formula.input()).pointwise)(&matrix(problem, operands)?)
             }
             _ => return None,
         }
@@ -41,7 +42,7 @@ pub unsafe fn run(kernels: &Kernels, problem: &Problem, plan: &Plan, operands: &
 /// # Safety
 ///
 /// Its matrices hold the formula's dtypes, and keep the invariants of [`Operands`].
-unsafe fn run_staged(kernels: &Kernels, formula: &Formula, given: &Product) -> Result<()> {
+pub unsafe fn run_staged(kernels: &Kernels, formula: &Formula, given: &Product) -> Result<()> {
     let (accumulator, activation) = (formula.accumulator(), formula.activation);
     let (&Product { rows, columns, depth, out, alpha, beta, .. }, size) = (given, accumulator.bytes());
     let is_dense = |matrix: Matrix, dtype| dtype == accumulator && matrix.column == size as isize;
@@ -53,7 +54,7 @@ unsafe fn run_staged(kernels: &Kernels, formula: &Formula, given: &Product) -> R
         let dense = |buffer: &Buffer, rows, columns| Matrix::dense(buffer.start(rows * columns * size), columns, size);
         let stage = |from, dtype, buffer, rows, columns| {
             let to = dense(buffer, rows, columns);
-            (kernels.mover(dtype, accumulator).transfer)(&Transfer { rows, columns, from, to });
+            (kernels.mover(dtype, accumulator).transfer)(&Transfer::new(rows, columns, from, to));
             to
         };
         if formula.input() != accumulator {
@@ -76,26 +77,36 @@ unsafe fn run_staged(kernels: &Kernels, formula: &Formula, given: &Product) -> R
             (kernels.arithmetic(accumulator).pointwise)(&work.joined());
         }
         if !in_place {
-            (kernels.mover(accumulator, formula.out()).transfer)(&Transfer { rows, columns, from: sums, to: out });
+            (kernels.mover(accumulator, formula.out()).transfer)(&Transfer::new(rows, columns, sums, out));
         }
     })
 }
 
 /// The whole of a problem as one kernel call, if it is a formula on dense rows of the accumulator's type.
 #[inline]
-fn row(problem: &Problem, operands: &Operands) -> Option<Pointwise> {
+fn matrix(problem: &Problem, operands: &Operands) -> Option<Pointwise> {
     let Problem { formula, batch, m, n, k } = problem;
-    let is_copy = matches!(formula.value, Value::Convert | Value::Zero);
-    if is_copy || batch.len() > 1 || m.len() + n.len() + k.len() > 0 {
+    let (rows, columns, inputs) = match (&batch[..], &m[..], &n[..]) {
+        ([] | [_], [], []) => (&Mode::UNIT, first(batch), [Operand::A, Operand::B]),
+        ([], [] | [_], [n]) if n.out == 1 => (first(m), n, [Operand::A, Operand::B]),
+        ([], [m], [] | [_]) => (first(n), m, [Operand::B, Operand::A]),
+        _ => return None,
+    };
+    if matches!(formula.value, Value::Convert | Value::Zero) || !k.is_empty() {
         return None;
     }
-    let mode = first(batch);
-    let row = |operand| match problem.dtype(operand) {
-        None => Some(Matrix::NONE),
-        Some(dtype) => (dtype == formula.accumulator() && (mode.stride(operand) == 1 || mode.extent == 1))
-            .then(|| Matrix::dense(operands.pointer(operand).cast_mut(), 0, dtype.bytes())),
+    let (accumulator, size) = (formula.accumulator(), formula.accumulator().bytes() as isize);
+    let matrix = |operand| {
+        let Some(dtype) = problem.dtype(operand) else { return Some(Matrix::NONE) };
+        let column = if columns.extent == 1 { 1 } else { columns.stride(operand) };
+        let suits = column == 1 || column == 0 && formula.value == Value::Product && operand == inputs[0];
+        let (at, row) = (operands.pointer(operand).cast_mut(), rows.stride(operand) * size);
+        (suits && dtype == accumulator).then_some(Matrix { at, row, column: column * size })
     };
-    let (a, b, addend, out) = (row(Operand::A)?, row(Operand::B)?, row(Operand::Addend)?, row(Operand::Out)?);
-    let (value, activation, Operands { alpha, beta, .. }) = (formula.value, formula.activation, *operands);
-    Some(Pointwise { value, activation, rows: 1, columns: mode.extent, a, b, addend, out, alpha, beta })
+    let (sizes, inputs) = ([rows.extent, columns.extent], [matrix(inputs[0])?, matrix(inputs[1])?]);
+    let (bare, Operands { alpha, beta, .. }) =
+        (Pointwise::new(formula.value, sizes, inputs, matrix(Operand::Out)?), *operands);
+    // Tiles do better on many short rows.
+    let pays = columns.extent >= DENSE_RUN || rows.extent <= TABLE;
+    pays.then_some(Pointwise { activation: formula.activation, addend: matrix(Operand::Addend)?, alpha, beta, ..bare })
 }

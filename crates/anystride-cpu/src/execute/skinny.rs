@@ -33,7 +33,8 @@ pub fn run(job: &Job) -> Result<()> {
                         stored.zip(b.adjacent(&block)).unwrap_or_else(|| (staged, b.stage(&block, &mut buffers.b)));
                     for strip in blocks(0..rows, rows.div_ceil(rows.div_ceil(TILE_ROWS))) {
                         let [a, sums] = [a, sums].map(|matrix| matrix.from(strip.start, 0));
-                        (streaming.streams[strip.len() - 1])(&Streams { pairs, a, b, sums });
+                        let asks_ahead = plan.ahead > 0 && strip.start == 0;
+                        (streaming.streams[strip.len() - 1])(&Streams { pairs, a, b, sums, asks_ahead });
                     }
                 }
                 if middle < columns.end {

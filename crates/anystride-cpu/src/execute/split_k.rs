@@ -1,27 +1,54 @@
 //! Split-K: the sums of each part of k into scratch, then the parts, in order, as a problem of their own.
 
-use anystride_core::{Number, Operand, Operands, PartOrder, Result, SplitK};
+use anystride_core::{Number, Operand, Operands, PartOrder, Problem, Result, SplitK};
 
 use super::execute;
 use super::job::Job;
 use crate::memory::{one, with_scratch};
-use crate::plan::plan;
+use crate::plan::{plan, split};
 use crate::threads::Address;
 
-pub fn run(job: &Job) -> Result<()> {
-    let (accumulator, [.., k]) = (job.nest.formula.accumulator(), job.sizes);
-    let parts = k.div_ceil(job.plan.part.unwrap_or(k));
-    let SplitK { partial, mut total } = job.nest.split_k(parts, PartOrder::Tiles);
-    total.formula = total.formula.with(Operand::B, accumulator);
-    let total_plan = plan(&total, &job.machine.target, &|| job.plan.threads, None);
-
-    with_scratch(job.nest.part_bytes().saturating_mul(parts), |sums| {
+/// With parts of `part` consecutive terms.
+pub fn in_ranges(job: &Job, part: usize) -> Result<()> {
+    let [.., k] = job.sizes;
+    let SplitK { partial, total } = job.nest.split_k(k.div_ceil(part), PartOrder::Tiles);
+    add_parts(job, total, |sums| {
         // The scratch holds every part's sums, as job invariant 1 asks.
         let mut pointers = job.pointers;
         pointers[Operand::Out as usize] = Address::new(sums);
-        super::run(&Job { nest: &partial, pointers, alpha: Number::Int(1), ..*job })?;
+        super::run(&Job { nest: &partial, pointers, alpha: Number::Int(1), ..*job })
+    })
+}
+
+/// With a part for each step of one mode of k.
+pub fn along_a_mode(job: &Job, mode: usize) -> Result<()> {
+    let SplitK { partial, total } = split(job.nest, mode);
+    add_parts(job, total, |sums| {
+        let operands = Operands { out: sums, alpha: Number::Int(1), ..job.operands_at(Default::default()) };
+        // SAFETY: it reads the job's inputs (job invariant 1), and writes each element of the scratch once.
+        unsafe { plan_and_run(job, &partial, &operands) }
+    })
+}
+
+/// Has `write` fill scratch with every part's sums, and then runs `total` on them.
+fn add_parts(job: &Job, mut total: Problem, write: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
+    let accumulator = job.nest.formula.accumulator();
+    total.formula = total.formula.with(Operand::B, accumulator);
+    with_scratch(job.nest.part_bytes().saturating_mul(total.k[0].extent), |sums| {
+        write(sums)?;
         let operands = Operands { a: sums, b: one(accumulator), ..job.operands_at(Default::default()) };
         // SAFETY: every sum has been written, and `total` reads them by the same strides. The rest is job invariant 1.
-        unsafe { execute(job.machine, job.threads, &total, &total_plan, &operands) }
+        unsafe { plan_and_run(job, &total, &operands) }
     })?
+}
+
+/// Runs another problem on a job's threads.
+///
+/// # Safety
+///
+/// The operands keep their invariants for it.
+unsafe fn plan_and_run(job: &Job, problem: &Problem, operands: &Operands) -> Result<()> {
+    let plan = plan(problem, &job.machine.target, &|| job.plan.threads, None);
+    // SAFETY: by the contract.
+    unsafe { execute(job.machine, job.threads, problem, &plan, operands) }
 }

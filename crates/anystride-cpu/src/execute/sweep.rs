@@ -2,7 +2,7 @@
 
 use anystride_core::{DType, Mode, Number, Operand, Operands, PerOperand, Problem, Storage};
 
-use crate::kernels::{Ahead, Kernels, Matrix, Tiles, Walk};
+use crate::kernels::{Ahead, Kernels, Matrix, TileTable, Tiles, Walk};
 use crate::plan::first;
 use crate::tuning::{STAGED_WORK, TILE_ROWS};
 
@@ -89,13 +89,27 @@ impl Product {
     /// # Safety
     ///
     /// The matrices of every item meet the contract of [`Tiles`].
+    #[inline]
     pub unsafe fn run(&self, kernels: &Kernels, dtype: DType) {
+        // SAFETY: by the contract.
+        unsafe { self.run_by(&kernels.arithmetic(dtype).tiles, kernels, dtype) }
+    }
+
+    /// The same by another table of tiles, with the same vectors.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`].
+    pub unsafe fn run_by(&self, table: &TileTable, kernels: &Kernels, dtype: DType) {
         let lanes = kernels.vector >> dtype.accumulator().bytes().trailing_zeros();
-        let table = &kernels.arithmetic(dtype).tiles;
-        if self.rows <= TILE_ROWS && self.columns <= 2 * lanes {
-            let tiles = self.tiles([0; 3], 0, self.items, self.columns, self.item_steps());
-            // SAFETY: by the contract, since each item is one tile.
-            return unsafe { table[self.rows - 1][kind(self.columns, lanes)](&tiles) };
+        if self.rows <= 2 * TILE_ROWS && self.columns <= 2 * lanes {
+            let upper = if self.rows <= TILE_ROWS { self.rows } else { self.rows.div_ceil(2) };
+            for rows in [0..upper, upper..self.rows].into_iter().filter(|rows| !rows.is_empty()) {
+                let tiles = self.tiles([0, rows.start, 0], 0, self.items, self.columns, self.item_steps());
+                // SAFETY: by the contract, since each item is one tile or two.
+                unsafe { table[rows.len() - 1][kind(self.columns, lanes)](&tiles) };
+            }
+            return;
         }
         let widest = lanes * kernels.tile_vectors;
         let panel = self.panel.unwrap_or(widest as isize * self.b.column);

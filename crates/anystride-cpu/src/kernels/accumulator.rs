@@ -2,15 +2,17 @@
 
 use std::mem::transmute_copy;
 
-use anystride_core::{Activation, Number};
+use anystride_core::{Activation, DType, Number};
 use pulp::{MemMask, Simd};
 
 use super::gelu;
 use super::isa::Isa;
 
 /// i32, i64, f32 or f64. Integers wrap.
+#[expect(missing_docs, reason = "other crates only name it")]
 pub trait Accumulator: Copy + PartialOrd + 'static {
     type Vector<I: Isa>: Copy;
+    const DTYPE: DType;
     const ZERO: Self;
     const ONE: Self;
     const MINUS_ONE: Self;
@@ -18,6 +20,7 @@ pub trait Accumulator: Copy + PartialOrd + 'static {
     const EXACT: bool;
 
     fn of(number: Number) -> Self;
+    fn number(self) -> Number;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
     /// Applies one of the two GELUs in place.
@@ -64,14 +67,19 @@ macro_rules! vector_methods {
 }
 
 macro_rules! integer {
-    ($type:ty, $($vector:ident),*) => {
+    ($type:ty, $dtype:ident, $($vector:ident),*) => {
         impl Accumulator for $type {
+            const DTYPE: DType = DType::$dtype;
             const EXACT: bool = true;
             vector_methods!($($vector),*);
 
             #[inline(always)]
             fn of(number: Number) -> Self {
                 number.as_i64() as Self
+            }
+            #[inline(always)]
+            fn number(self) -> Number {
+                Number::Int(self.into())
             }
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
@@ -98,14 +106,19 @@ macro_rules! integer {
 }
 
 macro_rules! float {
-    ($type:ident, $gelu:expr, $gelu_tanh:expr; $abs:ident, $fused:ident, $total:ident, $($vector:ident),*) => {
+    ($type:ident, $dtype:ident, $gelu:expr, $gelu_tanh:expr; $abs:ident, $fused:ident, $total:ident, $($vector:ident),*) => {
         impl Accumulator for $type {
+            const DTYPE: DType = DType::$dtype;
             const EXACT: bool = false;
             vector_methods!($($vector),*);
 
             #[inline(always)]
             fn of(number: Number) -> Self {
                 number.as_f64() as Self
+            }
+            #[inline(always)]
+            fn number(self) -> Number {
+                Number::Float(self.into())
             }
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
@@ -137,11 +150,11 @@ macro_rules! float {
     };
 }
 
-integer!(i32, i32s, splat_i32s, add_i32s, mul_i32s, less_than_i32s, select_i32s);
-integer!(i64, i64s, splat_i64s, add_i64s, mul_i64s, less_than_i64s, select_i64s);
-float!(f32, gelu::exact_f32::<I>, gelu::tanh_f32::<I>;
+integer!(i32, I32, i32s, splat_i32s, add_i32s, mul_i32s, less_than_i32s, select_i32s);
+integer!(i64, I64, i64s, splat_i64s, add_i64s, mul_i64s, less_than_i64s, select_i64s);
+float!(f32, F32, gelu::exact_f32::<I>, gelu::tanh_f32::<I>;
     abs_f32s, mul_add_f32s, reduce_sum_f32s, f32s, splat_f32s, add_f32s, mul_f32s, less_than_f32s, select_f32s);
-float!(f64, gelu::exact_f64, gelu::tanh_f64;
+float!(f64, F64, gelu::exact_f64, gelu::tanh_f64;
     abs_f64s, mul_add_f64s, reduce_sum_f64s, f64s, splat_f64s, add_f64s, mul_f64s, less_than_f64s, select_f64s);
 
 /// The first bytes of a vector, for loads and stores that must not touch the rest.

@@ -1,20 +1,22 @@
 //! Asking for the next block's memory, a few cache lines with each tile, while the present block is computed.
 
 use super::Matrix;
-use crate::tuning::{LINE, MAP_TILE, MOST_LINES_AHEAD, STREAM_AHEAD};
+use crate::tuning::{LINE, LONG_ROW, MAP_TILE, MOST_LINES_AHEAD, ROWS_AHEAD, STREAM_AHEAD};
+
+/// The nearest cache that a line is brought to. Requests for L2 do not take the few places that loads wait in.
+pub const L1: i32 = 3;
+pub const L2: i32 = 2;
 
 /// Asks for the cache line at any address, valid or not. It reads nothing.
 #[inline(always)]
-pub fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+pub fn prefetch<const CACHE: i32>(address: *const u8) {
+    // SAFETY: every processor of these targets has the instructions, and they never fault.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: every AArch64 processor has the instruction, and it never faults.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch::<CACHE>(address.cast());
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm #{}, [{}]", const 2 * (L1 - CACHE), in(reg) address, options(nostack, readonly, preserves_flags));
     }
     let _ = address;
 }
@@ -24,8 +26,8 @@ pub fn prefetch(address: *const u8) {
 #[inline(always)]
 pub fn distance(matrix: Matrix, rows: usize, bytes: usize) -> isize {
     match () {
-        () if rows > 1 => matrix.row.wrapping_mul(2),
-        () if bytes <= MAP_TILE => STREAM_AHEAD,
+        () if rows > 1 && matrix.row != bytes as isize && bytes <= LONG_ROW => matrix.row.wrapping_mul(ROWS_AHEAD),
+        () if rows * bytes <= MAP_TILE => STREAM_AHEAD,
         () => 0,
     }
 }
@@ -73,7 +75,7 @@ impl Ahead {
         self.steps -= 1;
         let (mut row, mut offset) = (self.row, self.offset);
         for _ in 0..self.lines {
-            prefetch(row.wrapping_add(offset));
+            prefetch::<L1>(row.wrapping_add(offset));
             offset += LINE;
             if offset >= self.width {
                 (row, offset) = (row.wrapping_offset(self.pitch), 0);

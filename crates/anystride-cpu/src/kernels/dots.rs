@@ -3,9 +3,11 @@
 use std::marker::PhantomData;
 
 use super::accumulator::{Accumulator, Prefix, load};
+use super::ahead::{L2, prefetch};
 use super::convert::Stored;
 use super::isa::{Isa, Kernel};
 use super::tiles::{Walk, row};
+use crate::tuning::LINE;
 
 /// A run of `count` tiles of one shape: `sums[i][j] += a[i] · b[j]`.
 ///
@@ -17,6 +19,8 @@ pub struct Dots {
     pub a: Walk,
     pub b: Walk,
     pub sums: Walk,
+    /// How many tiles ahead it asks for the rows that change from tile to tile, or 0.
+    pub ahead: usize,
 }
 
 /// The kernel for `ROWS` rows of `a` and `COLUMNS` rows of `b`, with `CHAINS` vectors of partial sums for each pair.
@@ -63,6 +67,7 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
     unsafe fn run<I: Isa>(isa: I, dots: &Dots) {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), dots.depth * size_of::<T>());
         let rest = Prefix::new(isa, bytes % vector);
+        let [later_a, later_b] = [dots.a.next, dots.b.next].map(|next| next.wrapping_mul(dots.ahead as isize));
         for tile in 0..dots.count as isize {
             let a: [_; ROWS] = std::array::from_fn(|r| row(&dots.a, tile, r));
             let b: [_; COLUMNS] = std::array::from_fn(|c| row(&dots.b, tile, c));
@@ -71,6 +76,19 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
             // SAFETY: every access is within a row, which the contract of `Dots` makes valid.
             unsafe {
                 while offset + CHAINS * vector <= bytes {
+                    if later_b != 0 {
+                        for line in 0..(CHAINS * vector).div_ceil(LINE) {
+                            let line = offset + line * LINE;
+                            b.iter().for_each(|b| {
+                                prefetch::<L2>(
+                                    b.wrapping_offset(later_b).wrapping_add(line * size_of::<B>() / size_of::<T>()),
+                                )
+                            });
+                            if ROWS * COLUMNS == 1 && later_a != 0 {
+                                prefetch::<L2>(a[0].wrapping_offset(later_a).wrapping_add(line));
+                            }
+                        }
+                    }
                     for chain in 0..CHAINS {
                         Self::step(isa, (&a, &b), offset + chain * vector, None, &mut chains[chain]);
                     }

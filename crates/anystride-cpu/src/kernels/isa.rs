@@ -1,6 +1,7 @@
 //! The instruction sets, and how a kernel is compiled for one.
 
 use super::Kernels;
+use super::twins::TwinKernels;
 
 /// A loop that is generic over the instruction set. All that it calls must be inlined, to share its target features.
 pub trait Kernel {
@@ -19,6 +20,8 @@ pub trait Isa: Copy {
     const FUSED: bool = true;
     /// Whether it includes AVX2 and F16C.
     const AVX2: bool = false;
+    /// Whether the elements of `a` and `b` in tiles are twins.
+    const TWINS: bool = false;
 
     fn simd(self) -> Self::Simd;
 
@@ -30,10 +33,10 @@ pub trait Isa: Copy {
     unsafe fn enter<K: Kernel>(arguments: &K::Arguments);
 }
 
-/// Declares an instruction set, with its table of kernels: pulp's vectors, how many of them the widest tile has, the
-/// constants that differ from the defaults, and the features that kernels are compiled with.
+/// Declares an instruction set: pulp's vectors, the constants that differ from the defaults, and the features that
+/// kernels are compiled with.
 macro_rules! isa {
-    ($name:literal: $isa:ident($simd:ty = $new:expr), $widest:literal $(, $flag:ident: $on:literal)* $(; $features:literal)?) => {{
+    ($isa:ident($simd:ty = $new:expr) $(, $flag:ident: $on:literal)* $(; $features:literal)*) => {
         #[derive(Clone, Copy)]
         struct $isa($simd);
 
@@ -46,16 +49,13 @@ macro_rules! isa {
                 self.0
             }
 
-            $(#[target_feature(enable = $features)])?
+            $(#[target_feature(enable = $features)])*
             unsafe fn enter<K: Kernel>(arguments: &K::Arguments) {
                 // SAFETY: by the trait's contract.
                 unsafe { K::run(Self($new), arguments) }
             }
         }
-
-        static KERNELS: Kernels = Kernels::new::<$isa, $widest>($name);
-        &KERNELS
-    }};
+    };
 }
 
 /// The kernels of each instruction set that this processor has, best first.
@@ -64,17 +64,35 @@ pub fn detect() -> Vec<&'static Kernels> {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("f16c") {
         use pulp::x86::{V3, V4};
-        sets.extend(V4::is_available().then_some(isa!("avx512": Avx512(V4 = V4::new_unchecked()), 4, AVX2: true;
-            "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")));
-        sets.extend(V3::is_available().then_some(isa!("avx2": Avx2(V3 = V3::new_unchecked()), 2, AVX2: true;
-            "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")));
+        isa!(Avx2(V3 = V3::new_unchecked()), AVX2: true; "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt");
+        isa!(Avx512(V4 = V4::new_unchecked()), AVX2: true; "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt";
+            "avx512f,avx512bw,avx512cd,avx512dq,avx512vl");
+        sets.extend(V4::is_available().then_some(&const { Kernels::new::<Avx512, 4>("avx512") }));
+        sets.extend(V3::is_available().then_some(&const { Kernels::new::<Avx2, 2>("avx2") }));
     }
     #[cfg(target_arch = "aarch64")]
     {
         use pulp::aarch64::Neon;
-        sets.extend(Neon::is_available().then_some(isa!("neon": Arm(Neon = Neon::new_unchecked()), 4; "neon")));
+        isa!(Arm(Neon = Neon::new_unchecked()); "neon");
+        sets.extend(Neon::is_available().then_some(&const { Kernels::new::<Arm, 4>("neon") }));
     }
     // Plain Rust on 16 bytes at a time, which the compiler vectorises as the target allows.
-    sets.extend([isa!("portable": Portable(pulp::Scalar128b = pulp::Scalar128b), 2, FUSED: false)]);
+    isa!(Portable(pulp::Scalar128b = pulp::Scalar128b), FUSED: false);
+    sets.extend([&const { Kernels::new::<Portable, 2>("portable") }]);
     sets
+}
+
+/// The kernels for twins that go with one of those sets, if this processor has any.
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "only AVX-512 has them"))]
+pub fn detect_twins(kernels: &Kernels) -> Option<&'static TwinKernels> {
+    #[cfg(target_arch = "x86_64")]
+    if kernels.name == "avx512" && is_x86_feature_detected!("avx512bf16") {
+        use pulp::x86::V4;
+        isa!(Bf16(V4 = V4::new_unchecked()), AVX2: true, TWINS: true; "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt";
+            "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512bf16");
+        return Some(
+            &const { TwinKernels { tiles: super::tile_table::<Bf16, f32, 4>(), scan: Bf16::enter::<super::Scan> } },
+        );
+    }
+    None
 }

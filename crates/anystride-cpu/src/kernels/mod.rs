@@ -7,6 +7,7 @@
 
 mod accumulator;
 mod ahead;
+mod bypass;
 mod convert;
 mod dots;
 mod gelu;
@@ -18,34 +19,40 @@ mod tiles;
 mod tiny;
 mod transfer;
 mod transpose;
+mod twins;
 
 use anystride_core::{self as core, DType, Storage, Variant};
 use half::{bf16, f16};
 
+pub use accumulator::Accumulator;
 pub use ahead::Ahead;
+pub use bypass::Stores;
 pub use convert::cast;
 pub use dots::Dots;
-pub use isa::detect;
+pub use isa::{detect, detect_twins};
 pub use pointwise::Pointwise;
 pub use streams::Streams;
 pub use tiles::{Tiles, Walk};
-pub use tiny::tiny;
+pub use tiny::{is_tiny, tiny};
 pub use transfer::{Indexed, Transfer};
 pub use transpose::SQUARE_BYTES;
+pub use twins::{Scan, TwinKernels};
 
 use crate::tuning::{DOT_COLUMNS, DOT_ROWS, TILE_ROWS};
-use accumulator::Accumulator;
 use convert::{Convert, Half, Stored};
 use isa::Isa;
 
 /// A compiled kernel. It is safe to call if its arguments meet the contract written on their type.
 pub type Entry<A> = unsafe fn(&A);
 
-/// The first element of a matrix, and the bytes from one row and from one column to the next.
+/// Where a matrix lies.
 #[derive(Clone, Copy)]
 pub struct Matrix {
+    /// The element of row 0 and column 0.
     pub at: *mut u8,
+    /// The bytes from one row to the next.
     pub row: isize,
+    /// The bytes from one column to the next.
     pub column: isize,
 }
 
@@ -70,11 +77,13 @@ impl Matrix {
     /// # Safety
     ///
     /// They are writable, with the gaps after them.
+    #[inline]
     pub unsafe fn clear(self, rows: usize) {
         // SAFETY: by the contract.
         unsafe { self.at.write_bytes(0, rows * self.row as usize) }
     }
 
+    /// The same elements, with rows for columns.
     #[inline(always)]
     pub fn transposed(self) -> Self {
         Self { at: self.at, row: self.column, column: self.row }
@@ -97,10 +106,12 @@ pub struct Kernels {
     pub half_abs: Mover,
 }
 
+/// By height less one, then by width: up to one vector, under two, exactly two, and the widest.
+pub type TileTable = [[Entry<Tiles>; 4]; TILE_ROWS];
+
 /// The kernels that compute in one accumulator type.
 pub struct Arithmetic {
-    /// By height less one, then by width: up to one vector, under two, exactly two, and the widest.
-    pub tiles: [[Entry<Tiles>; 4]; TILE_ROWS],
+    pub tiles: TileTable,
     pub streaming: Streaming,
     pub pointwise: Entry<Pointwise>,
 }
@@ -160,6 +171,7 @@ impl Kernels {
     }
 
     /// The kernels that copy `from` to `to`. The two are the same, or one is the other's accumulator.
+    #[inline]
     pub fn mover(&self, from: DType, to: DType) -> Mover {
         let movers = |dtype: DType| (self.movers)(dtype.facts().variant);
         match () {
@@ -212,16 +224,20 @@ macro_rules! by_height {
     ($ROWS:ident => $entry:expr; $($height:literal)*) => { [$({ const $ROWS: usize = $height; $entry }),*] };
 }
 
+const fn tile_table<I: Isa, T: Accumulator, const WIDEST: usize>() -> TileTable {
+    use tiles::{RAGGED, Tile, WHOLE};
+    by_height!(ROWS => [
+        I::enter::<Tile<T, ROWS, 1, RAGGED>>,
+        I::enter::<Tile<T, ROWS, 2, RAGGED>>,
+        I::enter::<Tile<T, ROWS, 2, WHOLE>>,
+        I::enter::<Tile<T, ROWS, WIDEST, WHOLE>>,
+    ])
+}
+
 impl Arithmetic {
     const fn new<I: Isa, T: Accumulator, const WIDEST: usize>() -> Self {
-        use tiles::{RAGGED, Tile, WHOLE};
         Self {
-            tiles: by_height!(ROWS => [
-                I::enter::<Tile<T, ROWS, 1, RAGGED>>,
-                I::enter::<Tile<T, ROWS, 2, RAGGED>>,
-                I::enter::<Tile<T, ROWS, 2, WHOLE>>,
-                I::enter::<Tile<T, ROWS, WIDEST, WHOLE>>,
-            ]),
+            tiles: tile_table::<I, T, WIDEST>(),
             streaming: Streaming::new::<I, T, T>(),
             pointwise: I::enter::<pointwise::Evaluate<T>>,
         }

@@ -2,18 +2,19 @@
 
 use std::marker::PhantomData;
 
-use anystride_core::{Activation, Number, Operand, PerOperand, Value};
+use anystride_core::{Activation, Number, Value};
 
 use super::Matrix;
 use super::accumulator::{Accumulator, Prefix, load, store};
-use super::ahead::{distance, prefetch};
+use super::ahead::{L1, distance, prefetch};
+use super::bypass::{Stores, store_past};
 use super::isa::{Isa, Kernel};
 use crate::tuning::LINE;
 
 /// `out = activation(alpha * value(a, b) + beta * addend)`, on `rows` × `columns` elements of the accumulator's type.
 ///
-/// The elements of each row are adjacent. `addend` may be absent, and so may `b` if `value` does not read it. `out` is
-/// exactly one of the others, or apart from it.
+/// The elements of each row are adjacent, but a product's `a` may repeat one. `addend` may be absent, and so may `b` if
+/// `value` does not read it. `out` is exactly one of the others, or apart from it.
 pub struct Pointwise {
     pub value: Value,
     pub activation: Activation,
@@ -25,6 +26,8 @@ pub struct Pointwise {
     pub out: Matrix,
     pub alpha: Number,
     pub beta: Number,
+    /// A GELU reads its output back, and so needs them cached.
+    pub stores: Stores,
 }
 
 impl Pointwise {
@@ -32,7 +35,19 @@ impl Pointwise {
     #[inline]
     pub fn new(value: Value, [rows, columns]: [usize; 2], [a, b]: [Matrix; 2], out: Matrix) -> Self {
         let (activation, one) = (Activation::None, Number::Int(1));
-        Self { value, activation, rows, columns, a, b, addend: Matrix::NONE, out, alpha: one, beta: one }
+        Self {
+            value,
+            activation,
+            rows,
+            columns,
+            a,
+            b,
+            addend: Matrix::NONE,
+            out,
+            alpha: one,
+            beta: one,
+            stores: Stores::Cached,
+        }
     }
 
     /// The same work as one long row, if the rows lie end to end in every operand.
@@ -44,6 +59,17 @@ impl Pointwise {
     }
 }
 
+/// The values that have loops of their own.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Identity,
+    Abs,
+    AbsBackward,
+    Product,
+    /// A product whose `a` is constant along each row.
+    Scaled,
+}
+
 pub struct Evaluate<T>(PhantomData<T>);
 
 impl<T: Accumulator> Kernel for Evaluate<T> {
@@ -51,15 +77,20 @@ impl<T: Accumulator> Kernel for Evaluate<T> {
 
     #[inline(always)]
     unsafe fn run<I: Isa>(isa: I, work: &Pointwise) {
+        let is_unscaled = [work.alpha, work.beta].map(T::of) == [T::ONE; 2] && work.activation == Activation::None;
+        let is_update = is_unscaled && work.addend.at == work.out.at;
         // SAFETY: by the contract of `Pointwise`. Each arm gets a loop of its own, with no branch on the value.
         unsafe {
             match work.value {
-                Value::Product => Self::rows(isa, Value::Product, work),
-                Value::Abs => Self::rows(isa, Value::Abs, work),
-                Value::AbsBackward => Self::rows(isa, Value::AbsBackward, work),
-                Value::Identity | Value::Convert | Value::Zero => Self::rows(isa, Value::Identity, work),
+                Value::Product if work.a.column == 0 && is_update => Self::update(isa, work),
+                Value::Product if work.a.column == 0 => Self::rows(isa, Form::Scaled, work),
+                Value::Product => Self::rows(isa, Form::Product, work),
+                Value::Abs => Self::rows(isa, Form::Abs, work),
+                Value::AbsBackward => Self::rows(isa, Form::AbsBackward, work),
+                Value::Identity | Value::Convert | Value::Zero => Self::rows(isa, Form::Identity, work),
             }
         }
+        work.stores.end();
         if matches!(work.activation, Activation::Gelu | Activation::GeluTanh) {
             for row in 0..work.rows {
                 // SAFETY: the row is the output's, and has just been written.
@@ -72,38 +103,27 @@ impl<T: Accumulator> Kernel for Evaluate<T> {
 }
 
 impl<T: Accumulator> Evaluate<T> {
+    /// `out += a * b`, which is most of what LAPACK asks for. It spares the multiplications by 1 and all tests.
+    ///
     /// # Safety
     ///
-    /// The work meets the contract of [`Pointwise`].
+    /// The work meets the contract of [`Pointwise`]. `a` repeats one element along each row, and the addend is `out`.
     #[inline(always)]
-    unsafe fn rows<I: Isa>(isa: I, value: Value, work: &Pointwise) {
-        let (vector, bytes) = (size_of::<T::Vector<I>>(), work.columns * size_of::<T>());
-        let scalars = [T::of(work.alpha).splat(isa), T::of(work.beta).splat(isa)];
-        let rest = Prefix::new(isa, bytes % vector);
-        let relu = work.activation == Activation::Relu;
-        let matrices = [work.a, work.b, work.addend, work.out];
-        let ahead = matrices.map(|matrix| distance(matrix, work.rows, bytes));
-        let (asks, reads_b) = (ahead[Operand::Out as usize] != 0, value != Value::Identity && value != Value::Abs);
-        for row in 0..work.rows {
-            let at = matrices.map(|matrix| matrix.from(row, 0).at);
-            let mut offset = 0;
+    unsafe fn update<I: Isa>(isa: I, &Pointwise { rows, columns, a, b, out, .. }: &Pointwise) {
+        let (vector, bytes) = (size_of::<T::Vector<I>>(), columns * size_of::<T>());
+        let (whole, rest) = (bytes - bytes % vector, Some(Prefix::new(isa, bytes % vector)));
+        for row in 0..rows {
+            let [a, b, out] = [a, b, out].map(|matrix| matrix.from(row, 0).at);
             // SAFETY: the vectors and the prefix lie within the row.
             unsafe {
-                while offset + LINE <= bytes {
-                    for i in [Operand::A, Operand::B, Operand::Out].map(|operand| operand as usize) {
-                        if asks && (reads_b || i != Operand::B as usize) {
-                            prefetch(at[i].add(offset).wrapping_offset(ahead[i]));
-                        }
-                    }
-                    for i in 0..LINE / vector {
-                        Self::vector(isa, (value, relu), scalars, at, offset + i * vector, None);
-                    }
-                    offset += LINE;
+                let x = a.cast::<T>().read().splat(isa);
+                for offset in (0..bytes / vector).map(|i| i * vector) {
+                    let product = T::mul(isa, x, load::<I, _>(b.add(offset), None));
+                    store::<I, _>(out.add(offset), None, T::add(isa, product, load::<I, _>(out.add(offset), None)));
                 }
-                while offset < bytes {
-                    let prefix = (offset + vector > bytes).then_some(rest);
-                    Self::vector(isa, (value, relu), scalars, at, offset, prefix);
-                    offset += vector;
+                if whole < bytes {
+                    let product = T::mul(isa, x, load(b.add(whole), rest));
+                    store(out.add(whole), rest, T::add(isa, product, load(out.add(whole), rest)));
                 }
             }
         }
@@ -111,37 +131,84 @@ impl<T: Accumulator> Evaluate<T> {
 
     /// # Safety
     ///
-    /// Each operand that is present has that vector or prefix.
+    /// The work meets the contract of [`Pointwise`].
     #[inline(always)]
-    unsafe fn vector<I: Isa>(
-        isa: I,
-        (value, relu): (Value, bool),
-        [alpha, beta]: [T::Vector<I>; 2],
-        [a, b, addend, out]: PerOperand<*mut u8>,
-        offset: usize,
-        prefix: Option<Prefix<I>>,
-    ) {
-        // SAFETY: by the contract.
-        unsafe {
-            let (x, zero) = (load(a.add(offset), prefix), T::ZERO.splat(isa));
-            let value = match value {
-                Value::Product => T::mul(isa, x, load(b.add(offset), prefix)),
-                Value::Abs => T::abs(isa, x),
-                Value::AbsBackward => {
-                    let negative = T::if_below(isa, [x, zero], [T::MINUS_ONE.splat(isa), zero]);
-                    let sign = T::if_below(isa, [zero, x], [T::ONE.splat(isa), negative]);
-                    T::mul(isa, load(b.add(offset), prefix), sign)
+    unsafe fn rows<I: Isa>(isa: I, form: Form, work: &Pointwise) {
+        let (vector, bytes) = (size_of::<T::Vector<I>>(), work.columns * size_of::<T>());
+        let (alpha, beta, zero) = (T::of(work.alpha).splat(isa), T::of(work.beta).splat(isa), T::ZERO.splat(isa));
+        let (rest, relu) = (Prefix::new(isa, bytes % vector), work.activation == Activation::Relu);
+        let matrices = [work.a, work.b, work.addend, work.out];
+        let [a_ahead, b_ahead, _, out_ahead] = matrices.map(|matrix| distance(matrix, work.rows, bytes));
+        for row in 0..work.rows {
+            let [a, b, addend, out] = matrices.map(|matrix| matrix.from(row, 0).at);
+            let (bypass, mut offset) = (work.stores.bypass(out, bytes), 0);
+            // SAFETY: the vectors and the prefix lie within the row, and `bypass` has found it aligned.
+            unsafe {
+                let factor = if form == Form::Scaled { a.cast::<T>().read().splat(isa) } else { zero };
+                macro_rules! result {
+                    ($offset:expr, $prefix:expr) => {{
+                        let x = if form == Form::Scaled { factor } else { load(a.add($offset), $prefix) };
+                        let mut result =
+                            T::mul(isa, alpha, Self::value(isa, form, x, b.wrapping_add($offset), $prefix));
+                        if !addend.is_null() {
+                            result = T::add(isa, result, T::mul(isa, beta, load(addend.add($offset), $prefix)));
+                        }
+                        if relu { T::if_below(isa, [result, zero], [zero, result]) } else { result }
+                    }};
                 }
-                Value::Identity | Value::Convert | Value::Zero => x,
-            };
-            let mut result = T::mul(isa, alpha, value);
-            if !addend.is_null() {
-                result = T::add(isa, result, T::mul(isa, beta, load(addend.add(offset), prefix)));
+                while bypass && offset + vector <= bytes {
+                    store_past(out.add(offset), result!(offset, None::<Prefix<I>>));
+                    offset += vector;
+                }
+                while offset + LINE <= bytes {
+                    if out_ahead != 0 {
+                        prefetch::<L1>(out.add(offset).wrapping_offset(out_ahead));
+                        if form != Form::Scaled {
+                            prefetch::<L1>(a.add(offset).wrapping_offset(a_ahead));
+                        }
+                        if form == Form::Product || form == Form::AbsBackward {
+                            prefetch::<L1>(b.add(offset).wrapping_offset(b_ahead));
+                        }
+                    }
+                    for i in 0..LINE / vector {
+                        let offset = offset + i * vector;
+                        store::<I, _>(out.add(offset), None, result!(offset, None::<Prefix<I>>));
+                    }
+                    offset += LINE;
+                }
+                while offset < bytes {
+                    let prefix = (offset + vector > bytes).then_some(rest);
+                    store(out.add(offset), prefix, result!(offset, prefix));
+                    offset += vector;
+                }
             }
-            if relu {
-                result = T::if_below(isa, [result, zero], [zero, result]);
-            }
-            store(out.add(offset), prefix, result);
         }
+    }
+
+    /// The value of one vector of `a`.
+    ///
+    /// # Safety
+    ///
+    /// If the value reads `b`, that has a vector or this prefix.
+    #[inline(always)]
+    unsafe fn value<I: Isa>(
+        isa: I,
+        form: Form,
+        x: T::Vector<I>,
+        b: *const u8,
+        prefix: Option<Prefix<I>>,
+    ) -> T::Vector<I> {
+        let factor = match form {
+            Form::Identity => return x,
+            Form::Abs => return T::abs(isa, x),
+            Form::Product | Form::Scaled => x,
+            Form::AbsBackward => {
+                let zero = T::ZERO.splat(isa);
+                let negative = T::if_below(isa, [x, zero], [T::MINUS_ONE.splat(isa), zero]);
+                T::if_below(isa, [zero, x], [T::ONE.splat(isa), negative])
+            }
+        };
+        // SAFETY: by the contract.
+        T::mul(isa, factor, unsafe { load(b, prefix) })
     }
 }

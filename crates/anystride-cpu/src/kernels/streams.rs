@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 
 use super::Matrix;
 use super::accumulator::Accumulator;
+use super::ahead::{L2, prefetch};
 use super::convert::Stored;
 use super::isa::{Isa, Kernel};
-use crate::tuning::SKINNY_DEPTH;
+use crate::tuning::{LINE, SKINNY_DEPTH};
 
 /// `sums += a b`, where `a` has [`SKINNY_DEPTH`] columns, and the rows of `b` and `sums` are `pairs` pairs of vectors.
 ///
@@ -17,6 +18,8 @@ pub struct Streams {
     pub a: Matrix,
     pub b: Matrix,
     pub sums: Matrix,
+    /// Whether it asks for as many rows of `b` again, which follow these.
+    pub asks_ahead: bool,
 }
 
 pub struct Stream<T, B, const ROWS: usize>(PhantomData<(T, B)>);
@@ -25,8 +28,9 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize> Kernel for Stream<T, B, RO
     type Arguments = Streams;
 
     #[inline(always)]
-    unsafe fn run<I: Isa>(isa: I, &Streams { pairs, a, b, sums }: &Streams) {
+    unsafe fn run<I: Isa>(isa: I, &Streams { pairs, a, b, sums, asks_ahead }: &Streams) {
         let lanes = size_of::<T::Vector<I>>() / size_of::<T>();
+        let bytes = 2 * lanes * size_of::<B>();
         // SAFETY: every access is to an element of the three matrices, which the contract of `Streams` makes valid.
         unsafe {
             let mut xs = [[T::ZERO; ROWS]; SKINNY_DEPTH];
@@ -38,6 +42,13 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize> Kernel for Stream<T, B, RO
             for pair in 0..pairs {
                 // Without this the compiler would keep a vector on the stack for each element of `a`.
                 let xs = std::hint::black_box(&xs);
+                if asks_ahead {
+                    for term in SKINNY_DEPTH..2 * SKINNY_DEPTH {
+                        for line in 0..bytes.div_ceil(LINE) {
+                            prefetch::<L2>(b.from(term, 0).at.wrapping_add(pair * bytes + line * LINE));
+                        }
+                    }
+                }
                 let mut block = [[T::ZERO.splat(isa); 2]; ROWS];
                 for term in 0..SKINNY_DEPTH {
                     let row = b.from(term, 0).at.cast::<B>().add(2 * pair * lanes);

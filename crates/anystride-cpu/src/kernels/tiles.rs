@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use anystride_core::Number;
 
 use super::accumulator::{Accumulator, Prefix, load, store};
-use super::ahead::{Ahead, prefetch};
+use super::ahead::{Ahead, L1, prefetch};
 use super::isa::{Isa, Kernel};
 use super::pairs::Pairs;
+use super::twins;
 use crate::tuning::{LINE, PAIRS_FROM_DEPTH, PREFETCH_FROM_DEPTH};
 
 /// One operand's part in a run of tiles.
@@ -74,7 +75,8 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
             for r in 0..ROWS {
                 let x = a.offset(if r == 0 { 0 } else { a_rows[r] }).cast::<T>().read().splat(isa);
                 for v in 0..VECTORS {
-                    sums[r][v] = T::mul_add(isa, x, ys[v], sums[r][v]);
+                    let sum = sums[r][v];
+                    sums[r][v] = if I::TWINS { twins::mul_add(x, ys[v], sum) } else { T::mul_add(isa, x, ys[v], sum) };
                 }
             }
         }
@@ -131,8 +133,8 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
                 for r in 0..ROWS {
                     for line in 0..=(VECTORS * vector).div_ceil(LINE) {
                         let offset = (line * LINE).min(VECTORS * vector - 1);
-                        prefetch(row(&tiles.out, tile, r).wrapping_add(offset));
-                        prefetch(row(old, tile, r).wrapping_add(offset));
+                        prefetch::<L1>(row(&tiles.out, tile, r).wrapping_add(offset));
+                        prefetch::<L1>(row(old, tile, r).wrapping_add(offset));
                     }
                 }
             }

@@ -1,18 +1,26 @@
-//! One product whose `b` fits a few registers, with its extents compiled in.
+//! Many rows times a `b` that fits a few registers, with its extents compiled in.
 //!
-//! Such a call is all overhead. So these kernels read the problem itself, and use the instructions that every
+//! One such product is all overhead. So these kernels read the problem itself, and use the instructions that every
 //! processor of the target has.
 
-use anystride_core::{DType, Mode, Operands, Problem};
+use anystride_core::{DType, Mode, Operands, Problem, count};
 
 use super::accumulator::Accumulator;
 use crate::tuning::TINY_SIDE;
 
-/// Computes a product with one k mode, at most one each of m and n, no batch and no activation, whose operands hold
-/// the accumulator's type and keep their invariants. Any strides will do.
-pub type Tiny = unsafe fn(&Problem, &Operands);
+/// Computes the problem's n and k for each step of the given mode, in place of its batch and m. Any strides will do.
+///
+/// The problem has no activation, and its operands hold the accumulator's type and keep their invariants.
+pub type Tiny = unsafe fn(&Problem, &Mode, &Operands);
 
-/// The kernel for this many terms, from 2, and columns, from 1. Neither exceeds [`TINY_SIDE`].
+/// Whether there is a kernel for these columns and terms.
+#[inline]
+pub fn is_tiny(n: &[Mode], k: &[Mode]) -> bool {
+    // No extent is under 2, so neither has more than two modes, as `Steps` needs.
+    count(n) <= TINY_SIDE && (2..=TINY_SIDE).contains(&count(k))
+}
+
+/// The kernel for this many terms and columns, of which [`is_tiny`] holds.
 #[inline]
 pub fn tiny(dtype: DType, terms: usize, columns: usize) -> Tiny {
     const fn widths<T: Accumulator, const K: usize>() -> [Tiny; TINY_SIDE] {
@@ -26,18 +34,45 @@ pub fn tiny(dtype: DType, terms: usize, columns: usize) -> Tiny {
     KERNELS[super::position(dtype)][terms - 2][columns - 1]
 }
 
+/// The steps of n or k: from an even index to the next index, and to the next even one.
+#[derive(Clone, Copy)]
+struct Steps([Mode; 2]);
+
+impl Steps {
+    #[inline(always)]
+    fn along(mode: &Mode) -> Self {
+        Self([*mode, Mode::new(0, mode.strides().map(|stride| stride.wrapping_mul(2)))])
+    }
+
+    #[inline(always)]
+    fn of(modes: &[Mode]) -> Self {
+        if let [first, second] = modes {
+            Self([*first, *second])
+        } else {
+            Self::along(modes.first().unwrap_or(&Mode::UNIT))
+        }
+    }
+
+    #[inline(always)]
+    fn offset(&self, index: usize, stride: impl Fn(&Mode) -> isize) -> isize {
+        (index % 2) as isize * stride(&self.0[0]) + (index / 2) as isize * stride(&self.0[1])
+    }
+}
+
 /// # Safety
 ///
 /// As for [`Tiny`], with `K` terms and `N` columns.
-unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Problem, operands: &Operands) {
-    let [m, n, k] = [&problem.m, &problem.n, &problem.k].map(|modes| modes.first().unwrap_or(&Mode::UNIT));
+unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Problem, m: &Mode, operands: &Operands) {
     let has_addend = problem.formula.addend().is_some();
+    let dense = |n: &Mode| n.b == 1 && n.out == 1 && (n.addend == 1 || !has_addend);
     // SAFETY: by the contract. Constant strides give a second copy, which uses vectors.
     unsafe {
-        if k.a == 1 && n.b == 1 && n.out == 1 && (n.addend == 1 || !has_addend) {
-            rows::<T, K, N>(m, &Mode::new(N, [0, 1, 1, 1]), &Mode { a: 1, ..*k }, has_addend, operands);
-        } else {
-            rows::<T, K, N>(m, n, k, has_addend, operands);
+        match (&problem.n[..], &problem.k[..]) {
+            (n @ ([] | [_]), [k]) if k.a == 1 && n.iter().all(dense) => {
+                let (n, k) = (Steps::along(&Mode::new(N, [0, 1, 1, 1])), Steps::along(&Mode { a: 1, ..*k }));
+                rows::<T, K, N>(m, n, k, has_addend, operands);
+            }
+            (n, k) => rows::<T, K, N>(m, Steps::of(n), Steps::of(k), has_addend, operands),
         }
     }
 }
@@ -47,26 +82,24 @@ unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Prob
 /// The operands keep their invariants for these modes.
 #[inline(always)]
 unsafe fn rows<T: Accumulator, const K: usize, const N: usize>(
-    m: &Mode,
-    n: &Mode,
-    k: &Mode,
+    &m: &Mode,
+    n: Steps,
+    k: Steps,
     has_addend: bool,
     operands: &Operands,
 ) {
-    let (alpha, beta) = (T::of(operands.alpha), T::of(operands.beta));
+    let (alpha, beta, out) = (T::of(operands.alpha), T::of(operands.beta), operands.out.cast::<T>());
     let [a, b, addend] = [operands.a, operands.b, operands.addend].map(<*const u8>::cast::<T>);
     // SAFETY: every offset is one that the modes reach (operand invariant 1).
     unsafe {
-        let mut ys = [[T::ZERO; N]; K];
-        for term in 0..K {
-            for column in 0..N {
-                ys[term][column] = *b.offset(term as isize * k.b + column as isize * n.b);
-            }
-        }
-        for row in 0..m.extent as isize {
+        let matrix = |row: isize| -> [[T; N]; K] {
+            let at = |term, column| row * m.b + k.offset(term, |k| k.b) + n.offset(column, |n| n.b);
+            std::array::from_fn(|term| std::array::from_fn(|column| *b.offset(at(term, column))))
+        };
+        let compute = |row: isize, ys: &[[T; N]; K]| {
             let mut sums = [T::ZERO; N];
             for term in 0..K {
-                let x = *a.offset(row * m.a + term as isize * k.a);
+                let x = *a.offset(row * m.a + k.offset(term, |k| k.a));
                 for column in 0..N {
                     sums[column] = sums[column].plus(x.times(ys[term][column]));
                 }
@@ -74,12 +107,19 @@ unsafe fn rows<T: Accumulator, const K: usize, const N: usize>(
             sums = sums.map(|sum| alpha.times(sum));
             if has_addend {
                 for column in 0..N {
-                    sums[column] =
-                        sums[column].plus(beta.times(*addend.offset(row * m.addend + column as isize * n.addend)));
+                    let old = *addend.offset(row * m.addend + n.offset(column, |n| n.addend));
+                    sums[column] = sums[column].plus(beta.times(old));
                 }
             }
-            for column in 0..N {
-                *operands.out.cast::<T>().offset(row * m.out + column as isize * n.out) = sums[column];
+            sums
+        };
+        let mut ys = matrix(0);
+        for row in 0..m.extent as isize {
+            if m.b != 0 {
+                ys = matrix(row);
+            }
+            for (column, sum) in compute(row, &ys).into_iter().enumerate() {
+                *out.offset(row * m.out + n.offset(column, |n| n.out)) = sum;
             }
         }
     }

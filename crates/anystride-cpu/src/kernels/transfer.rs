@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::ptr::copy_nonoverlapping;
 
 use super::Matrix;
-use super::ahead::{distance, prefetch};
+use super::ahead::{L1, distance, prefetch};
+use super::bypass::{Stores, store_past};
 use super::convert::Convert;
 use super::isa::{Isa, Kernel};
 use super::transpose::{Row, SQUARE_BYTES, transpose};
@@ -17,19 +18,25 @@ pub struct Transfer {
     pub columns: usize,
     pub from: Matrix,
     pub to: Matrix,
+    pub stores: Stores,
 }
 
 impl Transfer {
+    #[inline]
+    pub fn new(rows: usize, columns: usize, from: Matrix, to: Matrix) -> Self {
+        Self { rows, columns, from, to, stores: Stores::Cached }
+    }
+
     #[inline(always)]
     fn transposed(self) -> Self {
-        Self { rows: self.columns, columns: self.rows, from: self.from.transposed(), to: self.to.transposed() }
+        Self { rows: self.columns, columns: self.rows, from: self.from.transposed(), to: self.to.transposed(), ..self }
     }
 
     /// The part that begins at this row and column.
     #[inline(always)]
     fn from(self, row: usize, column: usize) -> Self {
         let (from, to) = (self.from.from(row, column), self.to.from(row, column));
-        Self { rows: self.rows - row, columns: self.columns - column, from, to }
+        Self { rows: self.rows - row, columns: self.columns - column, from, to, ..self }
     }
 }
 
@@ -55,7 +62,8 @@ impl<From: Convert<To>, To: Copy> Kernel for Strided<From, To> {
         // SAFETY: each function copies a part of the work, whose layout meets what it asks for.
         unsafe {
             if dense && work.columns >= 8 && work.from.column == from_size {
-                return Self::dense_rows(isa, work);
+                Self::dense_rows(isa, work);
+                return work.stores.end();
             } else if dense && work.columns >= 8 && work.from.column == 0 {
                 return Self::fill_rows(isa, work);
             } else if dense
@@ -86,10 +94,22 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
             let mut column = 0;
             // SAFETY: the chunks lie within the row.
             unsafe {
+                if work.stores.bypass(to.cast(), work.columns * size_of::<To>()) && work.columns.is_multiple_of(16) {
+                    for column in (0..work.columns).step_by(16) {
+                        let eights = from.add(column).cast::<[From; 8]>();
+                        store_past(
+                            to.add(column).cast(),
+                            [From::convert(isa, *eights), From::convert(isa, *eights.add(1))],
+                        );
+                    }
+                    continue;
+                }
                 while column + 16 <= work.columns {
                     for line in 0..(16 * size_of::<From>().max(size_of::<To>())).div_ceil(LINE) {
-                        prefetch(from.add(column).cast::<u8>().wrapping_add(line * LINE).wrapping_offset(ahead[0]));
-                        prefetch(to.add(column).cast::<u8>().wrapping_add(line * LINE).wrapping_offset(ahead[1]));
+                        prefetch::<L1>(
+                            from.add(column).cast::<u8>().wrapping_add(line * LINE).wrapping_offset(ahead[0]),
+                        );
+                        prefetch::<L1>(to.add(column).cast::<u8>().wrapping_add(line * LINE).wrapping_offset(ahead[1]));
                     }
                     From::eight(isa, from.add(column), to.add(column));
                     From::eight(isa, from.add(column + 8), to.add(column + 8));
@@ -140,7 +160,7 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
                     for i in 0..side.div_ceil(4) {
                         let later =
                             work.from.from(row / 4 * 4 * side, column * side + side.max(8) + (4 * i + row % 4) % side);
-                        prefetch(later.at);
+                        prefetch::<L1>(later.at);
                     }
                     let mut square: [Row; 16] = std::mem::zeroed();
                     for i in 0..side {

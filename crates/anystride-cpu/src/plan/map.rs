@@ -1,11 +1,12 @@
 //! Plans for maps, and for sums whose operands run fastest along the output.
 
-use anystride_core::{Operand, Problem, Storage, Value};
+use anystride_core::{Activation, Operand, Problem, Storage, Value};
 
 use super::nest::{first, tiles, transposed};
 use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
+use crate::kernels::Stores;
 use crate::machine::Target;
-use crate::tuning::{BLOCK_COST, LONG_TILE, MAP_TILE, PASS_COST, SHORT_ROW, TRANSPOSE_ROWS, TRANSPOSE_TILE};
+use crate::tuning::*;
 
 pub(super) fn candidate(problem: &Problem, target: &Target) -> Candidate {
     let nest = tiles(problem);
@@ -20,13 +21,18 @@ pub(super) fn candidate(problem: &Problem, target: &Target) -> Candidate {
     Candidate { method: Method::Map, swapped: false, cycles }
 }
 
-/// Whether a map is a single pass along one dense row of each operand.
-fn is_one_stream(nest: &Problem) -> bool {
-    let copies = matches!(nest.formula.value, Value::Convert | Value::Abs);
+/// Whether a map takes every operand where it lies, along long rows that are dense or, in a product, repeat an element.
+fn stages_nothing(nest: &Problem) -> bool {
+    let (value, column) = (nest.formula.value, first(&nest.n));
+    let copies = matches!(value, Value::Convert | Value::Abs) && nest.m.is_empty();
+    let repeats =
+        |operand| value == Value::Product && matches!(operand, Operand::A | Operand::B) && column.a + column.b == 1;
     let streams = |operand| {
-        nest.dtype(operand).is_none() || first(&nest.n).stride(operand) == 1 && (copies || cost::native(nest, operand))
+        let suits = column.stride(operand) == 1 || column.stride(operand) == 0 && repeats(operand);
+        nest.dtype(operand).is_none() || suits && (copies || cost::native(nest, operand))
     };
-    nest.m.is_empty() && nest.k.is_empty() && Operand::ALL.into_iter().all(streams)
+    let long = nest.m.is_empty() || nest.m.len() == 1 && nest.n.len() == 1 && column.extent >= SHORT_ROW;
+    long && nest.k.is_empty() && Operand::ALL.into_iter().all(streams)
 }
 
 pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
@@ -44,12 +50,19 @@ pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
             let step = nest.n[0].stride(operand).unsigned_abs();
             let close = nest.m.iter().filter(|mode| (1..step).contains(&mode.stride(operand).unsigned_abs()));
             let close = close.map(|mode| mode.extent).product::<usize>().max(first(&nest.m).extent);
-            (even(close, TRANSPOSE_ROWS, SHORT_ROW), TRANSPOSE_TILE / size)
+            (even(close, TRANSPOSE_ROWS, SHORT_ROW), work.target.l2 / TRANSPOSE_SHARE / size)
         }
-        None if is_one_stream(nest) => (1, LONG_TILE / size),
+        None if stages_nothing(nest) => (1, LONG_TILE / size),
         None => (1, MAP_TILE / size),
     };
     let columns = even(n, elements / least_rows, SHORT_ROW);
     let rows = ((elements / columns / least_rows).max(1) * least_rows).min(m);
-    Plan { rows, columns, part: work.part(m.div_ceil(rows) * n.div_ceil(columns), 1), ..plan }
+    // An output that the last cache could not keep beside its inputs need not pass through it.
+    let only_written = nest.k.is_empty()
+        && nest.formula.addend().is_none()
+        && matches!(nest.formula.activation, Activation::None | Activation::Relu);
+    let bypasses =
+        work.target.processor.bypasses && only_written && m * n * out.bytes() >= work.target.l3 / RESIDENT_SHARE;
+    let stores = if bypasses { Stores::Bypassing } else { Stores::Cached };
+    Plan { rows, columns, part: work.part(m.div_ceil(rows) * n.div_ceil(columns), 1), stores, ..plan }
 }

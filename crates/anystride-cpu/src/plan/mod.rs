@@ -4,6 +4,7 @@
 //! since the rest decides in what order each element's terms are added.
 
 mod cost;
+mod crossed;
 mod map;
 mod nest;
 mod packed;
@@ -12,13 +13,16 @@ mod skinny;
 mod small;
 #[cfg(test)]
 mod tests;
+mod tiny;
 
 use std::fmt;
 
 use anystride_core::{MOST_TERMS, Operand, Problem, Storage};
 
+pub use crossed::split;
 pub use nest::{first, nest, transposed};
 
+use crate::kernels::Stores;
 use crate::machine::Target;
 use crate::tuning::*;
 
@@ -31,15 +35,27 @@ pub enum Method {
     /// Vectors along the output, and one pass over each tile for each term.
     Map,
     /// One product whose extents are compiled in.
+    Single,
+    /// Many such, a run of rows to each kernel call.
     Tiny,
     /// Whole matrices, many to a kernel call, straight from the operands or else `staged`.
     Small { staged: bool },
-    /// Vectors along k. The columns are `paired` if they move `a` too.
-    Reduce { paired: bool },
+    /// Vectors along k.
+    Reduce(Pairing),
+    /// Split-K along this mode of k, which leaves two problems that are planned in turn.
+    Crossed { mode: usize },
     /// Vectors along the output, and a few long rows of `b` at a time.
     Skinny,
     /// Register tiles within cache blocks.
     Packed(Packs),
+}
+
+/// Which rows of `a` meet a row of `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    All,
+    /// The one of the same index: the columns move `a` too.
+    ByColumn,
 }
 
 /// Which inputs are packed by choice. The others still are where they must be.
@@ -47,6 +63,8 @@ pub enum Method {
 pub struct Packs {
     pub a: bool,
     pub b: bool,
+    /// Whether bf16 terms are packed two by two, if their values allow it.
+    pub twins: bool,
 }
 
 /// How one problem runs. The sizes refer to its loop nest, in which `a` and `b` may have changed places.
@@ -64,6 +82,9 @@ pub struct Plan {
     pub(crate) band: usize,
     /// Under split-K, the terms in each part.
     pub(crate) part: Option<usize>,
+    /// About how many bytes ahead the streaming kernels ask for `b`, or 0.
+    pub(crate) ahead: usize,
+    pub(crate) stores: Stores,
     pub(crate) threads: usize,
 }
 
@@ -71,7 +92,18 @@ impl Plan {
     /// A plan whose blocks have yet to be chosen.
     #[inline]
     fn new(method: Method, swapped: bool) -> Self {
-        Self { method, swapped, rows: 1, columns: 1, depth: 1, band: 1, part: None, threads: 1 }
+        Self {
+            method,
+            swapped,
+            rows: 1,
+            columns: 1,
+            depth: 1,
+            band: 1,
+            part: None,
+            ahead: 0,
+            stores: Stores::Cached,
+            threads: 1,
+        }
     }
 
     /// Its entry in [`PLANS`].
@@ -84,8 +116,8 @@ impl Method {
     fn name(self) -> &'static str {
         match self {
             Self::Map => "map",
-            Self::Tiny | Self::Small { .. } => "small",
-            Self::Reduce { .. } => "reduce",
+            Self::Single | Self::Tiny | Self::Small { .. } => "small",
+            Self::Reduce(_) | Self::Crossed { .. } => "reduce",
             Self::Skinny => "skinny",
             Self::Packed(_) => "packed",
         }
@@ -98,9 +130,14 @@ impl fmt::Display for Plan {
         write!(f, "{}: ", self.name())?;
         match method {
             Method::Map => write!(f, "tiles of {rows}×{columns}")?,
-            Method::Tiny => write!(f, "extents compiled in")?,
+            Method::Single => write!(f, "extents compiled in")?,
+            Method::Tiny => write!(f, "extents compiled in, {rows} rows at a time")?,
+            Method::Crossed { .. } => write!(f, "a part of k for each step of b's fastest mode")?,
             Method::Small { staged } => write!(f, "{rows} at a time, {}", if staged { "staged" } else { "in place" })?,
-            _ => write!(f, "blocks of {rows}×{columns}×{depth}")?,
+            Method::Reduce(_) | Method::Skinny | Method::Packed(_) => write!(f, "blocks of {rows}×{columns}×{depth}")?,
+        }
+        if let Method::Packed(Packs { twins: true, .. }) = method {
+            write!(f, ", terms as twins")?;
         }
         if swapped {
             write!(f, ", a and b exchanged")?;
@@ -138,7 +175,8 @@ struct Work<'a> {
     threads: usize,
 }
 
-fn cheapest(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, prefer: Option<&str>) -> Plan {
+/// The cheapest candidate, of the preferred plan if it has one.
+fn best(problem: &Problem, target: &Target, prefer: Option<&str>) -> Candidate {
     let mut best = map::candidate(problem, target);
     if !problem.k.is_empty() {
         let rank = |candidate: &Candidate| (Some(candidate.method.name()) != prefer, candidate.cycles);
@@ -146,6 +184,8 @@ fn cheapest(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, pre
             let tiled = nest(problem, Method::Skinny, swapped);
             let suits = skinny::suits(&tiled, target);
             let others = [
+                tiny::candidate(problem, swapped),
+                if swapped { crossed::candidate(problem, target) } else { None },
                 small::candidate(&tiled, target, swapped),
                 Some(reduce::candidate(problem, target, swapped)),
                 (suits || prefer == Some("skinny")).then(|| skinny::candidate(&tiled, target, swapped)),
@@ -158,18 +198,24 @@ fn cheapest(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, pre
             }
         }
     }
-    let Candidate { method, swapped, cycles } = best;
+    best
+}
+
+fn cheapest(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, prefer: Option<&str>) -> Plan {
+    let Candidate { method, swapped, cycles } = best(problem, target, prefer);
     let bytes = |operand| problem.elements(operand) as f64 * problem.width(operand) as f64;
     let cycles = cycles + Operand::ALL.map(bytes).iter().sum::<f64>() / BYTES_PER_CYCLE;
     let threads = threads_for(cycles, threads);
     let work = Work { nest: nest(problem, method, swapped), target, cycles, threads };
-    let plan = Plan { threads, ..Plan::new(method, swapped) };
+    let far = bytes(if swapped { Operand::A } else { Operand::B }) > (target.l3 / STREAMING_SHARE) as f64;
+    let plan =
+        Plan { threads, ahead: if far { target.processor.stream_ahead } else { 0 }, ..Plan::new(method, swapped) };
     match method {
         Method::Map => map::blocks(&work, plan),
-        Method::Tiny | Method::Small { .. } => {
-            Plan { rows: small::matrices(problem.sizes(), accumulator_bytes(problem)), ..plan }
-        }
-        Method::Reduce { .. } => reduce::blocks(&work, plan),
+        Method::Single | Method::Tiny => tiny::blocks(&work, plan),
+        Method::Crossed { .. } => plan,
+        Method::Small { .. } => Plan { rows: small::matrices(problem.sizes(), accumulator_bytes(problem)), ..plan },
+        Method::Reduce(_) => reduce::blocks(&work, plan),
         Method::Skinny => skinny::blocks(&work, plan),
         Method::Packed(packs) => packed::blocks(&work, plan, packs),
     }

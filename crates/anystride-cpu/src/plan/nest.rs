@@ -5,8 +5,8 @@
 
 use anystride_core::{Mode, Modes, Operand, Problem, count};
 
-use super::Method;
-use crate::tuning::{JOINED_ROW, LONG_MODE, SHORT_ROW};
+use super::{Method, Pairing};
+use crate::tuning::{JOINED_ROW, LONG_MODE, SHORT_ROW, TINY_RUN};
 
 /// The nest that `method` runs, after exchanging `a` and `b` if `swapped`.
 pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
@@ -14,6 +14,11 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
         return tiles(problem);
     }
     let mut nest = if swapped { problem.swapped() } else { problem.clone() };
+    match method {
+        Method::Tiny => return runs(nest),
+        Method::Crossed { .. } => return nest,
+        _ => {}
+    }
     let [_, m, n, k] = nest.sizes();
     // Where operands disagree on the order of their modes, the larger one decides.
     sort(&mut nest.k, if m >= n { Operand::A } else { Operand::B });
@@ -21,7 +26,7 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
     sort(&mut nest.n, if m >= k { Operand::Out } else { Operand::B });
     match method {
         Method::Small { .. } => lead_with_a_long_mode(&mut nest.batch),
-        Method::Reduce { paired: true } => {
+        Method::Reduce(Pairing::ByColumn) => {
             lead_with_a_long_mode(&mut nest.batch);
             nest.n = std::mem::take(&mut nest.batch);
         }
@@ -31,6 +36,18 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
             nest.batch.insert_many(0, outer);
         }
         _ => {}
+    }
+    nest
+}
+
+/// For short sums: `m` is the output's fastest long mode and then those that are faster, and `batch` has the rest.
+fn runs(mut nest: Problem) -> Problem {
+    nest.batch.append(&mut nest.m);
+    sort(&mut nest.batch, Operand::Out);
+    let longest = nest.batch.iter().map(|mode| mode.extent).max().unwrap_or(1);
+    if let Some(along) = nest.batch.iter().position(|mode| mode.extent >= longest.min(TINY_RUN)) {
+        nest.m = nest.batch.drain(..=along).collect();
+        nest.m.rotate_right(1);
     }
     nest
 }

@@ -3,7 +3,7 @@
 //! A block of `b` stays in L2 while strips of `a` pass over it, each from L1. So `a` needs packing only if a strip of
 //! it would not stay there, and `b` only if enough strips pass to pay for it.
 
-use anystride_core::{Operand, Problem, Storage};
+use anystride_core::{DType, Operand, Problem, Storage};
 
 use super::nest::first;
 use super::{Candidate, Method, Packs, Plan, Work, accumulator_bytes, cost, even};
@@ -13,7 +13,8 @@ use crate::tuning::*;
 pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candidate {
     let ([_, m, n, k], size) = (nest.sizes(), accumulator_bytes(nest));
     let (row, term) = (first(&nest.m), first(&nest.k));
-    let reach = |stride: isize| stride.unsigned_abs().saturating_mul(k.min(DEPTH) * size);
+    let Blocks { depth, task_rows, .. } = *target.processor.blocks(size);
+    let reach = |stride: isize| stride.unsigned_abs().saturating_mul(k.min(depth) * size);
     let near = |stride: isize, bytes: usize| stride.unsigned_abs() <= bytes / size;
 
     // A strip whose rows or columns fall into a few sets of the cache is gone before the next tile.
@@ -24,15 +25,17 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
     let worth_packing = m > if compact { FEW_ROWS } else { UNPACKED_ROWS };
     let pack_b = !cost::dense(nest, Operand::B, &nest.n, usize::MAX) || worth_packing;
 
+    let twins = target.has_twins && nest.formula.input() == DType::BF16 && m > FEW_ROWS && n.min(k) >= TWINS_FROM;
+
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
     let packing =
         |packed, operand, rows, columns| if packed { cost::staging(nest, operand, rows, columns) } else { 0.0 };
     let cycles = 2.0 * BLOCK_COST
         + cost::tiles(nest, target)
-        + m * k * (n / DEPTH as f64).ceil() * packing(pack_a || a_is_ragged(nest), Operand::A, &nest.m, &nest.k)
-        + k * n * (m / TASK_ROWS as f64).ceil() * packing(pack_b, Operand::B, &nest.k, &nest.n)
+        + m * k * (n / depth as f64).ceil() * packing(pack_a || a_is_ragged(nest), Operand::A, &nest.m, &nest.k)
+        + k * n * (m / task_rows as f64).ceil() * packing(pack_b, Operand::B, &nest.k, &nest.n)
         + m * n * if cost::direct(nest) { 0.0 } else { cost::finishing(nest) };
-    Candidate { method: Method::Packed(Packs { a: pack_a, b: pack_b }), swapped, cycles: batch * cycles }
+    Candidate { method: Method::Packed(Packs { a: pack_a, b: pack_b, twins }), swapped, cycles: batch * cycles }
 }
 
 /// Whether two strides will seldom describe a band of `a`, so that it is packed after all.
@@ -43,24 +46,26 @@ fn a_is_ragged(nest: &Problem) -> bool {
 pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
     let Work { nest, target, .. } = work;
     let ([batch, m, n, k], size, term) = (nest.sizes(), accumulator_bytes(nest), first(&nest.k));
+    let Blocks { depth: usual_depth, task_rows, percent, widest } = *target.processor.blocks(size);
+    let terms_in_one = if packs.twins { 2 } else { 1 };
     let tile = target.vector * target.tile_vectors / size;
     let resident = target.l2 / RESIDENT_SHARE;
     // With few rows, the time goes into reading `b`. Small blocks let the next one be fetched during this one.
     let few = m <= FEW_ROWS && n > tile && k.saturating_mul(batch * (m + n)) > resident / size;
-    let room = if few { target.l2 / FEW_ROWS_SHARE } else { target.l2 * BLOCK_PERCENT / 100 } / size;
+    let room = if few { target.l2 / FEW_ROWS_SHARE } else { target.l2 * percent / 100 } / size;
     let most_depth = if few {
         // Rows whose stride is a multiple of a large power of two compete for the same sets of L2.
         let alignment = (term.b.unsigned_abs().max(1) * nest.formula.input().bytes()).trailing_zeros();
         (resident >> alignment).clamp(LEAST_DEPTH, FEW_ROWS_DEPTH)
     } else if !packs.a && term.a.unsigned_abs() <= NEAR_TERMS {
-        (resident / size / n).clamp(DEPTH, MOST_DEPTH)
+        (resident / size / n).clamp(usual_depth, MOST_DEPTH)
     } else {
-        DEPTH
+        usual_depth * terms_in_one
     };
     let depth = even(k, most_depth, LEAST_DEPTH);
     // With one block of k no sums are kept, and a thread packs `b` once for all its tasks.
-    let mut rows = even(m, if depth == k { TASK_ROWS.max(room / (n + k)) } else { TASK_ROWS }, TILE_ROWS);
-    let mut columns = even(n, (room / depth).min(WIDEST_BLOCK / size), tile);
+    let mut rows = even(m, if depth == k { task_rows.max(room / (n + k)) } else { task_rows }, TILE_ROWS);
+    let mut columns = even(n, (room * terms_in_one / depth).min(widest / size), tile);
     let part = work.part(batch * m.div_ceil(FEW_ROWS) * n.div_ceil(columns), depth);
 
     // Narrower tasks read `a` again and shorter ones pack `b` again, so they are cut only while that is cheap, or

@@ -3,13 +3,13 @@
 use anystride_core::{Operand, Problem};
 
 use super::nest::nest;
-use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
+use super::{Candidate, Method, Pairing, Plan, Work, accumulator_bytes, cost, even};
 use crate::machine::Target;
 use crate::tuning::*;
 
 pub(super) fn candidate(problem: &Problem, target: &Target, swapped: bool) -> Candidate {
     let paired = problem.m.is_empty() && problem.n.is_empty();
-    let method = Method::Reduce { paired };
+    let method = Method::Reduce(if paired { Pairing::ByColumn } else { Pairing::All });
     let nest = nest(problem, method, swapped);
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
     let vectors = (k * accumulator_bytes(&nest) as f64 / target.vector as f64).ceil();
@@ -30,21 +30,24 @@ pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     let ([batch, m, n, k], size) = (nest.sizes(), accumulator_bytes(nest));
     let rows = even(m, DOT_TASK_ROWS, DOT_ROWS);
     let a_keeps_up =
-        plan.method == Method::Reduce { paired: false } || cost::dense(nest, Operand::A, &nest.k, DOT_DEPTH / size);
+        plan.method == Method::Reduce(Pairing::All) || cost::dense(nest, Operand::A, &nest.k, DOT_DEPTH / size);
     let large_streams = cost::streams(nest, work.target, &nest.k, DOT_DEPTH / size) && a_keeps_up;
     let strided = |operand| nest.k[0].stride(operand).unsigned_abs() > LINE / size;
+    // Rows that share cache lines must be staged together, in a tile that has long runs both ways.
+    let transposes = !large_streams && n > 1 && (strided(Operand::A) || strided(Operand::B));
+    let staged = if transposes { work.target.l2 / TRANSPOSE_SHARE } else { STAGED_DOTS };
     let bytes = match () {
         () if large_streams => DOT_DEPTH.min(work.target.l2 / STREAMING_SHARE / rows),
-        // Rows that share cache lines must be staged together.
-        () if n > 1 && (strided(Operand::A) || strided(Operand::B)) => STAGED_DOTS / n.clamp(DOT_ROWS, LINE / size),
+        () if transposes => (staged / n.min(TRANSPOSE_ROWS)).min(STAGED_DOT_DEPTH),
         () => STAGED_DOT_DEPTH,
     };
     let depth = even(k, bytes / size, LINE);
-    let part = work.part(batch * m.div_ceil(rows) * n.div_ceil(DOT_COLUMNS), depth);
+    let part =
+        work.part(batch * m.div_ceil(rows) * n.div_ceil(if transposes { TRANSPOSE_ROWS } else { DOT_COLUMNS }), depth);
     // Only whole tiles, so that the same columns are left over for the narrow kernel however the work is cut.
     let wanted = if work.threads == 1 { 1 } else { (work.threads * TASKS_PER_THREAD).div_ceil(work.items(part)) };
     let most = DOT_TASK_COLUMNS.min(n.div_ceil(wanted).next_multiple_of(DOT_COLUMNS));
     let columns = even(n, most, DOT_COLUMNS);
-    let band = (STAGED_DOTS / (depth * size)).clamp(1, columns).next_multiple_of(DOT_COLUMNS).min(columns);
+    let band = (staged / (depth * size)).clamp(1, columns).next_multiple_of(DOT_COLUMNS).min(columns);
     Plan { rows, columns, depth, band, part, ..plan }
 }

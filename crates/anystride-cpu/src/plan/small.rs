@@ -22,7 +22,7 @@ pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() ->
     let (m, n, size) = (first(m), first(n), dtype.bytes());
     let plan = |method, swapped, columns| Plan { columns, depth: k.extent, ..Plan::new(method, swapped) };
     if batch.is_empty() && m.extent <= TINY_ROWS && n.extent.max(k.extent) <= TINY_SIDE {
-        return Some(plan(Method::Tiny, false, n.extent));
+        return Some(plan(Method::Single, false, n.extent));
     }
     let work = (m.extent * n.extent).saturating_mul(k.extent);
     if work > SMALL_WORK {

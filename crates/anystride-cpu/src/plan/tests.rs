@@ -2,9 +2,26 @@ use anystride_core::{Alpha, DType, Formula, Mode, Value, normalise};
 
 use super::*;
 
-const AVX2: Target = Target { vector: 32, tile_vectors: 2, l1: 32 << 10, l2: 512 << 10, widens_halves: true };
-const AVX512: Target = Target { vector: 64, tile_vectors: 4, l1: 48 << 10, l2: 2 << 20, widens_halves: true };
-const NEON: Target = Target { vector: 16, tile_vectors: 4, l1: 64 << 10, l2: 1 << 20, widens_halves: false };
+const AVX2: Target = Target {
+    vector: 32,
+    tile_vectors: 2,
+    l1: 32 << 10,
+    l2: 512 << 10,
+    l3: 16 << 20,
+    processor: &Processor::USUAL,
+    widens_halves: true,
+    has_twins: false,
+};
+const AVX512: Target = Target {
+    vector: 64,
+    tile_vectors: 4,
+    l1: 48 << 10,
+    l2: 2 << 20,
+    processor: &Processor::ZEN_3,
+    has_twins: true,
+    ..AVX2
+};
+const NEON: Target = Target { vector: 16, tile_vectors: 4, l1: 64 << 10, l2: 1 << 20, widens_halves: false, ..AVX2 };
 
 /// An einsum of row-major operands, with these extents for the labels b, m, n and k.
 fn product(dtype: DType, equation: &str, extents: [usize; 4]) -> Problem {

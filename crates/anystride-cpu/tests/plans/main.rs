@@ -3,8 +3,9 @@
 mod case;
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-use anystride_core::Value;
+use anystride_core::{DType, Storage, Value};
 use anystride_cpu::{PLANS, Queue};
 use case::{Case, Random};
 
@@ -26,14 +27,18 @@ fn groups(random: &mut Random, most: usize) -> [Vec<usize>; 4] {
     groups
 }
 
-/// Checks a case under each preference, and returns the names of the plans that ran.
+/// Checks a case under each preference, and returns the plans that ran.
 fn check(case: &Case, seed: u64, preferences: &[&'static str]) -> Vec<String> {
-    let (expected, queue, mut names) = (case.expected(), Queue::new(), Vec::new());
-    for set in Queue::instruction_sets() {
+    static QUEUES: LazyLock<Vec<Queue>> = LazyLock::new(|| {
+        let sets = Queue::instruction_sets().into_iter().map(|set| Queue::new().with_instruction_set(set).unwrap());
+        sets.flat_map(|queue| [queue.without_l3().unwrap(), queue]).collect()
+    });
+    let (expected, mut names) = (case.expected(), Vec::new());
+    for (index, queue) in QUEUES.iter().enumerate() {
         for prefer in preferences.iter().copied().map(Some).chain([None]) {
-            let (out, plan) = case.run(&queue.with_instruction_set(set).unwrap(), prefer);
-            assert!(out.words == expected.words, "seed {seed}, {set}, {plan}\n{:?}", case.problem);
-            names.extend(plan.split(':').next().map(String::from));
+            let (out, plan) = case.run(queue, prefer);
+            assert!(out.words == expected.words, "seed {seed}, queue {index}, {plan}\n{:?}", case.problem);
+            names.push(plan);
         }
     }
     names
@@ -46,7 +51,7 @@ fn every_plan_gives_the_exact_product_and_leaves_the_gaps() {
         let random = &mut Random(seed);
         let groups = groups(random, if seed < 150 { 6_000 } else { 400_000 });
         let case = Case::new(random, Value::Product, groups.each_ref().map(Vec::as_slice), true);
-        seen.extend(check(&case, seed, PLANS));
+        seen.extend(check(&case, seed, PLANS).iter().filter_map(|plan| Some(plan.split_once(':')?.0.to_owned())));
     }
     assert_eq!(seen, PLANS.iter().map(ToString::to_string).collect());
 }
@@ -84,15 +89,19 @@ fn every_map_is_exact_and_leaves_the_gaps() {
 #[test]
 fn the_bits_do_not_depend_on_the_number_of_threads() {
     let queues = [1, 2, 7].map(|threads| Queue::with_threads(threads).unwrap());
-    let shapes: [[&[usize]; 4]; 4] = [
+    let shapes: [[&[usize]; 4]; 7] = [
+        [&[], &[600, 700], &[], &[]],
+        [&[2, 2], &[2, 2], &[2, 20_000], &[]],
+        [&[140], &[300], &[150], &[]],
         [&[90], &[270], &[70], &[]],
         [&[700], &[500], &[2], &[]],
         [&[3], &[70_000], &[2], &[]],
         [&[9], &[11], &[10], &[900]],
     ];
     let mut threaded = 0;
-    for seed in seeds(4) {
-        let case = Case::new(&mut Random(seed), Value::Product, shapes[seed as usize % 4], false);
+    for seed in seeds(3 * 7) {
+        let dtype = [DType::F32, DType::BF16, DType::F64][seed as usize / 7 % 3];
+        let case = Case::of(&mut Random(seed), dtype, Value::Product, shapes[seed as usize % 7], false);
         for &prefer in PLANS {
             let [(one, _), (two, plan), (seven, _)] = queues.each_ref().map(|queue| case.run(queue, Some(prefer)));
             assert!(one.words == two.words && one.words == seven.words, "seed {seed}, {plan}\n{:?}", case.problem);
@@ -107,5 +116,61 @@ fn every_tiny_shape_is_exact() {
     for seed in seeds(9 * 5 * 4 * 4) {
         let [m, n, k] = [1 + seed % 9, 1 + seed / 9 % 5, 2 + seed / 45 % 4].map(|extent| [extent as usize]);
         check(&Case::new(&mut Random(seed), Value::Product, [&n, &k, &m, &[]], true), seed, &[]);
+    }
+}
+
+/// Checks cases of each shape in turn, and gives how many of the plans that ran have these words.
+fn count_plans(shapes: &[[&[usize]; 4]], rounds: u64, dtypes: &[DType], prefer: &'static str, words: &str) -> usize {
+    let plans = seeds(rounds * shapes.len() as u64).flat_map(|seed| {
+        let (random, shape) = (&mut Random(seed), shapes[seed as usize % shapes.len()]);
+        let dtype = random.pick(dtypes);
+        check(&Case::of(random, dtype, Value::Product, shape, true), seed, &[prefer])
+    });
+    plans.filter(|plan| plan.contains(words)).count()
+}
+
+#[test]
+fn tiny_matrices_along_any_axes_and_short_dot_products_are_exact() {
+    let shapes: [[&[usize]; 4]; 7] = [
+        [&[2, 2], &[2, 2], &[2, 700], &[]],
+        [&[3], &[3], &[3, 70, 2], &[]],
+        [&[5, 90], &[2], &[2], &[3]],
+        [&[], &[3], &[], &[1500]],
+        [&[], &[2, 2], &[], &[2, 300]],
+        [&[], &[4], &[900], &[]],
+        [&[4], &[4], &[], &[400]],
+    ];
+    assert!(
+        count_plans(&shapes, 30, &[DType::F32, DType::F64, DType::I32, DType::I64], "small", "rows at a time") > 100
+    );
+}
+
+#[test]
+fn sums_whose_inputs_disagree_on_the_order_of_their_modes_are_exact() {
+    let shapes: [[&[usize]; 4]; 3] =
+        [[&[], &[150, 170], &[], &[]], [&[], &[33, 9, 70], &[], &[2]], [&[], &[130, 129], &[2], &[]]];
+    assert!(count_plans(&shapes, 30, &DType::ALL, "reduce", "fastest mode") > 10);
+}
+
+#[test]
+fn large_bf16_products_are_exact() {
+    let shapes: [[&[usize]; 4]; 3] =
+        [[&[70], &[65], &[101], &[]], [&[99], &[531], &[98], &[]], [&[9, 13], &[7, 11], &[20, 5], &[2]]];
+    let twins = count_plans(&shapes, 3, &[DType::BF16], "packed", "twins");
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(twins > 0, is_x86_feature_detected!("avx512bf16"));
+    #[cfg(not(target_arch = "x86_64"))]
+    assert_eq!(twins, 0);
+}
+
+#[test]
+fn rank_one_updates_and_long_rows_of_maps_are_exact() {
+    let shapes: [[&[usize]; 4]; 4] =
+        [[&[8], &[], &[8], &[]], [&[70], &[], &[45], &[]], [&[1100], &[], &[17], &[2]], [&[128], &[], &[64], &[]]];
+    assert!(count_plans(&shapes, 20, &DType::ALL, "map", "map") > 0);
+    for seed in seeds(60) {
+        let (random, value) = (&mut Random(seed), [Value::Convert, Value::Abs, Value::AbsBackward][seed as usize % 3]);
+        let extents = random.pick(&[[2048, 3], [64, 192], [1200, 5]]);
+        check(&Case::new(random, value, [&[], &[], &[], &extents], true), seed, &[]);
     }
 }
