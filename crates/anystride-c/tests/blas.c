@@ -70,6 +70,105 @@ static void a_strided_batch_equals_plain_loops(CBLAS_LAYOUT layout, CBLAS_TRANSP
         CHECK(c[i] == expected[i] && cf[i] == expected[i]);
 }
 
+// A matrix as BLAS sees it, in memory that may be aligned to only 4 bytes.
+typedef struct {
+    char* at;
+    int down, across;
+} Strided;
+
+static double get(Strided x, int row, int column) {
+    double value;
+    return memcpy(&value, x.at + (row * x.down + column * x.across) * (int)sizeof value, sizeof value), value;
+}
+
+enum { ROOM = 1 << 18 };
+static double memory[4][ROOM + 1];
+enum Routine { DOT, AXPY, GER, GEMV, GEMM, ROUTINES };
+
+// A vector whose increment may be negative. `lowest` is the address that BLAS is given.
+static Strided vector(char* lowest, int length, int increment, int is_row) {
+    char* at = lowest + (increment < 0 ? (1 - length) * increment * (int)sizeof(double) : 0);
+    return (Strided){at, is_row ? 0 : increment, is_row ? increment : 0};
+}
+
+static Strided matrix(char* at, int ld, int rows_are_dense) {
+    return (Strided){at, rows_are_dense ? ld : 1, rows_are_dense ? 1 : ld};
+}
+
+static int below(int bound) {
+    static unsigned state;
+    return (int)((state = state * 1664525 + 1013904223) >> 8) % bound;
+}
+
+// One random call on whole numbers, against plain loops. The gaps of its output must keep their values.
+static void a_call_equals_plain_loops(enum Routine routine, int most) {
+    int m = 1 + below(most), n = 1 + below(most), k = 1 + below(most), row_major = below(2), ta = below(2), tb = below(2);
+    const int increments[] = {1, 1, 1, 2, -1, -3}, incx = increments[below(6)], incy = increments[below(6)];
+    const int ld = most + below(3), used = routine <= AXPY ? 3 * most : ld * (most + 3);
+    const CBLAS_LAYOUT layout = row_major ? CblasRowMajor : CblasColMajor;
+    // 114 is OpenBLAS's CblasConjNoTrans.
+    const CBLAS_TRANSPOSE transa = ta ? 112 + below(2) : 111 + 3 * below(2), transb = tb ? 112 : 111 + 3 * below(2);
+    double alpha = below(2) ? 1 : -2, beta = below(3) * 1.5, one = 1;
+    char* at[3];
+    for (int i = 0; i < 3; i++) {
+        at[i] = (char*)memory[i] + (below(8) == 0 ? 4 : 0);
+        for (int j = 0; j < used; j++)
+            memory[3][j] = below(9) - 4;
+        memcpy(at[i], memory[3], used * sizeof(double));
+    }
+    const void *x = at[0], *y = at[1];
+    void* out = at[2];
+    Strided a = matrix(at[0], ld, row_major != ta), b = matrix(at[1], ld, row_major != tb), c = matrix(out, ld, row_major);
+    if (routine == DOT) {
+        m = n = 1, alpha = 1, beta = 0, a = vector(at[0], k, incx, 1), b = vector(at[1], k, incy, 0);
+        double sum = cblas_ddot(k, x, incx, y, incy);
+        memcpy(out, &sum, sizeof sum);
+    } else if (routine == AXPY) {
+        m = k = 1, beta = 1, a.at = (char*)&one, b = vector(at[1], n, incx, 1), c = vector(out, n, incy, 1);
+        cblas_daxpy(n, alpha, y, incx, out, incy);
+    } else if (routine == GER) {
+        k = 1, beta = 1, a = vector(at[0], m, incx, 0), b = vector(at[1], n, incy, 1);
+        cblas_dger(layout, m, n, alpha, x, incx, y, incy, out, ld);
+    } else if (routine == GEMV) {
+        n = 1, b = vector(at[1], k, incx, 0), c = vector(out, m, incy, 0);
+        cblas_dgemv(layout, transa, ta ? k : m, ta ? m : k, alpha, x, ld, y, incx, beta, out, incy);
+    } else {
+        cblas_dgemm(layout, transa, transb, m, n, k, alpha, x, ld, y, ld, beta, out, ld);
+    }
+    // The last array still has what the output began with.
+    for (int i = 0; i < m; i++)
+        for (int j = 0; j < n; j++) {
+            double* expected = memory[3] + (c.at - at[2]) / (int)sizeof(double) + i * c.down + j * c.across;
+            *expected *= beta;
+            for (int l = 0; l < k; l++)
+                *expected += alpha * get(a, i, l) * get(b, l, j);
+        }
+    int wrong = 0;
+    for (int i = 0; i < used; i++)
+        wrong += get(matrix(out, 0, 1), 0, i) != memory[3][i];
+    CHECK(wrong == 0);
+}
+
+static void every_routine_equals_plain_loops_at_any_size_stride_and_alignment(void) {
+    const int largest[ROUTINES] = {ROOM / 3, ROOM / 3, 500, 500, 130};
+    for (int routine = 0; routine < ROUTINES; routine++)
+        for (int round = 0; round < 1000; round++)
+            a_call_equals_plain_loops(routine, round < 12 ? largest[routine] : round % 2 ? 5 : 40);
+}
+
+static void an_empty_matrix_may_have_a_leading_dimension_of_zero(void) {
+    float c[] = {2};
+    cblas_sgemm(CblasColMajor, CblasTrans, CblasNoTrans, 1, 1, 0, 1, NULL, 0, NULL, 0, 3, c, 1);
+    CHECK(ARE(c, 6));
+}
+
+static void an_output_that_plainly_overlaps_an_input_gets_the_result_of_the_old_values(void) {
+    float x[] = {1, 2, 3, 4}, square[] = {1, 2, 3, 4};
+    cblas_saxpy(3, 1, x, 1, x + 1, 1);
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, 2, 2, 2, 1, square, 2, square, 2, 0, square, 2);
+    CHECK(ARE(x, 1, 3, 5, 7) && ARE(square, 7, 10, 15, 22));
+}
+
 static int refusal(int lda, int ldb, int ldc, int stridec, int count) {
     float x[8] = {0};
     illegal = 0;
@@ -100,6 +199,9 @@ int main(void) {
         a_strided_batch_equals_plain_loops(bits & 1 ? CblasRowMajor : CblasColMajor,
                                            bits & 2 ? CblasTrans : CblasNoTrans,
                                            bits & 4 ? CblasConjTrans : CblasNoTrans);
+    every_routine_equals_plain_loops_at_any_size_stride_and_alignment();
+    an_empty_matrix_may_have_a_leading_dimension_of_zero();
+    an_output_that_plainly_overlaps_an_input_gets_the_result_of_the_old_values();
     a_batchs_illegal_argument_goes_to_the_programs_handler();
     without_a_handler_an_illegal_call_returns();
     return failures != 0;

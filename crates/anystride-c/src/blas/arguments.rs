@@ -1,12 +1,13 @@
-//! BLAS's ways to describe vectors and matrices, and their views.
+//! BLAS's ways to describe vectors and matrices.
 
 use std::ffi::{c_char, c_int};
 
-use anystride::{Device, Element, Result, Scalar, View, ViewMut};
+use anystride::Scalar;
 use anystride_core::Layout;
+use anystride_cpu::Accumulator;
 
 /// `float` or `double`.
-pub trait Real: Element + Into<Scalar> + From<f32> + PartialEq {}
+pub trait Real: Accumulator + Into<Scalar> {}
 impl Real for f32 {}
 impl Real for f64 {}
 
@@ -29,16 +30,16 @@ pub fn order(code: c_int) -> Option<Order> {
 /// Reads a `CBLAS_TRANSPOSE`. Conjugating a real number does nothing.
 pub fn transposed(code: c_int) -> Option<bool> {
     match code {
-        111 => Some(false),
+        111 | 114 => Some(false),
         112 | 113 => Some(true),
         _ => None,
     }
 }
 
-/// Reads Fortran's `TRANS`.
+/// Reads Fortran's `TRANS`, with OpenBLAS's `R` for a conjugate that is not transposed.
 pub fn transposed_by_letter(letter: c_char) -> Option<bool> {
     match letter.to_ne_bytes()[0].to_ascii_uppercase() {
-        b'N' => Some(false),
+        b'N' | b'R' => Some(false),
         b'T' | b'C' => Some(true),
         _ => None,
     }
@@ -52,46 +53,45 @@ pub struct Vector<T>(pub *const T, pub c_int);
 #[derive(Clone, Copy)]
 pub struct Matrix<T>(pub *const T, pub c_int);
 
-/// Host memory of a fixed rank, which is not yet known to be valid.
-pub struct Strided<T, const RANK: usize> {
-    pointer: *const T,
-    shape: [usize; RANK],
-    strides: [isize; RANK],
+/// Matrices in host memory, which is not yet known to be valid or aligned.
+#[derive(Clone, Copy)]
+pub struct Stack<T> {
+    pub pointer: *const T,
+    /// The numbers of matrices, rows and columns.
+    pub shape: [usize; 3],
+    pub strides: [isize; 3],
 }
 
 impl<T> Vector<T> {
-    /// With a negative increment, index 0 is the element at the highest address.
-    pub fn of(self, len: usize) -> Strided<T, 1> {
+    /// The vector as one row. With a negative increment, index 0 is the element at the highest address.
+    pub fn row(self, len: usize) -> Stack<T> {
         let Self(lowest, increment) = self;
         let first = len.saturating_sub(1).wrapping_mul(increment.min(0).unsigned_abs() as usize);
-        Strided { pointer: lowest.wrapping_add(first), shape: [len], strides: [increment as isize] }
+        Stack { pointer: lowest.wrapping_add(first), shape: [1, 1, len], strides: [0, 0, increment as isize] }
+    }
+
+    pub fn column(self, len: usize) -> Stack<T> {
+        let Stack { pointer, strides: [.., step], .. } = self.row(len);
+        Stack { pointer, shape: [1, len, 1], strides: [0, step, 0] }
     }
 }
 
 impl<T> Matrix<T> {
-    /// The matrix that has `shape` after it has been transposed or not, unless the leading dimension is too small.
-    pub fn of(self, order: Order, transposed: bool, shape: [usize; 2]) -> Option<Strided<T, 2>> {
+    /// The matrix that has this shape after it has been transposed or not, unless the leading dimension is too small.
+    pub fn of(self, order: Order, transposed: bool, [rows, columns]: [usize; 2]) -> Option<Stack<T>> {
         let (pointer, leading) = (self.0, self.1 as isize);
         let (line, strides) = match (order == Order::RowMajor) != transposed {
-            true => (shape[1], [leading, 1]),
-            false => (shape[0], [1, leading]),
+            true => (columns, [0, leading, 1]),
+            false => (rows, [0, 1, leading]),
         };
-        (leading >= line.max(1) as isize).then_some(Strided { pointer, shape, strides })
+        (leading >= line as isize).then_some(Stack { pointer, shape: [1, rows, columns], strides })
     }
 }
 
-impl<T> Strided<T, 2> {
+impl<T> Stack<T> {
     /// `count` such matrices, `stride` elements apart.
-    pub fn stacked(self, count: usize, stride: c_int) -> Strided<T, 3> {
-        let Self { pointer, shape: [rows, columns], strides: [down, along] } = self;
-        Strided { pointer, shape: [count, rows, columns], strides: [stride as isize, down, along] }
-    }
-}
-
-impl<T: Real, const RANK: usize> Strided<T, RANK> {
-    /// The same with an extent of 0 on one axis, so that nothing is asked of the pointer.
-    pub fn emptied(mut self, axis: usize) -> Self {
-        self.shape[axis] = 0;
+    pub fn repeated(mut self, count: usize, stride: c_int) -> Self {
+        (self.shape[0], self.strides[0]) = (count, stride as isize);
         self
     }
 
@@ -99,20 +99,13 @@ impl<T: Real, const RANK: usize> Strided<T, RANK> {
         Layout::new(&self.shape, &self.strides).is_ok_and(|layout| layout.may_overlap_itself())
     }
 
-    /// # Safety
-    ///
-    /// The elements are valid while the view is used.
-    pub unsafe fn view<'a>(&self) -> Result<View<'a>> {
-        // SAFETY: the caller's promise.
-        unsafe { View::from_raw_parts(&Device::cpu(), self.pointer.cast(), T::DTYPE, &self.shape, &self.strides) }
-    }
-
-    /// # Safety
-    ///
-    /// The elements are valid and writable while the view is used.
-    pub unsafe fn view_mut<'a>(&self) -> Result<ViewMut<'a>> {
-        let pointer = self.pointer.cast_mut().cast();
-        // SAFETY: the caller's promise.
-        unsafe { ViewMut::from_raw_parts(&Device::cpu(), pointer, T::DTYPE, &self.shape, &self.strides) }
+    /// Whether its first element is surely one of `other`'s: the first, or any if that is one matrix without gaps.
+    /// BLAS forbids such overlap with an output, but it is cheap to see, and a planned call allows for it.
+    #[inline(always)]
+    pub fn begins_within(&self, other: &Self) -> bool {
+        let ([_, rows, columns], [_, down, across]) = (other.shape, other.strides);
+        let offset = self.pointer.addr().wrapping_sub(other.pointer.addr()) / size_of::<T>();
+        let last = (rows as isize - 1) * down + (columns as isize - 1) * across;
+        offset < rows * columns && (offset == 0 || last + 1 == (rows * columns) as isize)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use anystride::Error;
 use anystride_core::{fail, within};
@@ -29,9 +30,17 @@ pub enum Names {
 }
 
 /// Runs a routine. An illegal argument goes to the process's handler if it has one; any other failure, to stderr.
+#[inline(always)]
 pub fn call(names: Names, symbol: &str, routine: impl FnOnce() -> Result<(), Failure>) {
+    let outcome = catch_unwind(AssertUnwindSafe(routine));
+    // Forgetting a success spares the call that would drop it.
+    if matches!(outcome, Ok(Ok(()))) { std::mem::forget(outcome) } else { report(names, symbol, outcome) }
+}
+
+#[cold]
+fn report(names: Names, symbol: &str, outcome: std::thread::Result<Result<(), Failure>>) {
     let mut illegal = None;
-    let status = guarded(|| match routine() {
+    let status = guarded(|| match outcome.unwrap_or_else(|panic| resume_unwind(panic)) {
         Ok(()) => Ok(()),
         Err(Failure::Library(cause)) => Err(within(symbol, cause)),
         Err(Failure::Argument(position)) => {

@@ -4,10 +4,8 @@
 
 use std::ffi::c_int;
 
-use anystride::internal::write_checked;
-use anystride::{InPlace, ViewMut, add, addmv, addr, baddbmm, einsum};
-
 use super::arguments::{Matrix, Order, Real, Vector};
+use super::product::Product;
 use super::report::Failure::{self, Argument};
 
 pub type Outcome = Result<(), Failure>;
@@ -20,54 +18,57 @@ fn moving<T>(vector: Vector<T>, position: c_int) -> Result<Vector<T>, Failure> {
     if vector.1 == 0 { Err(Argument(position)) } else { Ok(vector) }
 }
 
+#[inline(always)]
 pub unsafe fn dot<T: Real>(n: c_int, x: Vector<T>, y: Vector<T>, sum: &mut T) -> Outcome {
     let n = n.max(0) as usize;
-    // SAFETY: BLAS's contract.
-    let op = unsafe { anystride::dot(x.of(n).view()?, y.of(n).view()?) };
-    Ok(op.write_to(ViewMut::from_slice(std::slice::from_mut(sum), &[], &[], 0)?)?)
-}
-
-pub unsafe fn axpy<T: Real>(n: c_int, alpha: T, x: Vector<T>, y: Vector<T>) -> Outcome {
-    if n <= 0 || alpha == T::from(0.0) {
+    if n == 0 {
+        *sum = T::ZERO;
         return Ok(());
     }
+    let stacks = [x.row(n), y.column(n), Vector((&raw mut *sum).cast_const(), 1).row(1)];
     // SAFETY: BLAS's contract.
-    unsafe {
-        let x = x.of(n as usize).view()?;
-        if y.1 == 0 {
-            // With no increment, every term goes into y's one element.
-            write_checked(&einsum("i->", [x]).alpha(alpha).plus(InPlace), &mut y.of(1).view_mut()?.select(0, 0)?)?;
-        } else {
-            write_checked(&add(InPlace, x).alpha(alpha), &mut y.of(n as usize).view_mut()?)?;
-        }
-    }
-    Ok(())
+    Ok(unsafe { Product { scalars: [T::ONE, T::ZERO], stacks }.run() }?)
 }
 
+#[inline(always)]
+pub unsafe fn axpy<T: Real>(n: c_int, alpha: T, x: Vector<T>, y: Vector<T>) -> Outcome {
+    if n <= 0 || alpha == T::ZERO {
+        return Ok(());
+    }
+    let (n, one) = (n as usize, T::ONE);
+    let product = if y.1 == 0 {
+        // With no increment, every term goes into y's one element.
+        Product { scalars: [alpha, one], stacks: [Vector(&raw const one, 0).row(n), x.column(n), y.row(1)] }
+    } else {
+        Product { scalars: [one; 2], stacks: [Vector(&raw const alpha, 0).row(1), x.row(n), y.row(n)] }
+    };
+    // SAFETY: BLAS's contract.
+    Ok(unsafe { product.run() }?)
+}
+
+#[inline(always)]
 pub unsafe fn gemv<T: Real>(
     order: Option<Order>,
     transposed: Option<bool>,
     [m, n]: [c_int; 2],
-    [alpha, beta]: [T; 2],
+    scalars: [T; 2],
     a: Matrix<T>,
     [x, y]: [Vector<T>; 2],
 ) -> Outcome {
     let (order, transposed) = (order.ok_or(Argument(1))?, transposed.ok_or(Argument(2))?);
     let (m, n) = (size(m, 3)?, size(n, 4)?);
     let [rows, columns] = if transposed { [n, m] } else { [m, n] };
-    let mut a = a.of(order, transposed, [rows, columns]).ok_or(Argument(7))?;
-    let (mut x, y) = (moving(x, 9)?.of(columns), moving(y, 12)?.of(rows));
+    let a = a.of(order, transposed, [rows, columns]).filter(|_| a.1 > 0).ok_or(Argument(7))?;
+    let stacks = [a, moving(x, 9)?.column(columns), moving(y, 12)?.column(rows)];
     // Unlike addmv, BLAS leaves y unscaled after an empty sum.
-    if m == 0 || n == 0 || [alpha, beta] == [0.0, 1.0].map(T::from) {
+    if m == 0 || n == 0 || scalars == [T::ZERO, T::ONE] {
         return Ok(());
     }
-    if alpha == T::from(0.0) {
-        (a, x) = (a.emptied(1), x.emptied(0));
-    }
     // SAFETY: BLAS's contract.
-    Ok(unsafe { write_checked(&addmv(InPlace, a.view()?, x.view()?).alpha(alpha).beta(beta), &mut y.view_mut()?) }?)
+    Ok(unsafe { Product { scalars, stacks }.run() }?)
 }
 
+#[inline(always)]
 pub unsafe fn ger<T: Real>(
     order: Option<Order>,
     [m, n]: [c_int; 2],
@@ -76,13 +77,13 @@ pub unsafe fn ger<T: Real>(
     a: Matrix<T>,
 ) -> Outcome {
     let (order, m, n) = (order.ok_or(Argument(1))?, size(m, 2)?, size(n, 3)?);
-    let (x, y) = (moving(x, 6)?.of(m), moving(y, 8)?.of(n));
-    let a = a.of(order, false, [m, n]).ok_or(Argument(10))?;
-    if m == 0 || n == 0 || alpha == T::from(0.0) {
+    let (x, y) = (moving(x, 6)?.column(m), moving(y, 8)?.row(n));
+    let a = a.of(order, false, [m, n]).filter(|_| a.1 > 0).ok_or(Argument(10))?;
+    if m == 0 || n == 0 || alpha == T::ZERO {
         return Ok(());
     }
     // SAFETY: BLAS's contract.
-    Ok(unsafe { write_checked(&addr(InPlace, x.view()?, y.view()?).alpha(alpha), &mut a.view_mut()?) }?)
+    Ok(unsafe { Product { scalars: [alpha, T::ONE], stacks: [x, y, a] }.run() }?)
 }
 
 /// The arguments that `gemm_batch_strided` adds to `gemm`.
@@ -93,11 +94,12 @@ pub struct Batch {
     pub strides: [c_int; 3],
 }
 
+#[inline(always)]
 pub unsafe fn gemm<T: Real>(
     order: Option<Order>,
     [trans_a, trans_b]: [Option<bool>; 2],
     [m, n, k]: [c_int; 3],
-    [alpha, beta]: [T; 2],
+    scalars: [T; 2],
     [a, b, c]: [Matrix<T>; 3],
     batch: Option<Batch>,
 ) -> Outcome {
@@ -110,18 +112,14 @@ pub unsafe fn gemm<T: Real>(
     let c = c.of(order, false, [m, n]).ok_or(Argument(ldc))?;
     let Batch { count, strides } = batch.unwrap_or(Batch { count: 1, strides: [0; 3] });
     let count = size(count, 18)?;
-    let (mut a, mut b, c) = (a.stacked(count, strides[0]), b.stacked(count, strides[1]), c.stacked(count, strides[2]));
-
-    let value_is_absent = k == 0 || alpha == T::from(0.0);
-    if m == 0 || n == 0 || count == 0 || (value_is_absent && beta == T::from(1.0)) {
+    let (a, b, c) = (a.repeated(count, strides[0]), b.repeated(count, strides[1]), c.repeated(count, strides[2]));
+    let [alpha, beta] = scalars;
+    if m == 0 || n == 0 || count == 0 || ((k == 0 || alpha == T::ZERO) && beta == T::ONE) {
         return Ok(());
-    }
-    if value_is_absent {
-        (a, b) = (a.emptied(2), b.emptied(1));
     }
     if count > 1 && c.may_overlap_itself() {
         return Err(Argument(17));
     }
     // SAFETY: BLAS's contract.
-    Ok(unsafe { write_checked(&baddbmm(InPlace, a.view()?, b.view()?).alpha(alpha).beta(beta), &mut c.view_mut()?) }?)
+    Ok(unsafe { Product { scalars, stacks: [a, b, c] }.run() }?)
 }
