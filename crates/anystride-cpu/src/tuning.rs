@@ -171,7 +171,7 @@ pub const STAGED_DOTS: usize = 16 << 10;
 /// The most rows and columns of the output in one task.
 pub const DOT_TASK_ROWS: usize = 16;
 pub const DOT_TASK_COLUMNS: usize = 384;
-/// The fewest terms between two that share a cache line, for split-K along their mode: whole lines, against scratch.
+/// The fewest terms in a part, for split-K along one mode: whole cache lines, against the scratch for the parts.
 pub const CROSSED_TERMS: usize = 32;
 
 // The packed and skinny plans.

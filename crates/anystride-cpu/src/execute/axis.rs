@@ -69,7 +69,8 @@ impl Axis {
     /// The pieces of a range that each lie within one run: their place in the range, and their start's offset.
     pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, isize)> {
         let mut index: SmallVec<[usize; 8]> = self.positions(range.start).collect();
-        let (mut offset, mut done) = (self.offset(range.start), 0);
+        let mut offset: isize = index.iter().zip(&self.0).map(|(&i, step)| i as isize * step.stride).sum();
+        let mut done = 0;
         std::iter::from_fn(move || {
             let piece = (done..range.len().min(done + self.run() - index[0]), offset);
             done = piece.0.end;

@@ -141,5 +141,11 @@ pub fn offsets(modes: &[Mode], mut index: usize) -> PerOperand<isize> {
 
 /// Cuts a range into pieces of `size` and a shorter last one.
 pub fn blocks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
+    // Unlike `step_by`, this does not divide.
+    let mut start = range.start;
+    std::iter::from_fn(move || {
+        let block = start..range.end.min(start + size);
+        start = block.end;
+        (!block.is_empty()).then_some(block)
+    })
 }

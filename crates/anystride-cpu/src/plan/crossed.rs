@@ -1,13 +1,13 @@
 //! Plans for sums whose inputs run fastest along different summed modes, as in the trace of a product.
 //!
 //! Taken in either order, such a sum would use one element of each cache line of the other input. So it goes by split-K,
-//! with a part for each step of `b`'s fastest mode. Neighbouring parts then share lines, and are staged together.
+//! with a part for each step of the shorter of those modes. Neighbouring parts then share lines, and are staged together.
 
 use anystride_core::{Mode, Operand, PartOrder, Problem, SplitK, count};
 
 use super::{Candidate, Method, best};
 use crate::machine::Target;
-use crate::tuning::{CROSSED_TERMS, DENSE_RUN, SPLIT_COST};
+use crate::tuning::{CROSSED_TERMS, SPLIT_COST};
 
 pub(super) fn candidate(problem: &Problem, target: &Target) -> Option<Candidate> {
     let finest = |operand| {
@@ -15,8 +15,9 @@ pub(super) fn candidate(problem: &Problem, target: &Target) -> Option<Candidate>
         let stride = moving.map(|mode| mode.stride(operand).unsigned_abs()).min()?;
         problem.k.iter().position(|mode| mode.stride(operand).unsigned_abs() == stride)
     };
-    let (of_a, mode) = (finest(Operand::A)?, finest(Operand::B)?);
-    if mode <= of_a || count(&problem.k[..mode]) < CROSSED_TERMS || problem.k[mode].extent < DENSE_RUN {
+    let (of_a, of_b) = (finest(Operand::A)?, finest(Operand::B)?);
+    let mode = if problem.k[of_a].extent < problem.k[of_b].extent { of_a } else { of_b };
+    if of_a == of_b || count(&problem.k) / problem.k[mode].extent < CROSSED_TERMS {
         return None;
     }
     let SplitK { partial, total } = split(problem, mode);

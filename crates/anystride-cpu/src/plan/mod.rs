@@ -132,7 +132,7 @@ impl fmt::Display for Plan {
             Method::Map => write!(f, "tiles of {rows}×{columns}")?,
             Method::Single => write!(f, "extents compiled in")?,
             Method::Tiny => write!(f, "extents compiled in, {rows} rows at a time")?,
-            Method::Crossed { .. } => write!(f, "a part of k for each step of b's fastest mode")?,
+            Method::Crossed { .. } => write!(f, "a part of k for each step of an input's fastest mode")?,
             Method::Small { staged } => write!(f, "{rows} at a time, {}", if staged { "staged" } else { "in place" })?,
             Method::Reduce(_) | Method::Skinny | Method::Packed(_) => write!(f, "blocks of {rows}×{columns}×{depth}")?,
         }

@@ -38,7 +38,7 @@ fn product(dtype: DType, equation: &str, extents: [usize; 4]) -> Problem {
     normalise(Formula::plain(Value::Product, dtype, dtype), Alpha::One, &kept, &summed).unwrap().unwrap().0
 }
 
-const KINDS: [(&str, [usize; 4], &str); 13] = [
+const KINDS: [(&str, [usize; 4], &str); 14] = [
     ("mk,kn>mn", [1, 900, 1100, 700], "packed"),
     ("km,nk>mn", [1, 900, 1100, 700], "packed"),
     ("km,kn>mn", [1, 40, 40, 300_000], "packed"),
@@ -50,6 +50,7 @@ const KINDS: [(&str, [usize; 4], &str); 13] = [
     ("mk,nk>mn", [1, 3, 5000, 3000], "reduce"),
     ("k,k>", [1, 1, 1, 1 << 30], "reduce"),
     ("bk,bk>b", [5000, 1, 1, 3000], "reduce"),
+    ("bk,kb>", [3000, 1, 1, 2000], "reduce"),
     ("kb,kb>b", [5000, 1, 1, 3000], "map"),
     ("m,n>mn", [1, 900, 1100, 1], "map"),
 ];
@@ -99,4 +100,14 @@ fn blocks_are_bounded_by_the_cache_not_by_the_operands() {
 #[test]
 fn a_small_call_does_not_ask_for_threads() {
     plan(&product(DType::F32, "mk,nk>mn", [1, 40, 40, 40]), &AVX2, &|| panic!("asked for threads"), None);
+}
+
+#[test]
+fn short_sums_and_crossed_sums_get_their_own_loops() {
+    let method = |equation, extents| plan(&product(DType::F32, equation, extents), &AVX2, &|| 4, None).method;
+    assert_eq!(method("bk,bk>b", [100_000, 1, 1, 3]), Method::Tiny);
+    assert_eq!(method("mk,bkn>bmn", [100_000, 2, 2, 2]), Method::Tiny);
+    for (rows, columns) in [(1000, 1000), (12, 100_000), (100_000, 12)] {
+        assert!(matches!(method("bk,kb>", [rows, 1, 1, columns]), Method::Crossed { .. }));
+    }
 }
