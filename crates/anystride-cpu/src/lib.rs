@@ -15,8 +15,8 @@ mod queue;
 mod threads;
 mod tuning;
 
-pub use memory::{Allocation, Charge, one, set_limit, trim, usage};
 pub use execute::Gemm;
 pub use kernels::{Accumulator, Matrix};
+pub use memory::{Allocation, Charge, one, set_limit, trim, usage};
 pub use plan::{PLANS, Plan};
 pub use queue::Queue;

@@ -178,6 +178,8 @@ pub const CROSSED_TERMS: usize = 32;
 
 /// The most terms in one block of k, where so few columns leave room in L2 for more.
 pub const MOST_DEPTH: usize = 4096;
+/// The same where `a` is packed or spread out: less overhead, against strips that leave L1.
+pub const MOST_PACKED_DEPTH: usize = 256;
 /// The widest stride of `a` along k at which such long strips are still read where they lie.
 pub const NEAR_TERMS: usize = 2;
 /// A task of this many bands is halved freely, as is one of this many tiles across: more tasks, against packing again.

@@ -60,7 +60,7 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
     } else if !packs.a && term.a.unsigned_abs() <= NEAR_TERMS {
         (resident / size / n).clamp(usual_depth, MOST_DEPTH)
     } else {
-        usual_depth * terms_in_one
+        (resident / size / n).min(MOST_PACKED_DEPTH).max(usual_depth) * terms_in_one
     };
     let depth = even(k, most_depth, LEAST_DEPTH);
     // With one block of k no sums are kept, and a thread packs `b` once for all its tasks.
