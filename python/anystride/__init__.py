@@ -19,14 +19,16 @@ dtype
     narrow integers.
 
 `enable` puts these kernels under unchanged PyTorch, CuPy and JAX code, and `anystride.dask` runs them on a cluster.
+`anystride.torch` and `anystride.jax` have products with gradients.
 """
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from ._einsum import einsum, einsum_path, explain
 from ._maps import abs, abs_backward, add, copy
 from ._native import __version__ as __version__
-from ._products import add_product, addbmm, addmm, addmv, addr, baddbmm, dot, einsum, matmul
+from ._products import add_product, addbmm, addmm, addmv, addr, baddbmm, dot, matmul, vdot
 from ._switch import disable, enable, enabled, report
 from ._tensordot import tensordot, transpose
 
@@ -44,21 +46,25 @@ __all__ = [
     "disable",
     "dot",
     "einsum",
+    "einsum_path",
     "enable",
     "enabled",
+    "explain",
     "matmul",
     "report",
     "tensordot",
     "transpose",
+    "vdot",
 ]
 
 if _TYPE_CHECKING:
     from . import dask as dask
+    from . import jax as jax
     from . import torch as torch
 else:
 
     def __getattr__(name: str) -> object:
-        """Imports `anystride.torch` and `anystride.dask`, and their libraries, when they are first used."""
-        if name in ("dask", "torch"):
+        """Imports the modules for PyTorch, JAX and Dask, and those libraries, when they are first used."""
+        if name in ("dask", "jax", "torch"):
             return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,25 +2,18 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ._dtypes import ACCUMULATORS, name_of
 from ._libraries import BY_TYPE
 from ._libraries.base import Library
 from ._libraries.interface import CudaArray, read_interface
-from ._native import compute
-
-if TYPE_CHECKING:
-    from ._native import _Request
+from ._native import Request, compute
 
 _PYTHON_NUMBERS = (bool, int, float)
-#: Where the addend stands among the operands of each product that has one.
-_ADDEND_AT = {"einsum with an addend": -1} | dict.fromkeys(
-    ("addmm", "addmv", "addr", "addbmm", "baddbmm", "add_product"), 0
-)
 
 
-def run(request: "_Request", operands: Sequence[Any], out: Any) -> Any:
+def run(request: Request, operands: Sequence[Any], out: Any) -> Any:
     """Runs a request in the library of `out`, or else of the first operand that is not a Python number."""
     lead = operands[0] if out is None else out
     if type(lead) is CudaArray and out is None:
@@ -31,7 +24,7 @@ def run(request: "_Request", operands: Sequence[Any], out: Any) -> Any:
             result = run(request, operands, target)
             return out if result is target else result
         if out is not None:
-            raise TypeError(f"{request[0]}: out is a {type(out).__name__}; it must be an array")
+            raise TypeError(f"{request.operation}: out is a {type(out).__name__}; it must be an array")
         return run(request, _as_arrays(request, operands, None), None)
 
     lent, wait = [], library.waits
@@ -48,10 +41,10 @@ def run(request: "_Request", operands: Sequence[Any], out: Any) -> Any:
     if out is None:
         return compute(library.home, request, lead, lent, None, wait)
     stand_in = library.stand_in(out)
-    if stand_in is None:
-        compute(library.home, request, lead, lent, library.lend_output(out), wait)
-    else:
-        compute(library.home, request, lead, lent, library.lend_output(stand_in), wait)
+    text = compute(library.home, request, lead, lent, library.lend_output(out if stand_in is None else stand_in), wait)
+    if text is not None:  # The request was only to explain.
+        return text
+    if stand_in is not None:
         out[...] = stand_in
     return out
 
@@ -66,7 +59,7 @@ def as_array(x: Any) -> tuple[Any, Library]:
     return x, library
 
 
-def _as_arrays(request: "_Request", operands: Sequence[Any], out: Any) -> list[Any]:
+def _as_arrays(request: Request, operands: Sequence[Any], out: Any) -> list[Any]:
     """Converts as NumPy 2 does: a Python number takes the dtype of the arrays beside it, if it is of their kind."""
     converted = [x if type(x) in _PYTHON_NUMBERS else as_array(x)[0] for x in operands]
     arrays = [x for x in converted if type(x) not in _PYTHON_NUMBERS]
@@ -75,10 +68,10 @@ def _as_arrays(request: "_Request", operands: Sequence[Any], out: Any) -> list[A
 
         return [numpy.asarray(x, numpy.result_type(*converted)) for x in converted]
     models = [arrays[0]] * len(converted)
-    if (at := _ADDEND_AT.get(request[0])) is not None:
+    if (at := request.addend_at) is not None:
         # An addend may be wider than the factors, so it is no model for them, nor they for it if the result is wide.
         if type(converted[at]) in _PYTHON_NUMBERS:
-            models[at] = _as_wide_as_result(arrays[0], request[6], out)
+            models[at] = _as_wide_as_result(arrays[0], request.dtype, out)
         elif at == 0 and len(arrays) > 1:
             models = [arrays[1]] * len(converted)
     return [_number_beside(model, x) if type(x) in _PYTHON_NUMBERS else x for model, x in zip(models, converted)]

@@ -2,6 +2,7 @@
 
 from ._call import run
 from ._dtypes import name_of
+from ._native import Request
 from ._types import Array, DType, Scalar
 
 
@@ -11,7 +12,7 @@ def add(t: Array, x: Array, *, beta: Scalar = 1, alpha: Scalar = 1, out: Array =
     >>> add([1, 2], [[10], [20]], beta=-1).tolist()
     [[9, 8], [19, 18]]
     """
-    return run(("add", None, alpha, beta, None, None, None), (t, x), out)
+    return run(Request("add", alpha=alpha, beta=beta), (t, x), out)
 
 
 def copy(x: Array, *, out: Array = None, dtype: DType = None) -> Array:
@@ -23,7 +24,8 @@ def copy(x: Array, *, out: Array = None, dtype: DType = None) -> Array:
     >>> copy([1.9, -1.9, 300.0], dtype="int8").tolist()
     [1, -1, 127]
     """
-    return run(("copy", None, None, None, None, None, None if dtype is None else name_of(dtype)), (x,), out)
+    dtype = None if dtype is None else name_of(dtype)
+    return run(Request("copy", dtype=dtype), (x,), out)
 
 
 def abs(x: Array, *, out: Array = None) -> Array:
@@ -32,7 +34,7 @@ def abs(x: Array, *, out: Array = None) -> Array:
     >>> abs([-2, 0, 3]).tolist()
     [2, 0, 3]
     """
-    return run(("abs", None, None, None, None, None, None), (x,), out)
+    return run(Request("abs"), (x,), out)
 
 
 def abs_backward(x: Array, grad: Array, *, out: Array = None) -> Array:
@@ -41,4 +43,4 @@ def abs_backward(x: Array, grad: Array, *, out: Array = None) -> Array:
     >>> abs_backward([-2, 0, 3], [5, 5, 5]).tolist()
     [-5, 0, 5]
     """
-    return run(("abs_backward", None, None, None, None, None, None), (x, grad), out)
+    return run(Request("abs_backward"), (x, grad), out)

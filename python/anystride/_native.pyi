@@ -1,10 +1,42 @@
-from collections.abc import Callable
-from typing import Any, TypeAlias, final
+from collections.abc import Callable, Sequence
+from typing import Any, final
 
 __version__: str
 
-# The name, equation, alpha, beta, activation, precision and dtype.
-_Request: TypeAlias = tuple[str, str | None, Any, Any, str | None, str | None, str | None]
+@final
+class Request:
+    def __new__(
+        cls,
+        operation: str,
+        *,
+        equation: str | None = None,
+        # The last operand is an addend, for an operation that has no `t`.
+        plus: bool = False,
+        alpha: Any = None,
+        beta: Any = None,
+        activation: str | None = None,
+        precision: str | None = None,
+        dtype: str | None = None,
+        path: Sequence[Sequence[int]] | None = None,
+        max_bytes: int | None = None,
+        # A new result is made with its axes in reverse, so that its transpose is column-major.
+        reversed_axes: bool = False,
+        # Nothing is computed, and the result is the text of the plan.
+        explain: bool = False,
+    ) -> Request: ...
+    @property
+    def operation(self) -> str: ...
+    @property
+    def dtype(self) -> str | None: ...
+    # Where a product's addend stands among the operands.
+    @property
+    def addend_at(self) -> int | None: ...
+
+@final
+class Order:
+    path: list[list[int]]
+    multiplies: float
+    description: str
 
 @final
 class Exchange:
@@ -35,4 +67,18 @@ def gpu_of(address: int) -> int: ...
 def wait_for(gpu: int, stream: int) -> None: ...
 def may_overlap_itself(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool: ...
 def command(arguments: list[str], /) -> int: ...
-def compute(home: Home, request: _Request, lead: Any, operands: list[Any], out: object, wait: bool, /) -> Any: ...
+def compute(home: Home, request: Request, lead: Any, operands: list[Any], out: object, wait: bool, /) -> Any: ...
+
+# The label of each axis of each operand, and the output's rank: it has the labels below that, in order.
+def label_axes(equation: str, shapes: Sequence[Sequence[int]]) -> tuple[list[list[int]], int]: ...
+def order(
+    equation: str,
+    shapes: Sequence[Sequence[int]],
+    *,
+    dtype: str = "f64",
+    path: Sequence[Sequence[int]] | None = None,
+    max_bytes: int | None = None,
+) -> Order: ...
+
+# A capsule with the function that XLA calls.
+def xla_handler(on_gpu: bool) -> object: ...

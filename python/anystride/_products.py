@@ -2,6 +2,7 @@
 
 from ._call import run
 from ._dtypes import name_of
+from ._native import Request
 from ._types import Activation, Array, DType, Precision, Scalar
 
 
@@ -23,7 +24,8 @@ def addmm(
     [[12, 24], [16, 28]]
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("addmm", None, alpha, beta, activation, precision, dtype), (t, a, b), out)
+    request = Request("addmm", alpha=alpha, beta=beta, activation=activation, precision=precision, dtype=dtype)
+    return run(request, (t, a, b), out)
 
 
 def addmv(
@@ -44,7 +46,8 @@ def addmv(
     [9, 9]
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("addmv", None, alpha, beta, activation, precision, dtype), (t, a, x), out)
+    request = Request("addmv", alpha=alpha, beta=beta, activation=activation, precision=precision, dtype=dtype)
+    return run(request, (t, a, x), out)
 
 
 def addr(
@@ -65,7 +68,8 @@ def addr(
     [[11, 21], [21, 41]]
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("addr", None, alpha, beta, activation, precision, dtype), (t, x, y), out)
+    request = Request("addr", alpha=alpha, beta=beta, activation=activation, precision=precision, dtype=dtype)
+    return run(request, (t, x, y), out)
 
 
 def baddbmm(
@@ -86,7 +90,8 @@ def baddbmm(
     [[[4]], [[15]]]
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("baddbmm", None, alpha, beta, activation, precision, dtype), (t, a, b), out)
+    request = Request("baddbmm", alpha=alpha, beta=beta, activation=activation, precision=precision, dtype=dtype)
+    return run(request, (t, a, b), out)
 
 
 def addbmm(
@@ -107,7 +112,8 @@ def addbmm(
     [[18]]
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("addbmm", None, alpha, beta, activation, precision, dtype), (t, a, b), out)
+    request = Request("addbmm", alpha=alpha, beta=beta, activation=activation, precision=precision, dtype=dtype)
+    return run(request, (t, a, b), out)
 
 
 def add_product(
@@ -128,7 +134,8 @@ def add_product(
     [31, 61]
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("add_product", None, alpha, beta, activation, precision, dtype), (t, a, b), out)
+    request = Request("add_product", alpha=alpha, beta=beta, activation=activation, precision=precision, dtype=dtype)
+    return run(request, (t, a, b), out)
 
 
 def matmul(
@@ -146,7 +153,7 @@ def matmul(
     [3, 7]
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("matmul", None, None, None, activation, precision, dtype), (a, b), out)
+    return run(Request("matmul", activation=activation, precision=precision, dtype=dtype), (a, b), out)
 
 
 def dot(
@@ -160,46 +167,20 @@ def dot(
 ) -> Array:
     """The sum of `a * b`, as a 0-d array of the accumulator's dtype.
 
-    The shapes may differ if they have equally many elements, which are paired in row-major order. For matrices this
-    is `numpy.vdot`, not `numpy.dot`.
+    The shapes may differ if they have equally many elements, which are paired in row-major order. So this is not
+    `numpy.dot`: for a product of matrices, use `matmul` or `tensordot`.
 
     >>> dot([[1, 2], [3, 4]], [1, 1, 1, 2]).item()
     14
     """
     dtype = None if dtype is None else name_of(dtype)
-    return run(("dot", None, None, None, activation, precision, dtype), (a, b), out)
+    return run(Request("dot", activation=activation, precision=precision, dtype=dtype), (a, b), out)
 
 
-def einsum(
-    equation: str,
-    *operands: Array,
-    out: Array = None,
-    alpha: Scalar = 1,
-    addend: Array = None,
-    beta: Scalar = 1,
-    activation: Activation | None = None,
-    precision: Precision = "full",
-    dtype: DType = None,
-) -> Array:
-    """`beta * addend + alpha * numpy.einsum(equation, *operands)`, always as a new array or in `out`.
+def vdot(a: Array, b: Array) -> Array:
+    """NumPy's `vdot`: the sum of `a * b` over all elements, paired in row-major order, in the operands' dtype.
 
-    Three or more operands are contracted in a good order. Unlike NumPy's, an ellipsis that is left out of the output
-    is summed.
-
-    >>> einsum("ik,jk->ij", [[1, 2], [3, 4]], [[1, 0], [1, 1]], addend=100).tolist()
-    [[101, 103], [103, 107]]
+    >>> vdot([[1, 2], [3, 4]], [1, 1, 1, 2]).item()
+    14
     """
-    check_einsum_arguments(equation, operands)
-    dtype = None if dtype is None else name_of(dtype)
-    if addend is not None:
-        name, operands = "einsum with an addend", (*operands, addend)
-        return run((name, equation, alpha, beta, activation, precision, dtype), operands, out)
-    return run(("einsum", equation, alpha, None if beta == 1 else beta, activation, precision, dtype), operands, out)
-
-
-def check_einsum_arguments(equation: object, operands: tuple[Array, ...]) -> None:
-    """Refuses the calls that cannot be put to the compiled module."""
-    if not isinstance(equation, str):
-        raise TypeError(f"einsum: the equation is a {type(equation).__name__}; it must be a string like 'ik,kj->ij'")
-    if not operands:
-        raise ValueError("einsum: there are no operands; it needs at least one")
+    return run(Request("vdot"), (a, b), None)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from ._call import as_array
+from ._einsum import einsum
 from ._equation import fresh_labels
-from ._products import einsum
 from ._types import Activation, Array, DType, Precision
 
 Axes: TypeAlias = int | Sequence[int | Sequence[int]]

@@ -6,6 +6,8 @@ from typing import Any, Literal, SupportsFloat, TypeAlias
 Array: TypeAlias = Any
 #: A PyTorch dtype, "bfloat16", or anything that NumPy takes as a dtype.
 DType: TypeAlias = Any
+#: A bool, the name of one of NumPy's or opt_einsum's searches, a path in either's form, or an opt_einsum optimizer.
+Optimize: TypeAlias = Any
 Scalar: TypeAlias = SupportsFloat
 Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh"]
 Precision: TypeAlias = Literal["full", "ieee", "tf32"]

@@ -5,7 +5,6 @@ a time, so no task needs more than a few blocks of memory. Every worker must hav
 """
 
 import math
-import string
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,10 +13,10 @@ import dask.array
 import numpy
 from dask.array.utils import meta_from_array
 
-from . import _maps, _products
-from ._equation import spell_out
+from . import _einsum, _maps, _products
+from ._equation import Terms, in_pairs, matmul_equation, spell_out, split_arguments
 from ._tensordot import Axes, tensordot_equation
-from ._types import Array, DType, Precision
+from ._types import Array, DType, Optimize, Precision
 
 __all__ = ["einsum", "matmul", "tensordot"]
 
@@ -25,29 +24,32 @@ __all__ = ["einsum", "matmul", "tensordot"]
 _FAN_IN = 4
 
 
-def einsum(equation: str, *operands: Array, precision: Precision = "full", dtype: DType = None) -> Array:
+def einsum(
+    equation: Any, *operands: Array, precision: Precision = "full", dtype: DType = None, optimize: Optimize = True
+) -> Array:
     """`anystride.einsum` for Dask arrays. Three or more operands are contracted in pairs, in a good order.
 
     >>> x = dask.array.arange(4, chunks=2)
     >>> einsum("i,j->j", x, x).compute().tolist()
     [0, 6, 12, 18]
     """
-    _products.check_einsum_arguments(equation, operands)
+    equation, operands = split_arguments(equation, operands)
     arrays = _as_dask("einsum", operands)
-    # A call on single elements checks the equation, the ranks, the dtypes and the options.
-    single = [numpy.zeros((1,) * x.ndim, x.dtype) for x in arrays]
-    result = _products.einsum(equation, *single, precision=precision, dtype=dtype).dtype
-    terms, output = spell_out(equation, [x.ndim for x in arrays])
-    factors = _without_broadcast_axes([_Factor(*pair) for pair in zip(terms, arrays)])
-
+    terms = spell_out(equation, [x.shape for x in arrays])
+    # A call on single elements checks the dtypes and the options.
+    single = [numpy.zeros((), x.dtype) for x in arrays]
+    result = _einsum.einsum("," * (len(single) - 1), *single, precision=precision, dtype=dtype).dtype
     wide = _products.dot(single[0], single[0]).dtype
-    *early, last = _contraction_order(factors, output)
-    for step in early:
-        pair = [factors.pop(i) for i in sorted(step, reverse=True)]
-        needed = output + "".join(factor.labels for factor in factors)
-        kept = "".join(label for label in _distinct(pair) if label in needed)
-        factors.append(_Factor(kept, _contract(pair, kept, wide, wide, precision)))
-    return _contract([factors[i] for i in last], output, wide, result, precision)
+    if single[0].dtype != numpy.float32 and precision == "tf32":  # It is not for the intermediates of half types.
+        precision = "full"
+
+    def contract(step: Terms, pair: list[Any], is_last: bool) -> Any:
+        factors = [_Factor(labels, x) for labels, x in zip(step.inputs, pair)]
+        return _contract(factors, step.output, wide, result if is_last else wide, precision)
+
+    path = _einsum.given_path(optimize, equation, [x.shape for x in arrays])
+    terms, arrays = _without_broadcast_axes(terms, arrays)
+    return in_pairs(terms, arrays, [x.shape for x in arrays], path, contract)
 
 
 def matmul(a: Array, b: Array, *, precision: Precision = "full", dtype: DType = None) -> Array:
@@ -58,13 +60,7 @@ def matmul(a: Array, b: Array, *, precision: Precision = "full", dtype: DType = 
     [[6.0, 6.0], [6.0, 6.0]]
     """
     a, b = _as_dask("matmul", (a, b))
-    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
-        raise ValueError(
-            f"matmul: a is {list(a.shape)} and b is {list(b.shape)}; a's last extent must equal b's last but one, or "
-            "b's only one"
-        )
-    m, n = "m" * (a.ndim > 1), "n" * (b.ndim > 1)
-    return einsum(f"...{m}k,...k{n}->...{m}{n}", a, b, precision=precision, dtype=dtype)
+    return einsum(matmul_equation(a.shape, b.shape), a, b, precision=precision, dtype=dtype)
 
 
 def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision = "full", dtype: DType = None) -> Array:
@@ -94,38 +90,15 @@ def _distinct(factors: Sequence[_Factor]) -> str:
     return "".join(dict.fromkeys(label for factor in factors for label in factor.labels))
 
 
-def _equation(factors: Sequence[_Factor], output: str) -> str:
-    return f"{','.join(factor.labels for factor in factors)}->{output}"
-
-
-def _without_broadcast_axes(factors: Sequence[_Factor]) -> list[_Factor]:
-    """Checks the extents, and drops each axis of extent 1 whose label is longer in another operand."""
-    extents: dict[str, int] = {}
-    for labels, x in factors:
-        own = dict(zip(labels, x.shape))
-        for label, extent in zip(labels, x.shape):
-            known = extents.get(label, 1)
-            if extent != own[label] or (extent != known and 1 not in (extent, known)):
-                shapes = " and ".join(f"{factor.labels} is {list(factor.array.shape)}" for factor in factors)
-                raise ValueError(f"einsum: {shapes}; the extents of {label} must be equal, or 1 in a whole operand")
-            extents[label] = known if extent == 1 else extent
-    trimmed = []
-    for labels, x in factors:
+def _without_broadcast_axes(terms: Terms, arrays: Sequence[Any]) -> tuple[Terms, list[Any]]:
+    """Drops each axis of extent 1 whose label has another extent in another operand."""
+    extents = terms.extents(x.shape for x in arrays)
+    inputs, views = [], []
+    for labels, x in zip(terms.inputs, arrays):
         full = [extent == extents[label] for label, extent in zip(labels, x.shape)]
-        view = x if all(full) else x[tuple(slice(None) if keep else 0 for keep in full)]
-        trimmed.append(_Factor("".join(label for label, keep in zip(labels, full) if keep), view))
-    return trimmed
-
-
-def _contraction_order(factors: Sequence[_Factor], output: str) -> Any:
-    """The positions that each step takes out of the list of factors, before it appends its result."""
-    if len(factors) < 3:
-        return [range(len(factors))]
-    ascii_only = str.maketrans(dict(zip(_distinct(factors), string.ascii_letters)))
-    equation = _equation(factors, output).translate(ascii_only)
-    shapes = [numpy.broadcast_to(0, factor.array.shape) for factor in factors]
-    # Intermediates are in blocks, so their size needs no limit.
-    return numpy.einsum_path(equation, *shapes, optimize=("greedy", 1 << 62))[0][1:]
+        views.append(x if all(full) else x[tuple(slice(None) if keep else 0 for keep in full)])
+        inputs.append("".join(label for label, keep in zip(labels, full) if keep))
+    return Terms(tuple(inputs), terms.output), views
 
 
 def _contract(factors: Sequence[_Factor], output: str, wide: Any, result: Any, precision: Precision) -> Any:
@@ -141,7 +114,7 @@ def _contract(factors: Sequence[_Factor], output: str, wide: Any, result: Any, p
 
     # Each summed label stays as an axis with one element for each of its blocks.
     sums = dask.array.blockwise(
-        partial(_multiply, _equation(factors, output), len(summed), precision, dtype),
+        partial(_multiply, str(Terms(tuple(f.labels for f in factors), output)), len(summed), precision, dtype),
         output + summed,
         *(item for factor, x in zip(factors, arrays) for item in (x, factor.labels)),
         adjust_chunks=dict.fromkeys(summed, 1),
@@ -183,7 +156,7 @@ def _deepest(arrays: Sequence[Any]) -> Any:
 def _multiply(equation: str, spare_axes: int, precision: Precision, dtype: Any, *blocks: Any) -> Any:
     if any(x.dtype == dtype for x in blocks):  # Beside an intermediate, an operand must be widened to match.
         blocks = tuple(x if x.dtype == dtype else _maps.copy(x, dtype=dtype) for x in blocks)
-    product = _products.einsum(equation, *blocks, precision=precision, dtype=dtype)
+    product = _einsum.einsum(equation, *blocks, precision=precision, dtype=dtype)
     return product.reshape(product.shape + (1,) * spare_axes)
 
 

@@ -174,7 +174,7 @@ INTEGERS = X.astype(np.int8)
         (ValueError, "precision.*'ieee'", lambda: anystride.matmul(X, X, precision="high")),
         (ValueError, "einsum", lambda: anystride.einsum("ij->k", X)),
         (ValueError, "einsum.*operands", lambda: anystride.einsum("ij")),
-        (TypeError, "equation", lambda: anystride.einsum(X, [0, 1])),
+        (TypeError, "equation", lambda: anystride.einsum(X, "ij")),
         (ValueError, "beta", lambda: anystride.einsum("ij", X, beta=2)),
         (ValueError, "tensordot.*same extents", lambda: anystride.tensordot(X, X[:1], 1)),
         (ValueError, "tensordot.*distinct", lambda: anystride.tensordot(X, X, 3)),

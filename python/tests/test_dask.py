@@ -81,8 +81,8 @@ X = da.ones((4, 4), chunks=2)
     ("error", "message", "call"),
     [
         (ValueError, r"matmul.*\[4, 4\].*\[1, 4\]", lambda: anystride.dask.matmul(X, X[:1])),
-        (ValueError, "extents of j", lambda: anystride.dask.einsum("ij,jk", X, X[:3])),
-        (ValueError, "extents of i", lambda: anystride.dask.einsum("ii", X[:1])),
+        (ValueError, "extents of label `j`", lambda: anystride.dask.einsum("ij,jk", X, X[:3])),
+        (ValueError, "label `i` takes a diagonal", lambda: anystride.dask.einsum("ii", X[:1])),
         (ValueError, "einsum", lambda: anystride.dask.einsum("i,j", X, X)),
         (TypeError, "f64.*f32", lambda: anystride.dask.matmul(X, X.astype("float32"))),
         (ValueError, "compute_chunk_sizes", lambda: anystride.dask.matmul(X[X[:, 0] > 0], X)),
@@ -104,3 +104,16 @@ def test_cupy_chunks_stay_on_the_gpu():
         computed = result.compute(scheduler="threads")
         assert isinstance(result._meta, cupy.ndarray) and isinstance(computed, cupy.ndarray)
         assert_equal(computed, np.einsum(equation, *[x.astype(np.int64)] * operands).astype(np.float16))
+
+
+def test_a_long_chain_in_the_integer_form_is_right():
+    step = da.from_array(np.array([[1, 1], [0, 1]]))
+    arguments = [x for i in range(60) for x in (step, [i, i + 1])]
+    check(anystride.dask.einsum(*arguments), [[1, 60], [0, 1]], np.int64)
+
+
+def test_a_given_path_is_followed():
+    x, v = da.ones((4, 4), chunks=1), da.ones(4, chunks=1)
+    results = [anystride.dask.einsum("ij,jk,k", x, x, v, optimize=[first, (0, 1)]) for first in [(0, 1), (1, 2)]]
+    assert len(results[0].dask) > len(results[1].dask)
+    check(results[0], [16] * 4, np.float64)

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
-MODULES = ["_equation", "_maps", "_products", "_switch", "_tensordot", "dask", "torch._einsum", "torch._override"]
+MODULES = [
+    *("_einsum", "_equation", "_maps", "_products", "_tensordot", "dask"),
+    *("jax._functions", "torch._functions", "_switch"),
+]
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -15,7 +18,8 @@ def test_the_docstrings_examples_run(name):
     assert outcome.attempted and not outcome.failed
 
 
-def test_the_manuals_examples_run():
-    text = (Path(__file__).parents[2] / "docs/python.md").read_text().replace("```", "")
-    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0))
+@pytest.mark.parametrize("page", ["einsum.md", "gradients.md", "python.md"])
+def test_the_manuals_examples_run(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text().replace("```", "")
+    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, page, None, 0))
     assert outcome.attempted and not outcome.failed

@@ -1,12 +1,10 @@
-"""PyTorch's tensors as operands, and `anystride.torch.einsum`."""
+"""PyTorch's tensors as operands."""
 
 import anystride
 import anystride.torch
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from strategies import equations, small_integers
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -149,59 +147,3 @@ def test_a_pytorch_without_the_exchange_api_works(device, monkeypatch):
 def test_a_pytorch_without_the_private_shortcuts_works(monkeypatch):
     monkeypatch.delattr(torch._C, "_len_torch_dispatch_stack")
     assert anystride.abs(torch.tensor([-2])).tolist() == [2]
-
-
-@settings(max_examples=100)
-@given(equations())
-def test_einsum_has_pytorchs_gradients(equation):
-    operands = [
-        torch.tensor(small_integers(i, shape, np.float64), requires_grad=True)
-        for i, shape in enumerate(equation.shapes)
-    ]
-    ours, theirs = anystride.torch.einsum(equation.text, *operands), torch.einsum(equation.text, *operands)
-    grad = torch.tensor(small_integers(9, theirs.shape, np.float64))
-    assert_close(ours, theirs, rtol=0, atol=0)
-    assert_close(torch.autograd.grad(ours, operands, grad), torch.autograd.grad(theirs, operands, grad), rtol=0, atol=0)
-
-
-@pytest.mark.parametrize(
-    ("equation", "shapes"),
-    [("ij,jk", [(2, 3), (3, 2)]), ("iij,jk->k", [(2, 2, 3), (1, 2)]), ("...i,...i,i->", [(2, 1, 2), (3, 2), (2,)])],
-)
-def test_einsum_has_second_and_forward_derivatives(equation, shapes):
-    torch.manual_seed(0)
-    operands = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
-
-    def function(*operands):
-        return anystride.torch.einsum(equation, *operands)
-
-    assert torch.autograd.gradcheck(function, operands, check_forward_ad=True)
-    assert torch.autograd.gradgradcheck(function, operands)
-
-
-@pytest.mark.parametrize("equation", ["aab,bc->c", "...a,ab", "abc,cb->ba"])
-def test_einsum_has_pytorchs_results_under_vmap(equation):
-    torch.manual_seed(0)
-    a, b = torch.randn(3, 3, 3, dtype=torch.float64), torch.randn(3, 3, dtype=torch.float64)
-
-    def results(einsum):
-        def function(a, b):
-            return einsum(equation, a, b)
-
-        stack = torch.stack([a, 2 * a], dim=2)
-        return [
-            torch.vmap(function, in_dims=(2, None))(stack, b),
-            torch.vmap(function, in_dims=(2, 0))(stack, torch.stack([b, -b])),
-            torch.func.jacrev(function, argnums=(0, 1))(a, b),
-            torch.func.hessian(lambda a: function(a, b).square().sum())(a),
-        ]
-
-    assert_close(results(anystride.torch.einsum), results(torch.einsum))
-
-
-def test_einsum_gives_gradients_only_where_they_are_wanted(device):
-    a, b = torch.ones(2, 3, device=device, requires_grad=True), torch.arange(3.0, device=device)
-    anystride.torch.einsum("ij,j->", a, b).backward()
-    assert a.grad.tolist() == [[0, 1, 2]] * 2 and b.grad is None
-    with pytest.raises(TypeError, match="PyTorch tensor"):
-        anystride.torch.einsum("i,i", b, np.ones(3))

@@ -89,6 +89,13 @@ typedef struct {
   // On a GPU, the `cudaStream_t` or `CUstream` to queue the work on; null is the legacy default stream. The CPU
   // ignores it.
   void *stream;
+  // The order of an einsum, in place of the search: `path_steps` pairs of positions. As in NumPy, each step takes two
+  // factors out of the list, and appends their product.
+  const size_t *path;
+  // The number of pairs in `path`, which is one less than that of the operands.
+  size_t path_steps;
+  // The most bytes of temporaries that may live at once; no bound if 0. An einsum that needs more runs in slices.
+  size_t max_bytes;
 } anystride_options;
 
 #ifdef __cplusplus
@@ -180,7 +187,7 @@ anystride_status anystride_abs_backward(const DLTensor *x,
                                         const DLTensor *out,
                                         const anystride_options *options);
 
-// NumPy's einsum of `count` operands, from 1 to 64. An ellipsis that the output lacks is summed.
+// NumPy's einsum of `count` operands, from 1 to 10,000. An ellipsis that the output lacks is summed.
 anystride_status anystride_einsum(const char *equation,
                                   const DLTensor *const *operands,
                                   size_t count,

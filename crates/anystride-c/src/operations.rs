@@ -55,7 +55,7 @@ export! {
     anystride_abs_backward = abs_backward(x, grad);
 }
 
-/// NumPy's einsum of `count` operands, from 1 to 64. An ellipsis that the output lacks is summed.
+/// NumPy's einsum of `count` operands, from 1 to 10,000. An ellipsis that the output lacks is summed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn anystride_einsum(
     equation: *const c_char,

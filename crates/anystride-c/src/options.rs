@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use anystride::internal::MOST_OPERANDS;
 use anystride::internal::dlpack::DLTensor;
 use anystride::{Activation, Op, Precision, Result, Scalar};
 use anystride_core::fail;
@@ -76,10 +77,17 @@ pub struct anystride_options {
     /// On a GPU, the `cudaStream_t` or `CUstream` to queue the work on; null is the legacy default stream. The CPU
     /// ignores it.
     pub stream: *mut c_void,
+    /// The order of an einsum, in place of the search: `path_steps` pairs of positions. As in NumPy, each step takes two
+    /// factors out of the list, and appends their product.
+    pub path: *const usize,
+    /// The number of pairs in `path`, which is one less than that of the operands.
+    pub path_steps: usize,
+    /// The most bytes of temporaries that may live at once; no bound if 0. An einsum that needs more runs in slices.
+    pub max_bytes: usize,
 }
 
 impl anystride_options {
-    /// Reads a caller's options. Those of a later release are accepted if they leave its new fields at their defaults.
+    /// Reads a caller's options. The fields that an earlier release lacks are zero, and those of a later one must be.
     ///
     /// # Safety
     ///
@@ -87,19 +95,25 @@ impl anystride_options {
     pub(crate) unsafe fn read(options: *const Self) -> Result<Self> {
         /// A larger size is taken for an uninitialised one, and not read through.
         const LARGEST: usize = 1024;
+        /// The size in the first release.
+        const SMALLEST: usize = std::mem::offset_of!(anystride_options, path);
         let known = size_of::<Self>();
+        // SAFETY: every field is a number or a raw pointer.
+        let mut ours: Self = unsafe { std::mem::zeroed() };
         if options.is_null() {
-            // SAFETY: every field is a number or a raw pointer.
-            return Ok(unsafe { std::mem::zeroed() });
+            return Ok(ours);
         }
         // SAFETY: every release's struct begins with its size.
         let size = unsafe { options.cast::<usize>().read() };
-        if !(known..=LARGEST).contains(&size) {
+        if size != SMALLEST && !(known..=LARGEST).contains(&size) {
             fail!(Argument, "options.size is {size}; it must be sizeof(anystride_options), which is {known} here");
         }
-        // SAFETY: the caller's struct has `size` bytes, and the first `known` are ours.
-        let (ours, later) =
-            unsafe { (options.read(), std::slice::from_raw_parts(options.add(1).cast::<u8>(), size - known)) };
+        // SAFETY: the caller's struct has `size` bytes, and any bytes are valid for our fields.
+        let later = unsafe {
+            let (shared, later) = std::slice::from_raw_parts(options.cast::<u8>(), size).split_at(size.min(known));
+            (&raw mut ours).cast::<u8>().copy_from_nonoverlapping(shared.as_ptr(), shared.len());
+            later
+        };
         if later.iter().any(|&byte| byte != 0) {
             fail!(Argument, "options sets a field beyond the {known} bytes that {} knows", env!("CARGO_PKG_VERSION"));
         }
@@ -107,7 +121,23 @@ impl anystride_options {
     }
 
     /// Sets all but the addend and the stream.
-    pub(crate) fn apply<'a>(&self, mut op: Op<'a>) -> Result<Op<'a>> {
+    ///
+    /// # Safety
+    ///
+    /// `path` is null, or points to `path_steps` pairs.
+    pub(crate) unsafe fn apply<'a>(&self, mut op: Op<'a>) -> Result<Op<'a>> {
+        match (self.path.is_null(), self.path_steps) {
+            (true, 0) => {}
+            (true, steps) => fail!(Argument, "options.path is null, but options.path_steps is {steps}"),
+            (false, MOST_OPERANDS..) => fail!(Argument, "options.path_steps must be less than {MOST_OPERANDS}"),
+            (false, steps) => {
+                // SAFETY: the caller's promise.
+                op = op.path(unsafe { std::slice::from_raw_parts(self.path.cast::<[usize; 2]>(), steps) })
+            }
+        }
+        if self.max_bytes != 0 {
+            op = op.max_bytes(self.max_bytes);
+        }
         if let Some(alpha) = self.alpha.read("alpha")? {
             op = op.alpha(alpha);
         }

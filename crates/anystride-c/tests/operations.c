@@ -62,6 +62,20 @@ static void options_set_the_rest_of_the_formula(void) {
     CHECK(!anystride_copy(&integer, &integer, OPTIONS(.alpha = anystride_int(odd))) && value == odd);
 }
 
+static void an_einsum_takes_a_path_and_a_bound(void) {
+    float o[4];
+    DLTensor *x = TENSOR(X, 2, 2), *out = TENSOR(o, 2, 2);
+    const DLTensor* three[] = {x, x, x};
+    size_t path[] = {1, 2, 0, 1};
+    CHECK(!anystride_einsum("ij,jk,kl", three, 3, out, OPTIONS(.path = path, .path_steps = 2, .max_bytes = 16)) &&
+          ARE(o, 37, 54, 81, 118));
+    REFUSED(anystride_einsum("ij,jk,kl", three, 3, out, OPTIONS(.path = path, .path_steps = 1)),
+            ANYSTRIDE_ERROR_ARGUMENT, "leaves 2");
+    REFUSED(anystride_einsum("ij,jk,kl", three, 3, out, OPTIONS(.path_steps = 2)), ANYSTRIDE_ERROR_ARGUMENT, "null");
+    REFUSED(anystride_einsum("ij,jk,kl", three, 3, out, OPTIONS(.max_bytes = 1)), ANYSTRIDE_ERROR_OUT_OF_MEMORY,
+            "the limit is 1");
+}
+
 static void a_later_releases_options_work_unless_they_set_a_new_field(void) {
     float o[4];
     struct {
@@ -120,7 +134,7 @@ static void a_refusal_names_its_cause_and_writes_nothing(void) {
     REFUSED(anystride_add(x, x, out, OPTIONS(.addend = x)), ANYSTRIDE_ERROR_ARGUMENT, "second addend");
     REFUSED(anystride_einsum(NULL, (const DLTensor*[]){x}, 1, out, NULL), ANYSTRIDE_ERROR_ARGUMENT, "equation");
     REFUSED(anystride_einsum("i", NULL, 1, out, NULL), ANYSTRIDE_ERROR_ARGUMENT, "operands");
-    REFUSED(anystride_einsum("", NULL, 0, out, NULL), ANYSTRIDE_ERROR_ARGUMENT, "1 to 64");
+    REFUSED(anystride_einsum("", NULL, 0, out, NULL), ANYSTRIDE_ERROR_ARGUMENT, "1 to 10000");
     bad = *out, bad.strides = INTS(0);
     REFUSED(anystride_abs(x, &bad, NULL), ANYSTRIDE_ERROR_LAYOUT, "overlap itself");
     bad = *x, bad.byte_offset = 1;
@@ -150,6 +164,7 @@ int main(void) {
     every_operation_gives_its_value();
     an_einsums_result_is_known_before_any_memory_exists();
     options_set_the_rest_of_the_formula();
+    an_einsum_takes_a_path_and_a_bound();
     a_later_releases_options_work_unless_they_set_a_new_field();
     strides_and_the_byte_offset_are_followed();
     an_output_may_overlap_its_inputs();

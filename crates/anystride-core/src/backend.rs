@@ -113,6 +113,9 @@ pub trait Backend: Any + Send + Sync {
     /// The name and the text of the plan that `run` would take, given enough memory. The pointers are not followed.
     fn explain(&self, problem: &Problem, plan: &Opaque, operands: &Operands) -> Result<(&'static str, String)>;
 
+    /// Compiles side by side what these steps, each a problem with its plan, will need. Only their runs report errors.
+    fn compile(&self, _steps: &mut dyn Iterator<Item = (&Problem, &Opaque, Operands)>) {}
+
     /// Runs a problem, or queues it.
     ///
     /// # Safety

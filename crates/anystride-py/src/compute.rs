@@ -4,29 +4,30 @@ use anystride::internal::dlpack::Place;
 use anystride::{Device, View, internal};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyList, PyString};
 use smallvec::SmallVec;
 
 use crate::errors::OrRaise;
 use crate::home::Home;
+use crate::interrupt::Signals;
 use crate::loan::Loan;
 use crate::request::Request;
 
 /// Runs a request on the `operands` that were lent, into `out` or else into a new array beside `lead`.
 ///
-/// Gives the new array, or `None`. With `wait`, GPU work has finished on return: the caller asks for that when an
+/// Gives the new array, the explanation that was asked for, or `None`. With `wait`, GPU work has finished on return: the caller asks for that when an
 /// operand's library does not know of the stream, and so might reuse the memory too early.
 #[pyfunction]
 #[pyo3(signature = (home, request, lead, operands, out, wait, /))]
 pub fn compute<'py>(
     home: &Bound<'py, Home>,
-    request: &Bound<'py, PyTuple>,
+    request: &Bound<'py, Request>,
     lead: &Bound<'py, PyAny>,
     operands: &Bound<'py, PyList>,
     out: Option<&Bound<'py, PyAny>>,
     wait: bool,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let (py, home, request) = (home.py(), home.get(), Request::read(request)?);
+    let (py, home, request) = (home.py(), home.get(), request.get());
     let mut queues = Queues { py, home, last: None };
 
     let loans = operands.iter().map(|lent| Loan::read(&lent, home.exchange()));
@@ -37,19 +38,29 @@ pub fn compute<'py>(
         // on its stream protects it, or else `wait`.
         views.push(unsafe { loan.array.view(queues.of(loan.array.place)?) }.or_raise()?);
     }
-    let op = request.operation(&views)?;
+    let signals = Signals::default();
+    let should_stop = || signals.should_stop();
+    let op = internal::interruptible(request.op(&views)?, &should_stop);
 
     let (created, target, dtype) = match out {
         Some(lent) => (None, Loan::read_output(lent, home.exchange())?, request.dtype),
         None => {
-            let (shape, natural) = internal::result(&op).or_raise()?;
-            let dtype = request.dtype.unwrap_or(natural);
+            let (mut shape, natural) = internal::result(&op).or_raise()?;
+            let dtype = request.dtype.unwrap_or(if &*request.operation == "vdot" { views[0].dtype() } else { natural });
+            if request.reversed_axes {
+                shape.reverse();
+            }
             let (array, lent) = home.empty(lead, &shape, dtype)?;
-            (Some(array), Loan::read(&lent, home.exchange())?, Some(dtype))
+            let mut target = Loan::read(&lent, home.exchange())?;
+            if request.reversed_axes {
+                target.array.shape.reverse();
+                target.array.strides.reverse();
+            }
+            (Some(array), target, Some(dtype))
         }
     };
     if let Some(dtype) = dtype.filter(|&dtype| dtype != target.array.dtype) {
-        let (name, actual) = (request.name()?, target.array.dtype);
+        let (name, actual) = (&request.operation, target.array.dtype);
         return Err(PyTypeError::new_err(format!("{name}: dtype is {dtype}, but out is {actual}; they must agree")));
     }
 
@@ -57,13 +68,18 @@ pub fn compute<'py>(
     let queue = queues.of(place)?;
     // SAFETY: as for the operands; `write_checked` deals with any that overlap the output.
     let mut out = unsafe { target.array.view_mut(queue) }.or_raise()?;
-    py.detach(|| {
+    if request.explain {
+        let text = py.detach(|| op.explain(out.view())).or_raise()?;
+        return Ok(Some(PyString::new(py, &text).into_any()));
+    }
+    let outcome = py.detach(|| {
         // SAFETY: every view's memory is valid, as above.
-        home.lending_scratch(place, || unsafe { internal::write_checked(&op, &mut out) })?;
-        if wait { queue.synchronize() } else { Ok(()) }
-    })
-    .or_raise()?;
-    Ok(created)
+        let outcome = home.lending_scratch(place, || unsafe { internal::write_checked(&op, &mut out) });
+        // A call that was stopped has queued some of its steps too.
+        outcome.and(if wait { queue.synchronize() } else { Ok(()) })
+    });
+    signals.raise()?;
+    outcome.or_raise().map(|()| created)
 }
 
 /// Finds each array's queue. A valid call has one place, so one queue is kept.

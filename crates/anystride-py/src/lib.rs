@@ -5,13 +5,16 @@
 //! GIL.
 
 mod compute;
+mod contraction;
 mod errors;
 mod exchange;
 mod facts;
 mod home;
+mod interrupt;
 mod loan;
 mod managed;
 mod request;
+mod xla;
 
 use pyo3::prelude::*;
 
@@ -27,6 +30,11 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(facts::gpu_of, module)?)?;
     module.add_function(wrap_pyfunction!(facts::wait_for, module)?)?;
     module.add_function(wrap_pyfunction!(facts::may_overlap_itself, module)?)?;
+    module.add_class::<request::Request>()?;
+    module.add_class::<contraction::Order>()?;
+    module.add_function(wrap_pyfunction!(contraction::label_axes, module)?)?;
+    module.add_function(wrap_pyfunction!(contraction::order, module)?)?;
+    module.add_function(wrap_pyfunction!(xla::xla_handler, module)?)?;
     module.add_function(wrap_pyfunction!(compute::compute, module)?)
 }
 

@@ -1,49 +1,101 @@
 //! A call's name and options, and the operation that they describe.
 
 use anystride::{Activation, DType, Op, Precision, Scalar, View};
+use anystride_core::Storage;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyString, PyTuple};
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyFloat, PyInt};
 
 use crate::errors::OrRaise;
 
-/// Python's tuple `(name, equation, alpha, beta, activation, precision, dtype)`. Every field but the name may be `None`.
-pub struct Request<'a, 'py> {
-    name: Borrowed<'a, 'py, PyString>,
-    equation: Option<Borrowed<'a, 'py, PyString>>,
+pub const ACTIVATIONS: [(&str, Activation); 3] =
+    [("relu", Activation::Relu), ("gelu", Activation::Gelu), ("gelu_tanh", Activation::GeluTanh)];
+pub const PRECISIONS: [(&str, Precision); 3] =
+    [("full", Precision::Full), ("ieee", Precision::Ieee), ("tf32", Precision::Tf32)];
+
+/// All of a call but its arrays. `_native.pyi` says what each keyword means.
+#[pyclass(frozen, module = "anystride._native")]
+pub struct Request {
+    pub operation: PyBackedStr,
+    equation: Option<PyBackedStr>,
+    plus: bool,
     alpha: Option<Scalar>,
     beta: Option<Scalar>,
     activation: Option<Activation>,
     precision: Option<Precision>,
     /// The result's dtype, if the caller chose it.
     pub dtype: Option<DType>,
+    path: Option<Vec<Vec<usize>>>,
+    max_bytes: Option<usize>,
+    pub reversed_axes: bool,
+    pub explain: bool,
 }
 
-impl<'a, 'py> Request<'a, 'py> {
-    pub fn read(fields: &'a Bound<'py, PyTuple>) -> PyResult<Self> {
-        let field = |index| fields.get_borrowed_item(index).map(|value| (!value.is_none()).then_some(value));
-        let activations = [("relu", Activation::Relu), ("gelu", Activation::Gelu), ("gelu_tanh", Activation::GeluTanh)];
-        let precisions = [("full", Precision::Full), ("ieee", Precision::Ieee), ("tf32", Precision::Tf32)];
+#[pymethods]
+impl Request {
+    #[new]
+    #[pyo3(signature = (
+        operation, *, equation = None, plus = false, alpha = None, beta = None, activation = None, precision = None,
+        dtype = None, path = None, max_bytes = None, reversed_axes = false, explain = false,
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn new(
+        operation: PyBackedStr,
+        equation: Option<PyBackedStr>,
+        plus: bool,
+        alpha: Option<&Bound<'_, PyAny>>,
+        beta: Option<&Bound<'_, PyAny>>,
+        activation: Option<&Bound<'_, PyAny>>,
+        precision: Option<&Bound<'_, PyAny>>,
+        dtype: Option<&str>,
+        path: Option<&Bound<'_, PyAny>>,
+        max_bytes: Option<&Bound<'_, PyAny>>,
+        reversed_axes: bool,
+        explain: bool,
+    ) -> PyResult<Self> {
         Ok(Self {
-            name: fields.get_borrowed_item(0)?.cast()?,
-            equation: field(1)?.map(|text| text.cast()).transpose()?,
-            alpha: field(2)?.map(|value| scalar("alpha", &value)).transpose()?,
-            beta: field(3)?.map(|value| scalar("beta", &value)).transpose()?,
-            activation: field(4)?.map(|name| choice("activation", &name, &activations)).transpose()?,
-            precision: field(5)?.map(|name| choice("precision", &name, &precisions)).transpose()?,
-            dtype: field(6)?.map(|name| name.extract::<&str>()?.parse().or_raise()).transpose()?,
+            operation,
+            equation,
+            plus,
+            alpha: alpha.map(|value| scalar("alpha", value)).transpose()?,
+            beta: beta.map(|value| scalar("beta", value)).transpose()?,
+            activation: activation.map(|name| choice("activation", name, &ACTIVATIONS)).transpose()?,
+            precision: precision.map(|name| choice("precision", name, &PRECISIONS)).transpose()?,
+            dtype: dtype.map(|name| name.parse().or_raise()).transpose()?,
+            path: path.map(read_path).transpose()?,
+            max_bytes: max_bytes.map(read_max_bytes).transpose()?,
+            reversed_axes,
+            explain,
         })
     }
 
-    pub fn name(&self) -> PyResult<&str> {
-        self.name.to_str()
+    #[getter(operation)]
+    fn name(&self) -> &str {
+        &self.operation
     }
 
+    #[getter]
+    fn dtype(&self) -> Option<&'static str> {
+        self.dtype.map(DType::name)
+    }
+
+    #[getter]
+    fn addend_at(&self) -> Option<isize> {
+        let has_t = matches!(&*self.operation, "addmm" | "addmv" | "addr" | "addbmm" | "baddbmm" | "add_product");
+        if self.plus { Some(-1) } else { has_t.then_some(0) }
+    }
+}
+
+impl Request {
     /// The operation on these operands, which are in the order of the Python function's parameters.
-    pub fn operation<'v>(&'v self, operands: &'v [View<'v>]) -> PyResult<Op<'v>> {
-        let equation = self.equation.as_ref().map_or(Ok(""), |text| text.to_str())?;
-        let mut op = match (self.name()?, operands) {
+    pub fn op<'v>(&self, operands: &'v [View<'v>]) -> PyResult<Op<'v>> {
+        let (operands, addend) = match operands {
+            [operands @ .., addend] if self.plus => (operands, Some(addend)),
+            _ => (operands, None),
+        };
+        let mut op = match (&*self.operation, operands) {
             ("addmm", [t, a, b]) => anystride::addmm(t, a, b),
             ("addmv", [t, a, x]) => anystride::addmv(t, a, x),
             ("addr", [t, x, y]) => anystride::addr(t, x, y),
@@ -51,15 +103,23 @@ impl<'a, 'py> Request<'a, 'py> {
             ("baddbmm", [t, a, b]) => anystride::baddbmm(t, a, b),
             ("add_product", [t, a, b]) => anystride::add_product(t, a, b),
             ("matmul", [a, b]) => anystride::matmul(a, b),
-            ("dot", [a, b]) => anystride::dot(a, b),
-            ("einsum", factors) => anystride::einsum(equation, factors),
-            ("einsum with an addend", [factors @ .., addend]) => anystride::einsum(equation, factors).plus(addend),
+            ("dot" | "vdot", [a, b]) => anystride::dot(a, b),
+            ("einsum", factors) => anystride::einsum(self.equation.as_deref().unwrap_or_default(), factors),
             ("add", [t, x]) => anystride::add(t, x),
             ("copy", [x]) => anystride::copy(x),
             ("abs", [x]) => anystride::abs(x),
             ("abs_backward", [x, grad]) => anystride::abs_backward(x, grad),
             (name, _) => return Err(PyTypeError::new_err(format!("no {name} takes {} operands", operands.len()))),
         };
+        if let Some(addend) = addend {
+            op = op.plus(addend);
+        }
+        if let Some(path) = &self.path {
+            op = op.path(path);
+        }
+        if let Some(bytes) = self.max_bytes {
+            op = op.max_bytes(bytes);
+        }
         if let Some(alpha) = self.alpha {
             op = op.alpha(alpha);
         }
@@ -73,6 +133,20 @@ impl<'a, 'py> Request<'a, 'py> {
             op = op.precision(precision);
         }
         Ok(op)
+    }
+}
+
+pub fn read_path(path: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<usize>>> {
+    path.extract().map_err(|_| PyValueError::new_err("einsum: a path's positions must be integers from 0"))
+}
+
+/// Reads a count of bytes, which may be written as a float such as 1e9.
+pub fn read_max_bytes(bytes: &Bound<'_, PyAny>) -> PyResult<usize> {
+    let message = || format!("max_bytes is {bytes:?}; it must be a number of bytes");
+    match bytes.extract::<f64>() {
+        Ok(bytes) if bytes >= 0.0 => Ok(bytes as usize),
+        Ok(_) => Err(PyValueError::new_err(message())),
+        Err(_) => Err(PyTypeError::new_err(message())),
     }
 }
 

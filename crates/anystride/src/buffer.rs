@@ -51,6 +51,12 @@ pub enum Owner<'a> {
 }
 
 impl Owner<'_> {
+    /// Whether both are one tensor.
+    #[inline]
+    pub fn is_tensor_of(&self, other: &Owner) -> bool {
+        matches!((self, other), (Self::Tensor(ours), Owner::Tensor(theirs)) if std::ptr::eq(*ours, *theirs))
+    }
+
     #[inline]
     pub fn device(&self) -> &Device {
         match self {

@@ -2,15 +2,17 @@
 
 use anystride_core::{Formula, Value};
 
+use crate::buffer::Owner;
 use crate::describe::Target;
-use crate::execute::Job;
+use crate::execute::{Job, Slice};
+use crate::form::Form;
 use crate::schedule::Source;
 use crate::{DType, Op, Precision, Result, View, ViewMut};
 
 /// The name of the last step's plan, or `none` if there is no work.
 pub fn plan_name(op: &Op, out: &View) -> Result<&'static str> {
     let job = job(op, out)?;
-    let last = job.prepared.steps.len().checked_sub(1);
+    let last = job.prepared.schedule.steps.len().checked_sub(1);
     last.map_or(Ok("none"), |last| Ok(plan(&job, last, out)?.0))
 }
 
@@ -24,17 +26,27 @@ fn job<'s>(op: &'s Op<'s>, out: &'s View<'s>) -> Result<Job<'s>> {
 pub fn text(op: &Op, out: &View) -> Result<String> {
     let job @ Job { device, prepared, .. } = &job(op, out)?;
     let mut lines = vec![format!("{op:?}, into {} on {device}", out.form)];
-    if prepared.steps.is_empty() {
+    if let Some(slices) = &prepared.schedule.slices {
+        let first = Slice::first(job, slices, out);
+        let sums = first.partial_sums()?.map(|form| stand_in(job, form));
+        let (op, target) = first.call(sums.as_ref())?;
+        lines.push(format!(
+            "in {} slices, with a peak of {} bytes of temporaries; the first is",
+            slices.count(),
+            prepared.schedule.arena
+        ));
+        lines.push(text(&op, &target)?);
+    } else if prepared.schedule.steps.is_empty() {
         lines.push("no work: the output is empty".to_owned());
     }
-    for (index, step) in prepared.steps.iter().enumerate() {
+    for (index, step) in prepared.schedule.steps.iter().enumerate() {
         let name = |source: &Source| match *source {
             Source::Input(index) => Some(format!(" {}", op.kind.input_name(index))),
             Source::Temporary(index) => Some(format!(" the result of step {}", index + 1)),
             Source::One | Source::Unread => None,
         };
         let sources: Vec<_> = step.sources.iter().filter_map(name).collect();
-        let into = step.temporary.as_ref().map_or(String::new(), |form| format!(" into a temporary {form}"));
+        let into = step.temporary.as_ref().map_or(String::new(), |x| format!(" into a temporary {}", x.form));
         let precision = match step.problem.formula {
             Formula { value: Value::Product, precision, .. }
                 if step.problem.formula.input() == DType::F32 && precision != Precision::Full =>
@@ -46,28 +58,20 @@ pub fn text(op: &Op, out: &View) -> Result<String> {
         lines.push(format!("{}. {}{}{into}: {}{precision}", index + 1, step.verb, sources.join(" with"), step.problem));
         lines.extend(plan(job, index, out)?.1.lines().map(|line| format!("   {line}")));
     }
+    if prepared.schedule.steps.len() > 1 {
+        lines.push(format!("peak memory of the temporaries: {} bytes", prepared.schedule.arena));
+    }
     Ok(lines.join("\n"))
 }
 
 /// The name and the text of one step's plan.
 fn plan(job: &Job, index: usize, out: &View) -> Result<(&'static str, String)> {
-    let operands = job.operands(index, stand_in_pointers(job, index, out));
-    job.device.queue().explain(&job.prepared.steps[index].problem, &*job.prepared.plans[index], &operands)
+    let arena = stand_in(job, Form::row_major(&[job.prepared.schedule.arena], DType::U8)?);
+    let operands = job.with_views(index, &arena, out, |views| job.operands(index, views.pointers()));
+    job.device.queue().explain(&job.prepared.schedule.steps[index].problem, &*job.prepared.plans[index], &operands)
 }
 
-/// A step's pointers. Temporaries do not exist yet, so each has a distinct address as aligned as an allocation's.
-fn stand_in_pointers(job: &Job, index: usize, out: &View) -> [*mut u8; 4] {
-    let temporary = |index: usize| std::ptr::without_provenance_mut((index + 1) << 12);
-    let step = &job.prepared.steps[index];
-    let views = job.last_views(step.sources.map(|source| job.input(source, out)), out);
-    let mut pointers = views.pointers();
-    for (pointer, source) in pointers.iter_mut().zip(step.sources) {
-        if let Source::Temporary(index) = source {
-            *pointer = temporary(index);
-        }
-    }
-    if step.temporary.is_some() {
-        pointers[2..].copy_from_slice(&[std::ptr::null_mut(), temporary(index)]);
-    }
-    pointers
+/// A view of memory that does not exist yet, as aligned as an allocation. Plans do not follow pointers.
+fn stand_in(job: &Job, form: Form) -> View<'static> {
+    View { pointer: std::ptr::without_provenance_mut(1 << 12), form, owner: Owner::Foreign(job.device.clone()) }
 }

@@ -34,7 +34,7 @@
 //!
 //! | kind | operations |
 //! |---|---|
-//! | products | [`matmul`], [`einsum`], [`dot`] |
+//! | products | [`matmul`], [`einsum`], [`einsum_labels`], [`dot`] |
 //! | products with an addend | [`addmm`], [`addmv`], [`addr`], [`baddbmm`], [`addbmm`], [`add_product`], [`blas::gemm`] |
 //! | maps | [`add`], [`copy`], [`abs`], [`abs_backward`] |
 //!
@@ -88,8 +88,9 @@ pub use half::{bf16, f16};
 pub use input::{InPlace, Input};
 pub use ledger::LiveAllocation;
 pub use op::{Activation, Op};
+pub use operations::einsum::{einsum, einsum_labels};
 pub use operations::maps::{abs, abs_backward, add, copy};
-pub use operations::products::{add_product, addbmm, addmm, addmv, addr, baddbmm, dot, einsum, matmul};
+pub use operations::products::{add_product, addbmm, addmm, addmv, addr, baddbmm, dot, matmul};
 pub use scalar::Scalar;
 pub use scratch::with_scratch;
 pub use tensor::{Order, Tensor};

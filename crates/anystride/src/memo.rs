@@ -8,21 +8,25 @@ use std::rc::Rc;
 use anystride_core::Opaque;
 use rustc_hash::{FxBuildHasher, FxHasher};
 
-use crate::describe::{Call, Target};
+use crate::describe::{Call, MOST_OPERANDS, Target};
 use crate::form::Form;
-use crate::schedule::{self, Step};
+use crate::schedule::{self, Schedule};
 use crate::{Device, Op, Result, View};
 
 /// The most calls that a thread remembers, of about 2 kB each.
 const MOST_CALLS: usize = 1024;
+/// The most inputs of all those calls together, of about 1 kB each, which only networks reach.
+const MOST_INPUTS: usize = 4 * MOST_OPERANDS;
 
 /// A call that has been checked and scheduled.
 pub struct Prepared {
     pub call: Call,
     pub out: Form,
-    pub steps: Vec<Step>,
+    pub schedule: Schedule,
     /// One for each step.
     pub plans: Vec<Box<Opaque>>,
+    /// Whether a call of several steps has had its kernels compiled.
+    pub has_run: Cell<bool>,
     planner: u64,
     /// Whether it has been looked up since the memo last thought of forgetting it.
     recalled: Cell<bool>,
@@ -34,11 +38,13 @@ struct Memo {
     by_fingerprint: HashMap<u64, Rc<Prepared>, FxBuildHasher>,
     /// The fingerprints, with the next to be forgotten first.
     order: VecDeque<u64>,
+    /// The inputs of the calls in `by_fingerprint`.
+    inputs: usize,
 }
 
 thread_local! {
     static MEMO: RefCell<Memo> =
-        const { RefCell::new(Memo { latest: None, by_fingerprint: HashMap::with_hasher(FxBuildHasher), order: VecDeque::new() }) };
+        const { RefCell::new(Memo { latest: None, by_fingerprint: HashMap::with_hasher(FxBuildHasher), order: VecDeque::new(), inputs: 0 }) };
 }
 
 /// Checks and schedules a call, or recalls that.
@@ -68,15 +74,19 @@ fn look_up(op: &Op, target: Target<&View>, device: &Device) -> Result<Rc<Prepare
 impl Memo {
     /// Makes a call the latest. To make room, the oldest call that has not been recalled lately is forgotten.
     fn remember(&mut self, key: u64, prepared: Rc<Prepared>) {
-        if !prepared.recalled.get() && self.by_fingerprint.insert(key, prepared.clone()).is_none() {
-            self.order.push_back(key);
+        if !prepared.recalled.get() {
+            self.inputs += prepared.call.inputs.len();
+            match self.by_fingerprint.insert(key, prepared.clone()) {
+                Some(replaced) => self.inputs -= replaced.call.inputs.len(),
+                None => self.order.push_back(key),
+            }
         }
-        while self.order.len() > MOST_CALLS
+        while (self.order.len() > MOST_CALLS || self.inputs > MOST_INPUTS)
             && let Some(oldest) = self.order.pop_front()
         {
             match self.by_fingerprint[&oldest].recalled.take() {
                 true => self.order.push_back(oldest),
-                false => drop(self.by_fingerprint.remove(&oldest)),
+                false => self.inputs -= self.by_fingerprint.remove(&oldest).map_or(0, |old| old.call.inputs.len()),
             }
         }
         self.latest = Some(prepared);
@@ -91,7 +101,7 @@ fn fingerprint(op: &Op, target: Target<&View>, device: &Device) -> u64 {
         }
     }
     let mut hasher = FxBuildHasher.build_hasher();
-    (&op.kind, op.options, device.planner()).hash(&mut hasher);
+    (&op.kind, &op.options, device.planner()).hash(&mut hasher);
     for input in op.inputs.as_slice().iter().chain(&op.addend) {
         match &input.0 {
             Some(view) => add(&mut hasher, view),
@@ -109,10 +119,14 @@ impl Prepared {
     fn new(op: &Op, target: Target<&View>, device: &Device) -> Result<Self> {
         let call = Call::new(op, target)?;
         let description = call.describe()?;
-        let steps = schedule::steps(&call, &description)?;
-        let plans =
-            steps.iter().map(|step| device.queue().plan(&step.problem, op.options.prefer)).collect::<Result<_>>()?;
-        Ok(Self { call, out: description.out, steps, plans, planner: device.planner(), recalled: false.into() })
+        let schedule = schedule::schedule(&call, &description)?;
+        let plans = schedule
+            .steps
+            .iter()
+            .map(|step| device.queue().plan(&step.problem, op.options.prefer))
+            .collect::<Result<_>>()?;
+        let (has_run, recalled) = Default::default();
+        Ok(Self { call, out: description.out, schedule, plans, has_run, planner: device.planner(), recalled })
     }
 
     #[inline(always)]

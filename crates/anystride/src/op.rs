@@ -1,10 +1,11 @@
 //! The builder that every operation returns.
 
 use std::fmt;
+use std::panic::RefUnwindSafe;
 
 use anystride_core::{Alpha, within};
 
-use crate::describe::{Kind, Options, Target};
+use crate::describe::{Kind, Options, Target, listed};
 use crate::input::Inputs;
 use crate::{DType, Device, Input, Precision, Result, Scalar, Tensor, View, ViewMut, execute, explain};
 
@@ -60,12 +61,17 @@ pub struct Op<'a> {
     pub(crate) beta: Scalar,
     pub(crate) options: Options,
     pub(crate) device: Option<Device>,
+    pub(crate) interrupt: Option<&'a Interrupt<'a>>,
 }
+
+/// Is asked between a call's steps whether the call should stop.
+pub type Interrupt<'a> = dyn Fn() -> bool + Sync + RefUnwindSafe + 'a;
 
 impl<'a> Op<'a> {
     #[inline]
     pub(crate) fn new(kind: Kind, addend: Option<Input<'a>>, inputs: Inputs<'a>) -> Self {
-        Self { kind, inputs, addend, alpha: Scalar::ONE, beta: Scalar::ONE, options: Options::DEFAULT, device: None }
+        let (alpha, beta) = (Scalar::ONE, Scalar::ONE);
+        Self { kind, inputs, addend, alpha, beta, options: Options::DEFAULT, device: None, interrupt: None }
     }
 
     /// Sets what multiplies the value; it is 1 unless set. With 0 the inputs are not read, so their NaNs do not spread.
@@ -108,6 +114,38 @@ impl<'a> Op<'a> {
     #[inline]
     pub fn precision(mut self, precision: Precision) -> Self {
         self.options.precision = precision;
+        self
+    }
+
+    /// Sets the order in which an einsum contracts its operands, in place of the search. It has the form of NumPy and
+    /// opt_einsum: each step takes the factors at some positions out of the list, and appends their product.
+    ///
+    /// ```
+    /// # use anystride::*;
+    /// let a = Tensor::from_slice(&Device::best()?, &[2, 2], &[1, 2, 3, 4])?;
+    /// let from_the_right = einsum("ij,jk,kl->il", [&a, &a, &a]).path([[1, 2], [0, 1]]);
+    /// assert_eq!(from_the_right.eval()?.to_vec::<i32>()?, [37, 54, 81, 118]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn path(mut self, steps: impl IntoIterator<Item = impl AsRef<[usize]>>) -> Self {
+        self.options.path = Some(steps.into_iter().map(|step| step.as_ref().into()).collect());
+        self
+    }
+
+    /// Bounds the temporaries that live at once. If they would need more, labels are cut into slices that run in turn.
+    ///
+    /// The inputs, the output and a plan's own scratch do not count. A bound that would multiply the work more than a
+    /// thousandfold is refused as [`OutOfMemory`](crate::ErrorKind::OutOfMemory), before any work is done.
+    ///
+    /// ```
+    /// # use anystride::*;
+    /// let a = Tensor::full(&Device::best()?, &[100, 100], 1f32)?;
+    /// let trace = einsum("ij,jk,ki", [&a, &a, &a]).max_bytes(10_000);
+    /// assert_eq!(trace.eval()?.to_vec::<f32>()?, [1e6]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn max_bytes(mut self, bytes: usize) -> Self {
+        self.options.max_bytes = Some(bytes);
         self
     }
 
@@ -198,8 +236,7 @@ impl fmt::Debug for Op<'_> {
     /// Prints the operands' dtypes and shapes, not their elements.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let form = |input: &Input| input.0.as_ref().map_or("InPlace".to_owned(), |view| view.form.to_string());
-        let inputs: Vec<_> = self.inputs.as_slice().iter().map(form).collect();
-        write!(f, "{} of {}, alpha {:?}", self.kind, inputs.join(" and "), self.alpha)?;
+        write!(f, "{} of {}, alpha {:?}", self.kind, listed(self.inputs.as_slice().iter().map(form)), self.alpha)?;
         if let Some(addend) = &self.addend {
             write!(f, ", plus {}, beta {:?}", form(addend), self.beta)?;
         }

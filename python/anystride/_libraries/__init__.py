@@ -37,7 +37,7 @@ def _identify(kind: type) -> Library | None:
 
         return CUPY
     if _descends(kind, "jax.core", "Tracer"):
-        raise TypeError("a JAX tracer has no memory; anystride cannot be called under jit, grad or vmap")
+        raise TypeError("a JAX tracer has no memory; under jit, grad or vmap, use anystride.jax")
     if _descends(kind, "jax", "Array") or kind.__module__.startswith("jaxlib."):
         from .jax import JAX
 

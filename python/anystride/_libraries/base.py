@@ -55,6 +55,10 @@ class Library(ABC):
     def scalar(self, lead: Any, value: float) -> Any:
         """A Python number as a 0-d array with `lead`'s dtype and device."""
 
+    def is_column_major(self, x: Any) -> bool:
+        """Whether `x` is in Fortran order."""
+        return bool(getattr(getattr(x, "flags", None), "f_contiguous", False))
+
     def transpose(self, x: Any, axes: tuple[int, ...]) -> Any:
         """`x` with its axes in another order."""
         return x.transpose(axes)

@@ -95,6 +95,9 @@ class Torch(Library):
     def scalar(self, lead: Any, value: float) -> Any:
         return lead.new_full((), value)
 
+    def is_column_major(self, x: Any) -> bool:
+        return bool(x.permute(tuple(range(x.ndim))[::-1]).is_contiguous())
+
     def transpose(self, x: Any, axes: tuple[int, ...]) -> Any:
         return x.permute(axes)
 

@@ -1,4 +1,4 @@
-"""PyTorch's own products on anystride's kernels, and an einsum with gradients.
+"""PyTorch's own products on anystride's kernels, and ours with gradients.
 
     import anystride.torch
     anystride.torch.enable()
@@ -10,7 +10,8 @@
 import torch as _torch  # noqa: F401
 
 from .._switch import disable, enable, enabled
-from ._einsum import einsum
+from . import _gradients as _gradients  # It registers the operator's derivatives.
+from ._functions import einsum, linear, matmul, tensordot, transpose
 from ._override import counts
 
-__all__ = ["counts", "disable", "einsum", "enable", "enabled"]
+__all__ = ["counts", "disable", "einsum", "enable", "enabled", "linear", "matmul", "tensordot", "transpose"]

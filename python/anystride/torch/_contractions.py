@@ -11,7 +11,7 @@ from .._equation import spell_out
 from .._libraries.torch import obstacle
 from .._tensordot import tensordot_equation
 from . import _tally
-from ._einsum import einsum
+from ._functions import einsum
 from ._kernels import DTYPES, is_plain
 from ._routing import is_large
 
@@ -81,7 +81,7 @@ def _recipe(name: str, described: tuple[Any, ...], layouts: tuple[_Layout, ...])
     shapes = [shape for shape, _ in layouts]
     try:
         equation = described[0] if name == "einsum" else tensordot_equation(*shapes, described)  # type: ignore[call-arg]
-        terms, output = spell_out(equation, [len(shape) for shape in shapes])
+        terms, output = spell_out(equation, shapes)
         extents = {label: n for term, shape in zip(terms, shapes) for label, n in zip(term, shape) if n != 1}
         counts = [math.prod(shape) for shape in (*shapes, [extents.get(label, 1) for label in output])]
         if 0 in counts or not is_large(sum(counts)):

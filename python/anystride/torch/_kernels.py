@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from .._libraries.torch import MISALIGNED, TORCH, obstacle
-from .._native import compute
+from .._native import Request, compute
 from . import _tally, _unlocked
 from ._routing import LEAST_WORK, Matrices, Product, cpu_kind, is_long
 from ._settings import precision_on
@@ -94,7 +94,8 @@ def _attempt(operation: str, operands: tuple[Any, ...], out: Any, options: dict[
 def _compute(operation: str, operands: list[Any], out: Any, options: dict[str, Any]) -> Any:
     a = operands[-2]
     precision = precision_on(a.device.type) if a.dtype is torch.float32 else None
-    request = (OPERATIONS[operation][0], None, options.get("alpha"), options.get("beta"), None, precision, None)
+    alpha, beta = options.get("alpha"), options.get("beta")
+    request = Request(OPERATIONS[operation][0], alpha=alpha, beta=beta, precision=precision)
     created = compute(_HOME, request, a, [_lend(x) for x in operands], None if out is None else _lend(out), False)
     return created if out is None else out
 

@@ -113,13 +113,13 @@ fn zeros(shape: &[usize]) -> tempfile::TempDir {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn an_intermediate_is_held_to_the_free_memory() {
-    // Any two operands share one label, so every order starts with an intermediate of 10¹² elements.
+fn an_intermediate_beyond_any_memory_is_refused() {
+    // Any two operands share one label, so every order has an intermediate of at least 10¹⁵ elements.
     let equation = "abcdefg,ahijklm,bhnopqr,cinstuv,djoswxy,ekptwzA,flquxzB,gmrvyAB";
     let line = format!("einsum {equation} --device cpu{}", " x.npy".repeat(8));
     assert_holds(
         &refusal(command(&line).current_dir(zeros(&[10; 7]).path())),
-        &["4000000000000 bytes", "the limit is"],
+        &["an intermediate is too large", "bytes"],
     );
 }
 

@@ -6,7 +6,7 @@ use std::thread;
 
 use anystride_core::{Result, within};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::compile::{Target, image};
@@ -31,15 +31,22 @@ impl Functions {
     /// Several kernels, of which the new ones compile side by side.
     pub fn get_all<'a>(&self, kernels: impl Iterator<Item = &'a Kernel>) -> Result<Vec<CUfunction>> {
         let slots: SmallVec<[_; 4]> = kernels.map(|kernel| (kernel, self.slot(kernel))).collect();
-        let new = slots.iter().filter(|(_, slot)| slot.try_lock().is_some_and(|slot| slot.is_none()));
         let fill = |(kernel, slot): &(&Kernel, Slot)| {
             let mut slot = slot.lock();
             slot.map_or_else(|| Ok(*slot.insert(self.load(kernel)?)), Ok)
         };
+        let is_new = |slot: &Slot| slot.try_lock().is_some_and(|slot| slot.is_none());
+        let mut seen = FxHashSet::default();
+        let new: Vec<_> = slots.iter().filter(|(_, slot)| is_new(slot) && seen.insert(Arc::as_ptr(slot))).collect();
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        let (threads, waiting) = (if new.len() > 1 { new.len().min(cores()) } else { 0 }, Mutex::new(new.iter()));
+        let next = || waiting.lock().next();
         thread::scope(|scope| {
-            for slot in new.skip(1) {
-                // If the thread does not start, or fails, this one tries that kernel again and has the error.
-                _ = thread::Builder::new().spawn_scoped(scope, move || drop(fill(slot)));
+            let help = || std::iter::from_fn(next).for_each(|slot| drop(fill(slot)));
+            // If a thread does not start, or fails, this one tries that kernel again and has the error.
+            (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, help)));
+            if threads > 1 {
+                help();
             }
             slots.iter().map(fill).collect()
         })

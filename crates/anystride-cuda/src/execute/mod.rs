@@ -135,6 +135,16 @@ impl Executor {
         Ok(executable)
     }
 
+    /// Compiles the new kernels of several calls side by side. One that fails has its error when it runs.
+    pub fn compile<'a>(&self, calls: impl Iterator<Item = (&'a Problem, Request)>) {
+        let new = calls.filter(|&(problem, request)| self.plans.get(&Key(problem, request)).is_none());
+        let plan = |(problem, request): (&Problem, Request)| {
+            self.plan(&Task::new(problem.clone(), request.placement), request)
+        };
+        let programs: Vec<_> = new.flat_map(plan).collect();
+        _ = self.functions.get_all(programs.iter().flat_map(Program::launches).map(|launch| &launch.kernel));
+    }
+
     pub fn estimate(&self, problem: &Problem, request: Request) -> Result<Estimate> {
         let task = Task::new(problem.clone(), request.placement);
         let Program { name, cost, scratch, steps, .. } =

@@ -76,6 +76,13 @@ impl Backend for Queue {
         Ok(Box::new(Terms { prefer, ..Terms::DEFAULT }))
     }
 
+    fn compile(&self, steps: &mut dyn Iterator<Item = (&Problem, &Opaque, Operands)>) {
+        self.runtime.executor.compile(steps.map(|(problem, plan, operands)| {
+            let Terms { policy, prefer, scratch_cap } = terms(plan);
+            (problem, Request::new(problem, &operands, prefer, policy, scratch_cap))
+        }));
+    }
+
     fn explain(&self, problem: &Problem, plan: &Opaque, operands: &Operands) -> Result<(&'static str, String)> {
         let Terms { policy, prefer, scratch_cap } = terms(plan);
         let request = Request::new(problem, operands, prefer, policy, scratch_cap);

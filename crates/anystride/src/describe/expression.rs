@@ -3,6 +3,9 @@
 use anystride_core::Layout;
 use smallvec::SmallVec;
 
+/// Extents, which need no allocation at the usual ranks.
+pub type Shape = SmallVec<[usize; 8]>;
+
 /// One operand's stride for each label that it has. An extent of 1 has no label, which is how it broadcasts.
 #[derive(Clone, Debug, Default)]
 pub struct Strides(SmallVec<[(usize, isize); 6]>);
@@ -38,11 +41,12 @@ impl Strides {
 /// A function of the inputs, summed over the labels that the result lacks.
 ///
 /// Labels are numbers. Those below `rank` are the result's axes, in order; the others are summed.
+#[derive(Clone)]
 pub struct Expression {
     /// The extent of each label.
-    pub extents: Vec<usize>,
+    pub extents: Shape,
     pub rank: usize,
-    pub inputs: Vec<Strides>,
+    pub inputs: SmallVec<[Strides; 2]>,
     /// The last input's strides are those of a row-major copy of it, which must be made first.
     pub copies_last: bool,
 }
@@ -50,7 +54,8 @@ pub struct Expression {
 impl Expression {
     /// An expression with no inputs yet.
     pub fn new(shape: &[usize], summed: &[usize]) -> Self {
-        Self { extents: [shape, summed].concat(), rank: shape.len(), inputs: Vec::new(), copies_last: false }
+        let extents = shape.iter().chain(summed).copied().collect();
+        Self { extents, rank: shape.len(), inputs: SmallVec::new(), copies_last: false }
     }
 
     /// Adds an input. Each of its extents is 1 or that of the axis's label.
@@ -75,7 +80,7 @@ pub fn broadcast_extent(one: usize, other: usize) -> Option<usize> {
 }
 
 /// The shape to which two broadcast, if they do.
-pub fn broadcast_shape(one: &[usize], other: &[usize]) -> Option<Vec<usize>> {
+pub fn broadcast_shape(one: &[usize], other: &[usize]) -> Option<Shape> {
     let (long, short) = if one.len() < other.len() { (other, one) } else { (one, other) };
     let padded = std::iter::repeat_n(&1, long.len() - short.len()).chain(short);
     long.iter().zip(padded).map(|(&long, &short)| broadcast_extent(long, short)).collect()

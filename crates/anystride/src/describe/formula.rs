@@ -3,7 +3,7 @@
 use anystride_core::{Activation, Alpha, Formula, Operand, Storage, Value, fail};
 
 use super::{Call, Expression, Kind, Target};
-use crate::{DType, Result, environment};
+use crate::{DType, Precision, Result, environment};
 
 pub fn formula(call: &Call, expression: &Expression) -> Result<Formula> {
     let Call { kind, options, .. } = call;
@@ -43,7 +43,11 @@ pub fn formula(call: &Call, expression: &Expression) -> Result<Formula> {
         _ => Value::Product,
     };
     let addend = addend.filter(|_| options.beta_is_zero != Some(true));
-    let precision = environment::precision(options.precision)?;
+    let precision = match environment::precision(options.precision)? {
+        // The intermediates of half types are f32, and must not take what is meant for f32 inputs.
+        Precision::Tf32 if input != DType::F32 => Precision::Full,
+        precision => precision,
+    };
     Ok(Formula {
         activation: options.activation,
         precision,

@@ -3,19 +3,26 @@
 mod equation;
 mod expression;
 mod formula;
+mod labels;
 mod shapes;
 
 use std::fmt;
+use std::sync::Arc;
 
 use anystride_core::{Activation, Alpha, Formula, fail};
 use smallvec::SmallVec;
 
+pub use self::equation::{Equation, Token};
 pub use self::expression::{Expression, Strides};
+pub use self::labels::Labelling;
 use crate::form::Form;
 use crate::{DType, Input, Op, Precision, Result, View};
 
 /// The most operands of one einsum.
-pub const MOST_OPERANDS: usize = 64;
+pub const MOST_OPERANDS: usize = 10_000;
+
+/// An order of contraction in NumPy's form: the positions that each step takes out of the list of factors.
+pub type Path = Arc<[SmallVec<[usize; 2]>]>;
 
 /// Which operation a call is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,8 +36,7 @@ pub enum Kind {
     Addbmm,
     AddProduct,
     Matmul,
-    /// With the bytes of its equation.
-    Einsum(SmallVec<[u8; 32]>),
+    Einsum(Equation),
     Add,
     Copy,
     Abs,
@@ -93,7 +99,7 @@ impl fmt::Display for Kind {
 }
 
 /// What the builder's methods set, as far as checks and plans depend on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     pub alpha: Alpha,
     /// `None` unless beta was set.
@@ -101,6 +107,9 @@ pub struct Options {
     pub second_addend: bool,
     pub activation: Activation,
     pub precision: Precision,
+    pub path: Option<Path>,
+    /// The most bytes of temporaries that may live at once.
+    pub max_bytes: Option<usize>,
     /// The plan to use wherever it applies.
     pub prefer: Option<&'static str>,
 }
@@ -112,6 +121,8 @@ impl Options {
         second_addend: false,
         activation: Activation::None,
         precision: Precision::Full,
+        path: None,
+        max_bytes: None,
         prefer: None,
     };
 }
@@ -127,13 +138,14 @@ pub enum Target<T> {
 /// A call without its pointers, devices and scalars: all that its steps depend on. `InPlace` has the output's form.
 pub struct Call {
     pub kind: Kind,
-    pub inputs: Vec<Form>,
+    pub inputs: SmallVec<[Form; 2]>,
     pub addend: Option<Form>,
     pub target: Target<Form>,
     pub options: Options,
 }
 
 /// What a checked call computes.
+#[derive(Clone)]
 pub struct Description {
     pub formula: Formula,
     pub expression: Expression,
@@ -159,7 +171,7 @@ impl Call {
                 Target::Given(out) => Target::Given(out.form.clone()),
                 Target::Fresh(dtype) => Target::Fresh(dtype),
             },
-            options: op.options,
+            options: op.options.clone(),
         })
     }
 
@@ -221,8 +233,16 @@ impl Call {
         let addend = self.addend.iter().filter(|_| matches!(self.kind, Kind::Add | Kind::AddProduct));
         let inputs = self.inputs.iter().enumerate().map(|(index, form)| (self.kind.input_name(index), form));
         let named = addend.map(|form| ("t".to_owned(), form)).chain(inputs);
-        let mut parts: Vec<_> = named.map(|(name, form)| format!("{name} is {:?}", form.layout.shape())).collect();
-        let last = parts.pop().unwrap_or_default();
-        if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) }
+        listed(named.map(|(name, form)| format!("{name} is {:?}", form.layout.shape())))
     }
+}
+
+/// `a, b and c`. A network's operands are cut short.
+pub fn listed(mut parts: impl Iterator<Item = String>) -> String {
+    let mut shown: Vec<_> = parts.by_ref().take(8).collect();
+    let last = match parts.count() {
+        0 => shown.pop().unwrap_or_default(),
+        more => format!("{more} more"),
+    };
+    if shown.is_empty() { last } else { format!("{} and {last}", shown.join(", ")) }
 }

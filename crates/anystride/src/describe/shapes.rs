@@ -2,8 +2,8 @@
 
 use anystride_core::{ErrorKind, Layout, error};
 
-use super::expression::{Expression, broadcast_shape};
-use super::{Call, Kind, equation};
+use super::expression::{Expression, Shape, broadcast_shape};
+use super::{Call, Kind, Labelling};
 use crate::Result;
 
 /// An expression, or the rule that the shapes break.
@@ -13,7 +13,7 @@ pub fn expression(call: &Call) -> Result<Expression> {
     let input = |index: usize| &call.inputs[index].layout;
     let addend = || &call.addend.as_ref().expect("the operation has an addend").layout;
     let checked = match &call.kind {
-        Kind::Einsum(text) => return equation::expression(&String::from_utf8_lossy(text), &call.inputs),
+        Kind::Einsum(equation) => return Ok(Labelling::new(equation, &call.inputs)?.expression(&call.inputs)),
         Kind::Dot => dot(input(0), input(1)),
         Kind::Addmv => addmv(input(0), input(1)),
         Kind::Addr => addr(input(0), input(1)),
@@ -33,7 +33,7 @@ fn equal(one: &str, ours: usize, other: &str, theirs: usize) -> Result<(), Strin
     if ours == theirs { Ok(()) } else { Err(format!("{one} ({ours}) must equal {other} ({theirs})")) }
 }
 
-fn broadcast(one: &[usize], other: &[usize], what: &str) -> Result<Vec<usize>, String> {
+fn broadcast(one: &[usize], other: &[usize], what: &str) -> Result<Shape, String> {
     broadcast_shape(one, other).ok_or_else(|| format!("{what} must broadcast: from the right, extents are equal or 1"))
 }
 
@@ -81,7 +81,7 @@ fn add_product(t: &Layout, a: &Layout, b: &Layout) -> Checked {
     let kept = |axis: usize| axis >= padding && t.shape()[axis - padding] == all[axis];
     let label = |axis: usize| if kept(axis) { axis - padding } else { t.rank() + axis };
     let labels = |layout: &Layout| (all.len() - layout.rank()..all.len()).map(label);
-    let summed: Vec<_> = (0..all.len()).map(|axis| if kept(axis) { 1 } else { all[axis] }).collect();
+    let summed: Shape = (0..all.len()).map(|axis| if kept(axis) { 1 } else { all[axis] }).collect();
     Ok(Expression::new(t.shape(), &summed).input(a, labels(a)).input(b, labels(b)))
 }
 
@@ -108,6 +108,6 @@ fn matmul(a: &Layout, b: &Layout) -> Checked {
 
 /// Inputs that broadcast against each other and against `first`.
 fn map(first: &Layout, inputs: &[&Layout]) -> Checked {
-    let shape = inputs.iter().try_fold(first.shape().to_vec(), |shape, x| broadcast(&shape, x.shape(), "they"))?;
+    let shape = inputs.iter().try_fold(Shape::from(first.shape()), |shape, x| broadcast(&shape, x.shape(), "they"))?;
     Ok(inputs.iter().fold(Expression::new(&shape, &[]), |expression, x| expression.input(x, shape.len() - x.rank()..)))
 }

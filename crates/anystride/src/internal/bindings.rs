@@ -4,8 +4,10 @@ use std::ffi::c_void;
 
 use anystride_core::{Need, Place};
 
-use crate::describe::Target;
-use crate::execute::Job;
+pub use crate::describe::MOST_OPERANDS;
+use crate::describe::{Call, Target};
+pub use crate::execute::free_host_bytes;
+pub use crate::op::Interrupt;
 pub use crate::scalar::rounded;
 use crate::{DType, Device, Op, Result, ViewMut, cuda, overlap};
 
@@ -25,10 +27,15 @@ pub fn gpu_of(address: usize) -> Result<usize> {
     cuda::gpu_of(address)
 }
 
-/// The shape and dtype that `eval` would give.
+/// Makes a call of several steps ask `should_stop` between them, and fail if it says so.
+pub fn interruptible<'a>(op: Op<'a>, should_stop: &'a Interrupt<'a>) -> Op<'a> {
+    Op { interrupt: Some(should_stop), ..op }
+}
+
+/// The shape and dtype that `eval` would give. Nothing is planned, so a network's order is not searched for.
 pub fn result(op: &Op) -> Result<(Vec<usize>, DType)> {
-    let job = Job::new(op, Target::Fresh(None)).map_err(|cause| op.named(cause))?;
-    Ok((job.prepared.out.layout.shape().to_vec(), job.prepared.out.dtype))
+    let out = Call::new(op, Target::Fresh(None)).and_then(|call| call.describe()).map_err(|cause| op.named(cause))?.out;
+    Ok((out.layout.shape().to_vec(), out.dtype))
 }
 
 /// As [`Op::write_to`], for an output that may overlap the operands. One that is exactly the addend or a map's input is

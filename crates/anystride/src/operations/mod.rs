@@ -1,4 +1,5 @@
 //! The public operations. Each only records its operands; `describe` gives it its meaning.
 
+pub mod einsum;
 pub mod maps;
 pub mod products;

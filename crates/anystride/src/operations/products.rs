@@ -1,8 +1,6 @@
 //! The operations whose value is a sum of products.
 
-use smallvec::SmallVec;
-
-use crate::describe::{Kind, MOST_OPERANDS};
+use crate::describe::Kind;
 use crate::input::Inputs;
 use crate::{Input, Op, View};
 
@@ -138,30 +136,4 @@ pub fn add_product<'a>(t: impl Into<Input<'a>>, a: impl Into<View<'a>>, b: impl 
 #[inline]
 pub fn matmul<'a>(a: impl Into<View<'a>>, b: impl Into<View<'a>>) -> Op<'a> {
     Op::new(Kind::Matmul, None, Inputs::Two([a.into().into(), b.into().into()]))
-}
-
-/// NumPy's `einsum`, of 1 to 64 operands.
-///
-/// Each letter labels an axis, and `...` stands for an operand's other axes, which broadcast. Labels that the output
-/// lacks are summed; unlike in NumPy, so is an ellipsis. Without `->`, the output is the ellipsis and then the labels
-/// that occur once, in ASCII order. A label that repeats in one operand takes its diagonal, and an extent of 1
-/// broadcasts against the label's extent in other operands.
-///
-/// Three or more operands are contracted in pairs, in an order that [`explain`](Op::explain) shows. Intermediates have
-/// the accumulator's dtype.
-///
-/// ```
-/// # use anystride::*;
-/// # let device = Device::best()?;
-/// let a = Tensor::from_slice(&device, &[2, 2], &[1, 2, 3, 4])?;
-/// assert_eq!(einsum("ii", [&a]).eval()?.to_vec::<i32>()?, [5]);
-/// assert_eq!(einsum("...j,...j->...", [&a, &a]).eval()?.to_vec::<i32>()?, [5, 25]);
-/// assert_eq!(einsum("ij,jk,kl->il", [&a, &a, &a]).eval()?.to_vec::<i32>()?, [37, 54, 81, 118]);
-/// # Ok::<(), Error>(())
-/// ```
-#[inline]
-pub fn einsum<'a>(equation: &str, operands: impl IntoIterator<Item = impl Into<View<'a>>>) -> Op<'a> {
-    // One operand too many is enough for the error.
-    let inputs = operands.into_iter().take(MOST_OPERANDS + 1).map(|operand| operand.into().into());
-    Op::new(Kind::Einsum(SmallVec::from_slice(equation.as_bytes())), None, inputs.collect())
 }

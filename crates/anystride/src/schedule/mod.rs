@@ -2,23 +2,33 @@
 //!
 //! Most calls are one step. Earlier steps write temporaries: a copy for `dot`, sums over the labels that only one
 //! input has, and the pairs of a long einsum. Only the last step touches the output, so a failure leaves it as it was.
+//!
+//! A long einsum becomes a [`Network`], which `search` orders into pairs. Those give a [`Tree`] of steps, whose
+//! temporaries get their axes from `layout` and their places from `arena`. If they exceed the call's limit, `slices`
+//! cuts it into smaller calls.
 
+mod arena;
+mod greedy;
+mod layout;
+mod network;
 mod order;
+mod search;
+mod slices;
 #[cfg(test)]
 mod tests;
+mod tree;
+mod tuning;
 
-use std::cmp::Reverse;
+use anystride_core::{Alpha, Binding, Formula, Mode, Operand, Problem, Value, fail, normalise};
+use smallvec::SmallVec;
 
-use anystride_core::{Alpha, Binding, Formula, Mode, Operand, Problem, Value, normalise, within};
-
-use crate::describe::{Call, Description, Expression, Strides};
+use self::arena::Arena;
+use self::network::size;
+pub use self::order::Order;
+use self::tuning::{LEAST_SAVING, STEP_COST};
+use crate::Result;
+use crate::describe::{Call, Description, Expression, Path, Strides};
 use crate::form::Form;
-use crate::{DType, Precision, Result};
-
-/// The work of one more step, in multiplies: its call or launch, and its temporary.
-const STEP_COST: f64 = 16384.0;
-/// Lone labels are summed first only if that cuts the work by this factor, since it adds passes over memory.
-const LEAST_SAVING: f64 = 4.0;
 
 /// Where a step finds `a` or `b`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,164 +46,171 @@ pub struct Step {
     pub problem: Problem,
     pub binding: Binding,
     pub sources: [Source; 2],
-    /// The form of the temporary that it writes; `None` for the last step, which has the call's addend and output.
-    pub temporary: Option<Form>,
+    /// What it writes; `None` for the last step, which has the call's addend and output.
+    pub temporary: Option<Temporary>,
     /// What it does, for `explain`.
     pub verb: &'static str,
 }
 
-/// An input or a temporary that a later step will read.
-struct Factor {
+/// A part of the arena. It shares no byte with any temporary that lives at the same time.
+pub struct Temporary {
+    pub form: Form,
+    /// In bytes.
+    pub offset: usize,
+}
+
+/// How a checked call runs.
+#[derive(Default)]
+pub struct Schedule {
+    /// In order. There are none if the output is empty, or if the call runs in slices.
+    pub steps: Vec<Step>,
+    /// The most bytes of temporaries that live at once.
+    pub arena: usize,
+    pub slices: Option<Box<Slices>>,
+}
+
+/// A call that runs as several smaller ones.
+pub struct Slices {
+    pub description: Description,
+    /// The extent of each label in one slice. A label's last slice may be shorter.
+    pub extents: Vec<usize>,
+    pub path: Path,
+}
+
+impl Slices {
+    /// How many calls it makes.
+    pub fn count(&self) -> f64 {
+        slices::count(&self.description.expression, &self.extents)
+    }
+}
+
+/// One of the things that a step reads.
+#[derive(Clone, Copy)]
+struct Factor<'a> {
     source: Source,
-    dtype: DType,
-    strides: Strides,
+    strides: &'a Strides,
 }
 
-struct Scheduler<'a> {
-    expression: &'a Expression,
-    precision: Precision,
-    steps: Vec<Step>,
+/// What a step writes.
+struct Output<'a> {
+    formula: Formula,
+    alpha: Alpha,
+    addend: &'a Strides,
+    strides: &'a Strides,
+    temporary: Option<Temporary>,
 }
 
-/// The steps of a checked call, in order. An empty output has none.
-pub fn steps(call: &Call, description: &Description) -> Result<Vec<Step>> {
+pub fn schedule(call: &Call, description: &Description) -> Result<Schedule> {
     let Description { formula, expression, addend, out } = description;
-    let mut scheduler = Scheduler { expression, precision: formula.precision, steps: Vec::new() };
-    let mut factors: Vec<_> = (expression.inputs.iter().enumerate())
-        .map(|(index, strides)| Factor {
-            source: Source::Input(index),
-            dtype: formula.input(),
-            strides: strides.clone(),
-        })
-        .collect();
+    let strides = &Strides::of(&out.layout, 0..);
+    let mut output = Output { formula: *formula, alpha: call.options.alpha, addend, strides, temporary: None };
+    let input = |(index, strides)| Factor { source: Source::Input(index), strides };
+    let mut factors: SmallVec<[_; 2]> = expression.inputs.iter().enumerate().map(input).collect();
+    let mut schedule = Schedule { steps: Vec::with_capacity(1), ..Schedule::default() };
 
-    let (mut formula, mut alpha) = (*formula, call.options.alpha);
-    if alpha == Alpha::Zero || expression.extents.contains(&0) {
-        // The value is absent, so no input is read.
-        alpha = Alpha::Zero;
-        factors.clear();
-    } else if formula.value == Value::Product {
-        if expression.copies_last {
-            factors[1].source = scheduler.copy_input(1, &call.inputs[1])?;
-        }
-        factors = scheduler.reduce_to_one_step(factors)?;
-        formula = formula.with(Operand::A, factors[0].dtype).with(Operand::B, factors[0].dtype);
+    let is_absent = output.alpha == Alpha::Zero || expression.extents.contains(&0);
+    let has_intermediates = factors.len() > 2 || (formula.value == Value::Product && pays_to_sum_first(expression));
+    if has_intermediates && !is_absent {
+        return in_pairs(call, description, output);
     }
-
-    let out = Strides::of(&out.layout, 0..);
-    let kept: Vec<_> = (0..expression.rank).collect();
-    scheduler.push(formula, alpha, &factors, &kept, [addend, &out], None)?;
-    Ok(scheduler.steps)
+    order::check_path(call, expression)?;
+    if is_absent {
+        // The value is absent, so no input is read.
+        output.alpha = Alpha::Zero;
+        factors.clear();
+    } else if expression.copies_last {
+        schedule.copy_input(call, 1)?;
+        factors[1].source = Source::Temporary(0);
+    }
+    schedule.push(expression, &factors, output)?;
+    Ok(schedule)
 }
 
-impl Scheduler<'_> {
-    /// Schedules all but the last product, and returns that product's one or two factors, which share a dtype.
-    fn reduce_to_one_step(&mut self, mut factors: Vec<Factor>) -> Result<Vec<Factor>> {
-        if factors.len() > 2 {
-            for index in 0..factors.len() {
-                let factor = factors.remove(index);
-                let factor = self.sum_lone_labels(factor, &factors)?;
-                factors.insert(index, factor);
-            }
-            let labels: Vec<_> = factors.iter().map(|factor| &factor.strides).collect();
-            for [first, second] in order::pairs(self.expression, &labels) {
-                let (b, a) = (factors.remove(second), factors.remove(first));
-                let pair = self.in_one_dtype(vec![a, b])?;
-                factors.push(self.intermediate(&pair, &factors)?);
-            }
-        } else if let [a, b] = &factors[..]
-            && self.pays_to_sum_first(a, b)
-        {
-            for _ in 0..2 {
-                let factor = factors.remove(0);
-                let factor = self.sum_lone_labels(factor, &factors)?;
-                factors.push(factor);
-            }
+/// Whether two inputs should each be summed over the labels that only it has, before they are multiplied.
+fn pays_to_sum_first(expression: &Expression) -> bool {
+    let Expression { extents, rank, inputs, .. } = expression;
+    let [a, b] = &inputs[..] else { return false };
+    let all = 0..extents.len();
+    let after = size(extents, all.clone().filter(|&label| label < *rank || (a.has(label) && b.has(label))));
+    let passes = size(extents, a.labels()) + size(extents, b.labels());
+    size(extents, all) > LEAST_SAVING * (passes + after + STEP_COST)
+}
+
+/// Schedules a product with intermediates. `last` is the call's own output.
+fn in_pairs(call: &Call, description: &Description, last: Output) -> Result<Schedule> {
+    let expression = &description.expression;
+    let order = Order::new(call, description)?;
+    let mut schedule = Schedule { arena: order.bytes, ..Schedule::default() };
+    if order.extents[..] != expression.extents[..] {
+        let path = order.path().into_iter().map(SmallVec::from_buf).collect();
+        schedule.slices = Some(Box::new(Slices { description: description.clone(), extents: order.extents, path }));
+        return Ok(schedule);
+    }
+
+    let tree = &order.tree;
+    let orders = layout::orders(tree, expression, last.strides);
+    // Each node's source and strides, once it has them.
+    let mut known: Vec<_> =
+        expression.inputs.iter().cloned().enumerate().map(|(at, x)| (Source::Input(at), x)).collect();
+    known.resize(tree.nodes.len(), (Source::Unread, Strides::default()));
+    for (index, offset) in Arena::new(tree, &expression.extents).places() {
+        let node = &tree.nodes[index];
+        let factor = |&part: &usize| Factor { source: known[part].0, strides: &known[part].1 };
+        let factors: SmallVec<[_; 2]> = node.parts.iter().map(factor).collect();
+        let input = tree.nodes[node.parts[0]].dtype;
+        if index == tree.root() {
+            let formula = last.formula.with(Operand::A, input).with(Operand::B, input);
+            schedule.push(expression, &factors, Output { formula, ..last })?;
+            break;
         }
-        self.in_one_dtype(factors)
-    }
-
-    /// Whether the result or one of `others` has a label, so that it cannot be summed yet.
-    fn is_needed(&self, label: usize, others: &[Factor]) -> bool {
-        label < self.expression.rank || others.iter().any(|other| other.strides.has(label))
-    }
-
-    fn pays_to_sum_first(&self, a: &Factor, b: &Factor) -> bool {
-        let Expression { extents, rank, .. } = self.expression;
-        let size = |has: &dyn Fn(usize) -> bool| -> f64 {
-            (0..extents.len()).filter(|&label| has(label)).map(|label| extents[label] as f64).product()
+        let shape: SmallVec<[_; 8]> = orders[index].iter().map(|&label| expression.extents[label]).collect();
+        let form = Form::row_major(&shape, node.dtype)?;
+        let strides = Strides::of(&form.layout, orders[index].iter().copied());
+        let output = Output {
+            formula: Formula { precision: last.formula.precision, ..Formula::plain(node.value, input, node.dtype) },
+            alpha: Alpha::One,
+            addend: &Strides::default(),
+            strides: &strides,
+            temporary: Some(Temporary { form, offset }),
         };
-        let after = size(&|label| label < *rank || (a.strides.has(label) && b.strides.has(label)));
-        let passes = size(&|label| a.strides.has(label)) + size(&|label| b.strides.has(label));
-        size(&|_| true) > LEAST_SAVING * (passes + after + STEP_COST)
+        schedule.push(expression, &factors, output)?;
+        drop(factors);
+        known[index] = (Source::Temporary(schedule.steps.len() - 1), strides);
     }
+    Ok(schedule)
+}
 
-    fn sum_lone_labels(&mut self, factor: Factor, others: &[Factor]) -> Result<Factor> {
-        let has_lone = factor.strides.labels().any(|label| !self.is_needed(label, others));
-        if has_lone { self.intermediate(&[factor], others) } else { Ok(factor) }
-    }
-
-    /// Widens an input that meets an intermediate, since both factors of a product have one dtype.
-    fn in_one_dtype(&mut self, factors: Vec<Factor>) -> Result<Vec<Factor>> {
-        let mixed = factors.iter().any(|factor| factor.dtype != factors[0].dtype);
-        let widen = |factor: Factor| match mixed && factor.dtype != factor.dtype.accumulator() {
-            true => self.write_temporary(Value::Convert, &[factor], |_| true),
-            false => Ok(factor),
-        };
-        factors.into_iter().map(widen).collect()
-    }
-
-    /// Multiplies one or two factors, and sums the labels that neither the result nor `others` have.
-    fn intermediate(&mut self, factors: &[Factor], others: &[Factor]) -> Result<Factor> {
-        let needed: Vec<_> = (0..self.expression.extents.len()).map(|label| self.is_needed(label, others)).collect();
-        self.write_temporary(Value::Product, factors, |label| needed[label])
-    }
-
-    /// Schedules a value into a temporary of the accumulator's dtype, with those labels of the factors that it `keeps`.
-    fn write_temporary(&mut self, value: Value, factors: &[Factor], keeps: impl Fn(usize) -> bool) -> Result<Factor> {
-        let extents = &self.expression.extents;
-        let (a, b) = (&factors[0].strides, &factors[factors.len() - 1].strides);
-        // Batch, then m, then n, each in its factor's own order: the modes of a group then merge where they can.
-        let mut kept: Vec<_> = (0..extents.len()).filter(|&l| keeps(l) && (a.has(l) || b.has(l))).collect();
-        kept.sort_by_key(|&l| (!a.has(l), !b.has(l), Reverse((a.along(l).unsigned_abs(), b.along(l).unsigned_abs()))));
-
-        let (input, dtype) = (factors[0].dtype, factors[0].dtype.accumulator());
-        let shape: Vec<_> = kept.iter().map(|&label| extents[label]).collect();
-        let form = Form::row_major(&shape, dtype).map_err(|cause| within("an intermediate is too large", cause))?;
-        let strides = Strides::of(&form.layout, kept.iter().copied());
-        let formula = Formula { precision: self.precision, ..Formula::plain(value, input, dtype) };
-        self.push(formula, Alpha::One, factors, &kept, [&Strides::default(), &strides], Some(form))?;
-        Ok(Factor { source: Source::Temporary(self.steps.len() - 1), dtype, strides })
-    }
-
-    /// Schedules a row-major copy of an input.
-    fn copy_input(&mut self, index: usize, form: &Form) -> Result<Source> {
-        let copy = Form::row_major(form.layout.shape(), form.dtype)?;
+impl Schedule {
+    /// Adds a row-major copy of an input, as the only temporary.
+    fn copy_input(&mut self, call: &Call, index: usize) -> Result<()> {
+        let Form { layout, dtype } = &call.inputs[index];
+        let form = Form::row_major(layout.shape(), *dtype)?;
+        self.arena = form.bytes();
+        if let Some(limit) = call.options.max_bytes.filter(|&limit| limit < self.arena) {
+            let name = call.kind.input_name(index);
+            fail!(OutOfMemory, "a copy of {name} needs {} bytes, and the limit is {limit}", self.arena);
+        }
         let modes =
-            form.layout.axes().zip(copy.layout.strides()).map(|((extent, a), &out)| Mode::new(extent, [a, 0, 0, out]));
-        let formula = Formula::plain(Value::Convert, form.dtype, form.dtype);
+            layout.axes().zip(form.layout.strides()).map(|((extent, a), &out)| Mode::new(extent, [a, 0, 0, out]));
+        let formula = Formula::plain(Value::Convert, *dtype, *dtype);
         let (problem, binding) = normalise(formula, Alpha::One, &modes.collect::<Vec<_>>(), &[])?.expect("not empty");
-        let (sources, temporary) = ([Source::Input(index), Source::Unread], Some(copy));
+        let (sources, temporary) = ([Source::Input(index), Source::Unread], Some(Temporary { form, offset: 0 }));
         self.steps.push(Step { problem, binding, sources, temporary, verb: "copy" });
-        Ok(Source::Temporary(self.steps.len() - 1))
+        Ok(())
     }
 
-    /// Adds the step that writes the `kept` labels and sums the factors' others, unless its output is empty.
-    fn push(
-        &mut self,
-        formula: Formula,
-        alpha: Alpha,
-        factors: &[Factor],
-        kept: &[usize],
-        [addend, out]: [&Strides; 2],
-        temporary: Option<Form>,
-    ) -> Result<()> {
-        let along = |index: usize, label| factors.get(index).map_or(0, |factor: &Factor| factor.strides.along(label));
-        let extents = &self.expression.extents;
-        let mode = |l: usize| Mode::new(extents[l], [along(0, l), along(1, l), addend.along(l), out.along(l)]);
-        let is_summed = |label: &usize| !kept.contains(label) && factors.iter().any(|x| x.strides.has(*label));
-        let summed: Vec<_> = (0..extents.len()).filter(is_summed).map(mode).collect();
-        let kept: Vec<_> = kept.iter().copied().map(mode).collect();
+    /// Adds the step that writes the output's labels and sums the factors' others, unless the output is empty.
+    fn push(&mut self, expression: &Expression, factors: &[Factor], output: Output) -> Result<()> {
+        let Output { formula, alpha, addend, strides: out, temporary } = output;
+        let along = |index: usize, label| factors.get(index).map_or(0, |factor| factor.strides.along(label));
+        let mode =
+            |l: usize| Mode::new(expression.extents[l], [along(0, l), along(1, l), addend.along(l), out.along(l)]);
+        let kept: SmallVec<[_; 8]> = out.labels().map(mode).collect();
+        let mut summed = SmallVec::<[Mode; 8]>::new();
+        for (index, factor) in factors.iter().enumerate() {
+            let is_new = |label: usize| !factors[..index].iter().any(|earlier| earlier.strides.has(label));
+            summed.extend(factor.strides.labels().filter(|&label| !out.has(label) && is_new(label)).map(mode));
+        }
 
         let (sources, verb) = match (factors, formula.value) {
             ([], _) => ([Source::Unread; 2], "write the result without reading the inputs"),

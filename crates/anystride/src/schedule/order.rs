@@ -1,67 +1,70 @@
-//! The order in which a long einsum contracts its operands.
+//! Decides a product's pairs, from its path or by search, and its slices.
 
-use std::collections::{BTreeMap, BTreeSet};
+use anystride_core::fail;
 
-use opt_einsum_path::PathOptimizer;
+use super::arena::Arena;
+use super::network::{self, Network, Pairs};
+use super::tree::Tree;
+use super::{greedy, search, slices};
+use crate::Result;
+use crate::describe::{Call, Description, Expression};
 
-use crate::describe::{Expression, Strides};
+/// No machine has this much memory, and slices of it would never end. Sums of sizes are exact below it.
+const MOST_BYTES: f64 = (1u64 << 53) as f64;
 
-/// The search is exhaustive for up to 5 operands and a dynamic programme up to this many, beyond which it would take
-/// longer than most contractions. More operands get a heuristic. None of these is random, so the bits are repeatable.
-const MOST_SEARCHED: usize = 10;
-
-/// The pairs to contract until two factors are left. Each is two ascending positions in the list of factors; both
-/// leave the list, and their product joins its end.
-pub fn pairs(expression: &Expression, factors: &[&Strides]) -> Vec<[usize; 2]> {
-    let path = search(expression, factors).filter(|path| is_pairwise(path, factors.len()));
-    let pair = |step: usize| path.as_ref().map_or([0, 1], |path| [path[step][0], path[step][1]]);
-    (0..factors.len() - 2).map(pair).map(|[one, other]| [one.min(other), one.max(other)]).collect()
+/// The order in which a product of two or more inputs runs.
+pub struct Order {
+    pairs: Pairs,
+    pub(super) tree: Tree,
+    /// The extent of each label in one slice: the whole, unless it is cut.
+    pub extents: Vec<usize>,
+    /// The most bytes of temporaries that live at once.
+    pub bytes: usize,
 }
 
-/// A path from `opt-einsum-path`. Should it fail, any order still gives the right result.
-fn search(expression: &Expression, factors: &[&Strides]) -> Option<Vec<Vec<usize>>> {
-    // 64 operands of rank 64 have too few labels to reach the surrogates.
-    let symbol = |label: usize| char::from_u32(label as u32).expect("labels are small");
-    let inputs: Vec<BTreeSet<_>> = factors.iter().map(|factor| factor.labels().map(symbol).collect()).collect();
-    let output = (0..expression.rank).filter(|&label| factors.iter().any(|x| x.has(label))).map(symbol).collect();
-    let extents: BTreeMap<_, _> =
-        expression.extents.iter().enumerate().map(|(l, &extent)| (symbol(l), extent)).collect();
-    let mut method = if factors.len() <= MOST_SEARCHED { "auto-hq" } else { "auto" };
-    method.optimize_path(&inputs.iter().collect::<Vec<_>>(), &output, &extents, None).ok()
-}
-
-fn is_pairwise(path: &[Vec<usize>], factors: usize) -> bool {
-    let is_pair =
-        |(done, step): (usize, &Vec<usize>)| matches!(step[..], [a, b] if a != b && a.max(b) + done < factors);
-    path.len() == factors - 1 && path.iter().enumerate().all(is_pair)
-}
-
-#[cfg(test)]
-mod tests {
-    use anystride_core::Layout;
-
-    use super::*;
-
-    #[test]
-    fn the_search_copes_with_scalars_twins_shared_labels_and_separate_parts() {
-        let mut rng = testkit::Rng::with_seed(0);
-        for _ in 0..300 {
-            let extents: Vec<_> = (0..8).map(|_| rng.usize(2..20)).collect();
-            let (shape, summed) = extents.split_at(rng.usize(..3));
-            let mut expression = Expression::new(shape, summed);
-            let mut terms: Vec<Vec<_>> = (0..rng.usize(3..17)).map(|_| rng.choose_multiple(0..8, 3)).collect();
-            terms.iter_mut().for_each(|labels| labels.truncate(rng.usize(..4)));
-            for labels in &terms {
-                // Lone labels have been summed before the search.
-                let shared =
-                    |label: &usize| *label < shape.len() || terms.iter().filter(|x| x.contains(label)).count() > 1;
-                let labels: Vec<_> = labels.iter().copied().filter(shared).collect();
-                let layout =
-                    Layout::row_major(&labels.iter().map(|&label| extents[label]).collect::<Vec<_>>()).unwrap();
-                expression = expression.input(&layout, labels);
-            }
-            let path = search(&expression, &expression.inputs.iter().collect::<Vec<_>>());
-            assert!(path.as_ref().is_some_and(|path| is_pairwise(path, terms.len())), "{terms:?} gave {path:?}");
+impl Order {
+    pub fn new(call: &Call, description: &Description) -> Result<Self> {
+        let (expression, dtype) = (&description.expression, description.formula.input());
+        let network = Network::new(expression);
+        let pairs = match &call.options.path {
+            Some(path) => network.follow(path, greedy::pairs)?,
+            None => search::pairs(&network),
+        };
+        let tree = Tree::new(expression, dtype, &network, &pairs);
+        let bytes = Arena::new(&tree, &network.extents).bytes();
+        if bytes >= MOST_BYTES {
+            fail!(OutOfMemory, "an intermediate is too large: together they need {bytes:.1e} bytes or more");
         }
+        let Some(limit) = call.options.max_bytes.filter(|&limit| bytes > limit as f64) else {
+            return Ok(Self { pairs, tree, extents: network.extents, bytes: bytes as usize });
+        };
+        let cut = slices::cut(expression, dtype, pairs, call.options.path.is_some(), limit)?;
+        let tree = Tree::new(expression, dtype, &network, &cut.pairs);
+        Ok(Self { pairs: cut.pairs, tree, extents: cut.extents, bytes: cut.bytes as usize })
+    }
+
+    /// The pairs in NumPy's form.
+    pub fn path(&self) -> Vec<[usize; 2]> {
+        network::path(self.tree.inputs, &self.pairs)
+    }
+
+    /// The shape of each pair's product in one slice, with its axes in no particular order.
+    pub fn product_shapes(&self) -> impl Iterator<Item = Vec<usize>> {
+        let products = self.tree.nodes.iter().filter(|node| node.parts.len() == 2);
+        products.map(|node| node.labels.iter().map(|&label| self.extents[label]).collect())
+    }
+
+    /// The multiplies of all slices together.
+    pub fn multiplies(&self, expression: &Expression) -> f64 {
+        slices::count(expression, &self.extents) * self.tree.cost(&self.extents).multiplies
+    }
+}
+
+/// Refuses a path that does not suit the operands, also where the call would not use it.
+#[inline]
+pub fn check_path(call: &Call, expression: &Expression) -> Result<()> {
+    match &call.options.path {
+        Some(path) => Network::new(expression).follow(path, greedy::pairs).map(drop),
+        None => Ok(()),
     }
 }

@@ -18,5 +18,6 @@ mod kernel_cache;
 mod layouts;
 mod managed;
 mod memory;
+mod networks;
 mod streams;
 mod stress;

@@ -14,5 +14,6 @@ mod fenced;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod known_faults;
+mod networks;
 mod refusals;
 mod rules;

@@ -96,7 +96,7 @@ fn options_without_a_meaning_are_refused(device: &Device) {
 fn malformed_equations_are_refused(device: &Device) {
     let x = &zeros(device, DType::F32, &[2, 2]);
     for equation in
-        ["ij", "ij,jk,kl", "ij,jk->iz", "ij,jk->ii", "ij,jk->i->k", "i.j,jk", "...i...,jk", "ij,j$", "ijk,jk", ""]
+        ["ij", "ij,jk,kl", "ij,jk->iz", "ij,jk->ii", "ij,jk->i->k", "i.j,jk", "...i...,jk", "ij,j-", "ijk,jk", ""]
     {
         let op = einsum(equation, [x, x]);
         let kind = op.eval().expect_err(equation).kind();

@@ -1,11 +1,16 @@
 //! Runs a prepared call's steps on its pointers.
 
+mod arena;
+mod sliced;
+
 use std::ptr;
 use std::rc::Rc;
 
 use anystride_core::{Access, Number, Operands, Use, error, log};
 use smallvec::SmallVec;
 
+pub use self::arena::free_host_bytes;
+pub use self::sliced::Slice;
 use crate::describe::Target;
 use crate::memo::{self, Prepared};
 use crate::schedule::{Source, Step};
@@ -62,32 +67,13 @@ impl<'s> Job<'s> {
     fn run(&self, out: &ViewMut) -> Result<()> {
         let out = &out.0;
         log!(DEBUG, "{:?}, into {} on {}", self.op, out.form, self.device);
-        match &self.prepared.steps[..] {
+        match &self.prepared.schedule.steps[..] {
             [Step { sources: [a, b], .. }] => {
                 self.run_step(0, &self.last_views([self.input(*a, out), self.input(*b, out)], out))
             }
-            _ => self.run_with_temporaries(out),
+            [] => self.prepared.schedule.slices.as_ref().map_or(Ok(()), |slices| self.run_in_slices(slices, out)),
+            _ => self.run_in_arena(out),
         }
-    }
-
-    #[inline(never)]
-    #[track_caller]
-    fn run_with_temporaries(&self, out: &View) -> Result<()> {
-        let mut temporaries = Vec::<Option<Tensor>>::new();
-        for (index, step) in self.prepared.steps.iter().enumerate() {
-            // Taking a temporary frees it after the one step that reads it.
-            let taken = step.sources.map(|x| if let Source::Temporary(at) = x { temporaries[at].take() } else { None });
-            let taken = taken.each_ref().map(|tensor| tensor.as_ref().map(Tensor::view));
-            let inputs = [0, 1].map(|side| taken[side].as_ref().or(self.input(step.sources[side], out)));
-            if let Some(form) = &step.temporary {
-                let temporary = Tensor::unwritten(self.device, form.clone())?;
-                self.run_step(index, &Views { inputs, addend: None, out: &temporary.view() })?;
-                temporaries.push(Some(temporary));
-            } else {
-                self.run_step(index, &self.last_views(inputs, out))?;
-            }
-        }
-        Ok(())
     }
 
     /// The view of a source that is one of the call's inputs.
@@ -105,7 +91,7 @@ impl<'s> Job<'s> {
     /// The operands of a step's problem, given the pointers of `a`, `b`, the addend and the output.
     #[inline(always)]
     pub fn operands(&self, index: usize, [a, mut b, addend, out]: [*mut u8; 4]) -> Operands {
-        let step = &self.prepared.steps[index];
+        let step = &self.prepared.schedule.steps[index];
         if step.sources[1] == Source::One {
             b = self.device.queue().one(step.problem.formula.input()).cast_mut();
         }
@@ -119,10 +105,10 @@ impl<'s> Job<'s> {
 
     #[inline(always)]
     fn run_step(&self, index: usize, views: &Views) -> Result<()> {
-        let (problem, plan) = (&self.prepared.steps[index].problem, &*self.prepared.plans[index]);
+        let (problem, plan) = (&self.prepared.schedule.steps[index].problem, &*self.prepared.plans[index]);
         let operands = self.operands(index, views.pointers());
         // SAFETY: the problem was made from these views' forms, so it reaches only their elements, which are valid and
-        // in this place (view invariant 1), and in order (2). The output is a `ViewMut` or a new tensor: it does not
+        // in this place (view invariant 1), and in order (2). The output is a `ViewMut` or a `Temporary`: it does not
         // overlap itself, and an input shares its elements only as `InPlace`, which only an addend or a map's input can
         // be (4 and 5). The memo gave the plan for this queue's planner.
         self.device.dispatch(
@@ -134,10 +120,11 @@ impl<'s> Job<'s> {
 
 impl<'s> Views<'s> {
     fn list(&self, uses: &mut SmallVec<[Use<'s>; 4]>) {
-        for view in
-            [self.inputs[0], self.inputs[1], self.addend].into_iter().flatten().filter(|x| !ptr::eq(*x, self.out))
-        {
-            uses.push(view.owner.usage(Access::Read));
+        for view in [self.inputs[0], self.inputs[1], self.addend].into_iter().flatten() {
+            // Temporaries share one allocation, and writing it covers reading it.
+            if !ptr::eq(view, self.out) && !view.owner.is_tensor_of(&self.out.owner) {
+                uses.push(view.owner.usage(Access::Read));
+            }
         }
         uses.push(self.out.owner.usage(Access::Write));
     }

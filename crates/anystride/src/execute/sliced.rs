@@ -1,0 +1,127 @@
+//! Runs a call in slices. Each is an ordinary einsum of narrowed views, which the memo prepares once for each shape.
+
+use anystride_core::{Layout, Storage};
+
+use super::{Job, write};
+use crate::describe::{Options, Strides};
+use crate::form::Form;
+use crate::schedule::Slices;
+use crate::{InPlace, Op, Result, Tensor, View, ViewMut, einsum_labels};
+
+/// One combination of slices.
+pub struct Slice<'s> {
+    job: &'s Job<'s>,
+    slices: &'s Slices,
+    out: &'s View<'s>,
+    /// The first index of each label.
+    starts: Vec<usize>,
+}
+
+impl Job<'_> {
+    #[inline(never)]
+    #[track_caller]
+    pub(super) fn run_in_slices(&self, slices: &Slices, out: &View) -> Result<()> {
+        let mut slice = Slice::first(self, slices, out);
+        let sums = slice.partial_sums()?.map(|form| Tensor::unwritten(self.device, form)).transpose()?;
+        let sums = sums.as_ref().map(Tensor::view);
+        loop {
+            self.check_interrupt()?;
+            let (op, target) = slice.call(sums.as_ref())?;
+            // The target is a part of the output, which the caller holds as a `ViewMut`, or of the partial sums.
+            write(&op, &mut ViewMut(target))?;
+            if !slice.advance() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl<'s> Slice<'s> {
+    pub fn first(job: &'s Job<'s>, slices: &'s Slices, out: &'s View<'s>) -> Self {
+        Self { job, slices, out, starts: vec![0; slices.extents.len()] }
+    }
+
+    /// The form of the temporary in which the slices of summed labels add up, if any of those is cut.
+    pub fn partial_sums(&self) -> Result<Option<Form>> {
+        let Slices { description, extents, .. } = self.slices;
+        let (shape, summed) = extents.split_at(description.expression.rank);
+        let is_cut = *summed != description.expression.extents[shape.len()..];
+        is_cut.then(|| Form::row_major(shape, description.formula.accumulator())).transpose()
+    }
+
+    /// The operation of this slice, and what it writes.
+    ///
+    /// Of the slices that share a part of the output, the first takes the addend, the others add to the partial sums,
+    /// and the last applies the activation and narrows into the output.
+    pub fn call<'v>(&'v self, sums: Option<&View<'v>>) -> Result<(Op<'v>, View<'v>)> {
+        let (whole, description) = (self.job.op, &self.slices.description);
+        let expression = &description.expression;
+        let (kept, mut summed) = (0..expression.rank, expression.rank..expression.extents.len());
+        let is_first = summed.clone().all(|label| self.starts[label] == 0);
+        let is_last = summed.all(|label| self.starts[label] + self.extent(label) == expression.extents[label]);
+
+        let mut operands = Vec::new();
+        for (input, strides) in whole.inputs.as_slice().iter().zip(&expression.inputs) {
+            let labels: Vec<_> = strides.labels().collect();
+            operands.push((self.narrowed(input.or(self.out), strides, &labels)?, labels));
+        }
+        // An extent of 1 is no operand's label, so the slice's output lacks it too.
+        let output: Vec<_> = kept.filter(|&label| expression.extents[label] != 1).collect();
+        let sums = sums.map(|sums| {
+            let strides = Strides::of(&sums.form.layout, 0..);
+            sums.relaid("a slice", self.layout(&strides, &output))
+        });
+
+        let mut op = Op {
+            alpha: whole.alpha,
+            options: Options { path: Some(self.slices.path.clone()), max_bytes: None, ..whole.options.clone() },
+            device: Some(self.job.device.clone()),
+            interrupt: whole.interrupt,
+            ..einsum_labels(operands, &output)
+        };
+        let out = self.narrowed(self.out, &Strides::of(&self.out.form.layout, 0..), &output)?;
+        if is_first {
+            let addend =
+                whole.addend.as_ref().map(|addend| self.narrowed(addend.or(self.out), &description.addend, &output));
+            (op.addend, op.beta) = (addend.transpose()?.map(Into::into), whole.beta);
+        }
+        Ok(match (sums.transpose()?, is_first, is_last) {
+            (None, ..) => (op, out),
+            (Some(sums), _, true) => (op.plus(sums).beta(1), out),
+            (Some(sums), _, false) => {
+                op.options.activation = anystride_core::Activation::None;
+                (if is_first { op } else { op.plus(InPlace).beta(1) }, sums)
+            }
+        })
+    }
+
+    /// Moves to the next combination, if there is one. The summed labels come last, so they move fastest.
+    fn advance(&mut self) -> bool {
+        let whole = &self.slices.description.expression.extents;
+        for (label, start) in self.starts.iter_mut().enumerate().rev() {
+            *start += self.slices.extents[label];
+            if *start < whole[label] {
+                return true;
+            }
+            *start = 0;
+        }
+        false
+    }
+
+    fn extent(&self, label: usize) -> usize {
+        self.slices.extents[label].min(self.slices.description.expression.extents[label] - self.starts[label])
+    }
+
+    fn layout(&self, strides: &Strides, labels: &[usize]) -> Result<Layout> {
+        let axes = labels.iter().map(|&label| (self.extent(label), strides.along(label)));
+        let (shape, strides): (Vec<_>, Vec<_>) = axes.unzip();
+        Layout::new(&shape, &strides)
+    }
+
+    /// This slice of a view that has these strides, with one axis for each of `labels`.
+    fn narrowed<'v>(&self, view: &View<'v>, strides: &Strides, labels: &[usize]) -> Result<View<'v>> {
+        let offset: isize = labels.iter().map(|&label| self.starts[label] as isize * strides.along(label)).sum();
+        let pointer = view.pointer.wrapping_offset(offset * view.dtype().bytes() as isize);
+        Ok(View { pointer, ..view.relaid("a slice", self.layout(strides, labels))? })
+    }
+}

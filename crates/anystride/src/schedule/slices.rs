@@ -1,0 +1,103 @@
+//! Cuts labels into slices until a call's temporaries fit a limit.
+//!
+//! The call then runs once for each combination of slices. Slices of the output's labels write parts of the output;
+//! those of summed labels add up in one more temporary. A step that lacks a cut label is repeated, which is the cost.
+//!
+//! `omeco`'s slicer cuts a label only to single indices, bounds only the largest temporary, and does not repeat.
+
+use std::collections::BTreeSet;
+
+use anystride_core::fail;
+
+use super::arena::Arena;
+use super::network::{Network, Pairs, size};
+use super::search;
+use super::tree::Tree;
+use super::tuning::MOST_GROWTH;
+use crate::describe::Expression;
+use crate::{DType, Result};
+
+/// A way to run a call in slices.
+pub struct Cut {
+    /// The extent of each label in one slice. A label's last slice may be shorter.
+    pub extents: Vec<usize>,
+    pub pairs: Pairs,
+    /// The most bytes that live at once, the partial sums included.
+    pub bytes: f64,
+    /// The cost of all slices together.
+    pub cost: f64,
+}
+
+struct Slicer<'a> {
+    expression: &'a Expression,
+}
+
+/// Cuts a call whose temporaries exceed `limit`. Its order changes with the slices, unless it is `fixed`.
+pub fn cut(expression: &Expression, dtype: DType, pairs: Pairs, fixed: bool, limit: usize) -> Result<Cut> {
+    let (slicer, mut network) = (Slicer { expression }, Network::new(expression));
+    let mut tree = Tree::new(expression, dtype, &network, &pairs);
+    let mut cut = slicer.measure(&tree, network.extents.clone(), pairs);
+    let (whole_bytes, whole_cost) = (cut.bytes, cut.cost);
+    while cut.bytes > limit as f64 {
+        let need = format_args!("the intermediates need {whole_bytes} bytes, and the limit is {limit}");
+        let Some(label) = slicer.best_label(&tree, &cut) else {
+            fail!(OutOfMemory, "{need}; the smallest slices would need {}", cut.bytes);
+        };
+        network.extents[label] = network.extents[label].div_ceil(2);
+        if !fixed {
+            cut.pairs = search::improved(&network, cut.pairs);
+            tree = Tree::new(expression, dtype, &network, &cut.pairs);
+        }
+        cut = slicer.measure(&tree, network.extents.clone(), cut.pairs);
+        if cut.cost > MOST_GROWTH * whole_cost {
+            let (bytes, growth) = (cut.bytes, cut.cost / whole_cost);
+            fail!(OutOfMemory, "{need}; slices that need {bytes} would already take {growth:.0} times the work");
+        }
+    }
+    Ok(cut)
+}
+
+/// The number of slices with these extents.
+pub fn count(expression: &Expression, extents: &[usize]) -> f64 {
+    expression.extents.iter().zip(extents).map(|(whole, &slice)| whole.div_ceil(slice.max(1)) as f64).product()
+}
+
+impl Slicer<'_> {
+    fn measure(&self, tree: &Tree, extents: Vec<usize>, pairs: Pairs) -> Cut {
+        let bytes = Arena::new(tree, &extents).bytes() + self.partial_sum_bytes(tree, &extents);
+        Cut { cost: self.cost(tree, &extents), extents, pairs, bytes }
+    }
+
+    fn cost(&self, tree: &Tree, extents: &[usize]) -> f64 {
+        count(self.expression, extents) * tree.cost(extents).total
+    }
+
+    fn partial_sum_bytes(&self, tree: &Tree, extents: &[usize]) -> f64 {
+        let Expression { rank, extents: whole, .. } = self.expression;
+        if extents[*rank..] == whole[*rank..] { 0.0 } else { tree.bytes(tree.root(), extents) }
+    }
+
+    /// The label whose halving adds the least work for the memory that it saves.
+    fn best_label(&self, tree: &Tree, cut: &Cut) -> Option<usize> {
+        // The peak itself would show no gain from a label that only one of two equal peaks has.
+        let bulk = |extents: &[usize]| {
+            let sizes = tree.temporaries().map(|node| tree.bytes(node, extents));
+            sizes.chain([self.partial_sum_bytes(tree, extents)]).map(|bytes| bytes * bytes).sum::<f64>()
+        };
+        let before = bulk(&cut.extents);
+        let price = |label: usize| {
+            let mut extents = cut.extents.clone();
+            extents[label] = extents[label].div_ceil(2);
+            let (growth, saving) = ((self.cost(tree, &extents) / cut.cost).ln(), (before / bulk(&extents)).ln());
+            // The first cut of a summed label may cost more memory than it saves. It is the last resort.
+            if saving > 0.0 { growth / saving } else { f64::MAX }
+        };
+
+        // The candidates are the labels of the largest temporary that has any left to cut, and of the output.
+        let open = |node: usize| tree.nodes[node].labels.iter().copied().filter(|&label| cut.extents[label] > 1);
+        let largest =
+            tree.temporaries().max_by(|&a, &b| size(&cut.extents, open(a)).total_cmp(&size(&cut.extents, open(b))));
+        let labels: BTreeSet<_> = largest.into_iter().chain([tree.root()]).flat_map(open).collect();
+        labels.into_iter().map(|label| (price(label), label)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, label)| label)
+    }
+}

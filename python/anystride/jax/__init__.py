@@ -1,0 +1,8 @@
+"""Products on anystride's kernels that JAX can compile, differentiate and map.
+
+They work under `jit`, `grad`, `jvp`, `vmap`, `scan` and `shard_map`, and run on XLA's stream and memory.
+"""
+
+from ._functions import einsum, linear, matmul, tensordot, transpose
+
+__all__ = ["einsum", "linear", "matmul", "tensordot", "transpose"]

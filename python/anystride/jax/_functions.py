@@ -1,0 +1,69 @@
+"""The public functions. Each writes an equation for the one primitive."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+
+from .._einsum import given_path
+from .._equation import linear_equation, matmul_equation, split_arguments
+from .._tensordot import Axes, tensordot_equation
+from .._types import Activation, Array, Optimize, Precision
+from ._primitive import contract
+
+
+def einsum(
+    equation: Any,
+    *operands: Array,
+    precision: Precision = "full",
+    optimize: Optimize = True,
+    max_bytes: int | None = None,
+) -> Array:
+    """`anystride.einsum` for JAX.
+
+    >>> import jax
+    >>> jax.grad(lambda x: einsum("i,i", x, x))(jnp.array([1.0, 2.0])).tolist()
+    [2.0, 4.0]
+    """
+    equation, operands = split_arguments(equation, operands)
+    arrays = _in_one_dtype(operands)
+    path = given_path(optimize, equation, [x.shape for x in arrays])
+    return contract(equation, arrays, precision=precision, path=path, max_bytes=max_bytes)
+
+
+def matmul(a: Array, b: Array, *, precision: Precision = "full") -> Array:
+    """`anystride.matmul` for JAX."""
+    a, b = _in_one_dtype((a, b))
+    return contract(matmul_equation(a.shape, b.shape), (a, b), precision=precision)
+
+
+def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision = "full") -> Array:
+    """`anystride.tensordot` for JAX."""
+    a, b = _in_one_dtype((a, b))
+    return contract(tensordot_equation(a.shape, b.shape, axes), (a, b), precision=precision)
+
+
+def transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
+    """`a` with its axes in the given order, or reversed."""
+    return jnp.transpose(jnp.asarray(a), axes)
+
+
+def linear(
+    x: Array, weight: Array, bias: Array = None, activation: Activation | None = None, *, precision: Precision = "full"
+) -> Array:
+    """`activation(x @ weight.T + bias)`, for `weight` of shape [n, k], in one kernel.
+
+    >>> linear(jnp.ones((1, 2)), jnp.array([[1.0, 2.0], [-3.0, 0.0]]), jnp.ones(2), "relu").tolist()
+    [[4.0, 0.0]]
+    """
+    x, weight = _in_one_dtype((x, weight))
+    equation = linear_equation(x.shape, weight.shape)
+    addend = None if bias is None else jnp.asarray(bias)
+    return contract(equation, (x, weight), addend=addend, activation=activation, precision=precision)
+
+
+def _in_one_dtype(operands: Sequence[Any]) -> list[Any]:
+    """Floats of several widths are widened, and Python's numbers take the dtype of the arrays beside them."""
+    arrays = [jnp.asarray(x) for x in operands]
+    common = jnp.result_type(*arrays)
+    return [x.astype(common) if x.weak_type or jnp.issubdtype(x.dtype, jnp.floating) else x for x in arrays]

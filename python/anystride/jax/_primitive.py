@@ -1,0 +1,168 @@
+"""The primitive `anystride_einsum`, and its rules. XLA calls the compiled module directly, with no Python.
+
+Its operands are an einsum's and then the addend, if the `Call` has one. They are all row-major, so an operand's
+transpose, in a gradient too, is only a change of labels.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir, xla
+
+from .. import _native
+from .._dtypes import ACCUMULATORS, name_of
+from .._equation import Path, Terms, in_pairs, spell_out
+from .._types import Activation, Array, Precision
+
+_ACTIVATIONS = {
+    "relu": jax.nn.relu,
+    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu_tanh": functools.partial(jax.nn.gelu, approximate=True),
+}
+
+
+class Call(NamedTuple):
+    """The primitive's one parameter."""
+
+    terms: Terms
+    precision: Precision
+    has_addend: bool = False
+    activation: Activation | None = None
+    path: tuple[tuple[int, ...], ...] | None = None
+    max_bytes: int | None = None
+
+
+def contract(
+    equation: str,
+    factors: Sequence[Array],
+    *,
+    precision: Precision,
+    addend: Array = None,
+    activation: Activation | None = None,
+    path: Path | None = None,
+    max_bytes: int | None = None,
+) -> Array:
+    """Checks a call while it is traced, where an error can still name its line, and binds the primitive."""
+    shapes, dtype = _known_shapes(factors), name_of(factors[0].dtype)
+    terms = spell_out(equation, shapes)
+    _native.Request("einsum", activation=activation, precision=precision, path=path, max_bytes=max_bytes)
+    if any(x.dtype != factors[0].dtype for x in factors):
+        raise TypeError(f"einsum: the operands are {', '.join(str(x.dtype) for x in factors)}; they must share a dtype")
+    if path is not None or max_bytes is not None:
+        _native.order(equation, shapes, dtype=dtype, path=path, max_bytes=max_bytes)
+    if addend is not None:
+        shape = terms.shape(x.shape for x in factors)
+        if jnp.broadcast_shapes(addend.shape, shape) != shape:
+            raise ValueError(f"the bias is {list(addend.shape)}; it must broadcast to the result's {list(shape)}")
+        if name_of(addend.dtype) != ACCUMULATORS.get(dtype):
+            addend = addend.astype(factors[0].dtype)
+    steps = None if path is None else tuple(map(tuple, path))
+    call = Call(terms, precision, addend is not None, activation, steps, max_bytes)
+    return _bind(call, *factors, *([] if addend is None else [addend]))
+
+
+def _known_shapes(arrays: Sequence[Array]) -> list[list[int]]:
+    """A symbolic extent counts as 1, which goes with any other."""
+    return [[extent if isinstance(extent, int) else 1 for extent in x.shape] for x in arrays]
+
+
+def _bind(call: Call, *operands: Array) -> Array:
+    # Under `shard_map`, an operand that all devices share must vary as the others do, so that its gradient is summed.
+    varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
+    missing = [tuple(sorted(frozenset().union(*varying) - own, key=str)) for own in varying]
+    cast = [jax.lax.pcast(x, axes, to="varying") if axes else x for x, axes in zip(operands, missing)]
+    return _EINSUM.bind(*cast, call=call)
+
+
+def _result(*operands: Any, call: Call) -> Any:
+    first, shape = operands[0], call.terms.shape(x.shape for x in operands)
+    return first.update(shape=shape, weak_type=False, sharding=first.sharding.update(spec=jax.P()))
+
+
+def _lower(context: Any, *operands: Any, call: Call) -> Any:
+    attributes = {
+        "equation": str(call.terms),
+        "precision": call.precision,
+        "activation": call.activation,
+        "addend": "last" if call.has_addend else None,
+        "path": None if call.path is None else ",".join(" ".join(map(str, step)) for step in call.path),
+        "max_bytes": None if call.max_bytes is None else str(call.max_bytes),
+    }
+    given = {name: text for name, text in attributes.items() if text is not None}
+    return jax.ffi.ffi_lowering(_EINSUM.name)(context, *operands, **given)
+
+
+def _jvp(operands: Sequence[Array], tangents: Sequence[Any], *, call: Call) -> Any:
+    moving = [at for at, tangent in enumerate(tangents) if type(tangent) is not ad.Zero]
+    if not (call.has_addend or call.activation or _goes_in_pairs(call)):
+        terms = [_bind(call, *operands[:at], tangents[at], *operands[at + 1 :]) for at in moving]
+        return _bind(call, *operands), functools.reduce(jnp.add, terms)
+
+    def of_moving(*values: Array) -> Array:
+        given = dict(zip(moving, values))
+        return _in_parts(call, [given.get(at, x) for at, x in enumerate(operands)])
+
+    return jax.jvp(of_moving, [operands[at] for at in moving], [tangents[at] for at in moving])
+
+
+def _goes_in_pairs(call: Call) -> bool:
+    """The gradients of pairs share their intermediates. Those of a whole network keep none, as a bound demands."""
+    return len(call.terms.inputs) > 2 and call.max_bytes is None
+
+
+def _in_parts(call: Call, operands: list[Array]) -> Array:
+    """The same value, from plain products and JAX's own sum and activations."""
+    dtype, factors = operands[0].dtype, operands[: len(call.terms.inputs)]
+    if _goes_in_pairs(call):
+        wide = [x.astype(jnp.promote_types(dtype, jnp.float32)) for x in factors]
+        precision = call.precision if dtype == jnp.float32 else "full"
+
+        def product(terms: Terms, pair: list[Array], _is_last: bool) -> Array:
+            return _bind(Call(terms, precision), *pair)
+
+        value = in_pairs(call.terms, wide, _known_shapes(factors), call.path, product)
+    else:
+        value = _bind(call._replace(has_addend=False, activation=None), *factors)
+    if call.has_addend:
+        value = value + operands[-1]
+    return (_ACTIVATIONS[call.activation](value) if call.activation else value).astype(dtype)
+
+
+def _transpose(cotangent: Any, *operands: Any, call: Call) -> list[Any]:
+    unknown = [at for at, x in enumerate(operands) if ad.is_undefined_primal(x)]
+    if len(unknown) != 1 or call.has_addend or call.activation:
+        raise TypeError("an einsum can be transposed only in one operand, and with no bias or activation")
+    (index,) = unknown
+    shape = operands[index].aval.shape
+    gradient = call.terms.gradient(index, shape)
+    others = (*operands[:index], ad.instantiate_zeros(cotangent), *operands[index + 1 :])
+    value = _bind(Call(gradient.terms, call.precision, max_bytes=call.max_bytes), *others)[gradient.spread]
+    for axes in gradient.diagonals:
+        one, other = (jax.lax.broadcasted_iota(jnp.int32, shape, axis) for axis in axes)
+        value = jnp.where(one == other, value, 0)
+    return [jnp.broadcast_to(value, shape) if at == index else None for at in range(len(operands))]
+
+
+def _batch(operands: Sequence[Array], axes: Sequence[int | None], *, call: Call) -> tuple[Array, int]:
+    operands, axes = list(operands), list(axes)
+    if call.has_addend and (axis := axes.pop()) is not None:
+        addend = jnp.moveaxis(operands[-1], axis, 0)
+        operands[-1] = jnp.expand_dims(addend, range(1, len(call.terms.output) + 2 - addend.ndim))
+        if all(axis is None for axis in axes):
+            operands[0], axes[0] = jnp.broadcast_to(operands[0], (len(addend), *operands[0].shape)), 0
+    return _bind(call._replace(terms=call.terms.mapped(axes)), *operands), 0
+
+
+_EINSUM = Primitive("anystride_einsum")
+_EINSUM.def_impl(functools.partial(xla.apply_primitive, _EINSUM))
+_EINSUM.def_abstract_eval(_result)
+ad.primitive_jvps[_EINSUM] = _jvp
+ad.primitive_transposes[_EINSUM] = _transpose
+batching.primitive_batchers[_EINSUM] = _batch
+mlir.register_lowering(_EINSUM, _lower)
+jax.ffi.register_ffi_target(_EINSUM.name, _native.xla_handler(on_gpu=False), platform="cpu")
+jax.ffi.register_ffi_target(_EINSUM.name, _native.xla_handler(on_gpu=True), platform="CUDA")
