@@ -26,13 +26,21 @@ pub fn workspace_offset(program: &Program) -> usize {
 }
 
 impl Executable {
-    pub fn new(program: Program, products: Vec<Product>, functions: &Functions) -> Result<Self> {
+    pub fn new(mut program: Program, products: Vec<Product>, functions: &Functions) -> Result<Self> {
         let functions = functions.get_all(program.launches().map(|launch| &launch.kernel))?;
         let scratch = match products.iter().map(Product::workspace).max() {
             None | Some(0) => program.scratch,
             Some(workspace) => workspace_offset(&program) + workspace,
         };
-        Ok(Self { program, scratch, functions, products })
+        // The cache holds thousands, and each new page costs a fault. So the kernels' text goes, and a clone has no
+        // spare capacity.
+        for step in &mut program.steps {
+            if let Step::Launch(launch) = step {
+                launch.kernel.constants.clear();
+                launch.kernel.checks.clear();
+            }
+        }
+        Ok(Self { program: program.clone(), scratch, functions, products })
     }
 
     /// Queues the steps.

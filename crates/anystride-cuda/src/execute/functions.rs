@@ -31,6 +31,9 @@ impl Functions {
     /// Several kernels, of which the new ones compile side by side.
     pub fn get_all<'a>(&self, kernels: impl Iterator<Item = &'a Kernel>) -> Result<Vec<CUfunction>> {
         let slots: SmallVec<[_; 4]> = kernels.map(|kernel| (kernel, self.slot(kernel))).collect();
+        if let Some(loaded) = slots.iter().map(|(_, slot)| *slot.try_lock()?).collect() {
+            return Ok(loaded);
+        }
         let fill = |(kernel, slot): &(&Kernel, Slot)| {
             let mut slot = slot.lock();
             slot.map_or_else(|| Ok(*slot.insert(self.load(kernel)?)), Ok)

@@ -8,8 +8,9 @@ mod vendor;
 use std::sync::Arc;
 
 use anystride_core::{DType, Number, Operands, Problem, Result, Storage, log};
-use quick_cache::Equivalent;
 use quick_cache::sync::Cache;
+use quick_cache::{Equivalent, UnitWeighter};
+use rustc_hash::FxBuildHasher;
 
 use crate::compile::Target;
 use crate::context::Context;
@@ -88,15 +89,22 @@ impl Equivalent<(Problem, Request)> for Key<'_> {
     }
 }
 
+/// The standard hasher would take longer than all the rest of a warm call.
+type ByProblem<T> = Cache<(Problem, Request), Option<Arc<T>>, UnitWeighter, FxBuildHasher>;
+
+fn by_problem<T>() -> ByProblem<T> {
+    Cache::with(CACHED_PLANS, CACHED_PLANS as u64, UnitWeighter, FxBuildHasher, Default::default())
+}
+
 /// One GPU's plans and kernels.
 pub struct Executor {
     context: &'static Context,
     gpu: Gpu,
     pub functions: Functions,
     vendor: Vendor,
-    plans: Cache<(Problem, Request), Option<Arc<Executable>>>,
+    plans: ByProblem<Executable>,
     /// The choice for each class of problems, by its representative.
-    choices: Cache<(Problem, Request), Option<Arc<Offer>>>,
+    choices: ByProblem<Offer>,
 }
 
 impl Executor {
@@ -106,8 +114,8 @@ impl Executor {
             gpu: Gpu { capability: target.capability, ..context.hardware.gpu },
             functions: Functions::new(context, target),
             vendor: Vendor::default(),
-            plans: Cache::new(CACHED_PLANS),
-            choices: Cache::new(CACHED_PLANS),
+            plans: by_problem(),
+            choices: by_problem(),
         }
     }
 

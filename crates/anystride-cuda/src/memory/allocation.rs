@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use anystride_core::{Access, Need, Result, log};
 use parking_lot::Mutex;
@@ -26,6 +27,8 @@ struct Block {
     /// 0 once it is freed.
     address: u64,
     history: Mutex<History>,
+    /// The history's [only stream](History::only_stream), so that a call on it need not take the lock to learn that.
+    only_stream: AtomicPtr<Stream>,
     charge: Option<Charge>,
 }
 
@@ -58,8 +61,9 @@ impl Allocation {
         taker.resume()?;
         let address = pool.take(bytes, taker)?;
         pool.note_peak();
-        let mut block = Block { pool, address, history: Mutex::default(), charge };
+        let mut block = Block { pool, address, history: Mutex::default(), only_stream: AtomicPtr::default(), charge };
         block.history.get_mut().after(taker, Access::Write, taker.advance()?);
+        *block.only_stream.get_mut() = block.history.get_mut().only_stream();
         if capture.is_some() {
             taker.synchronize()?;
         }
@@ -76,12 +80,12 @@ impl Allocation {
     #[inline]
     pub fn before(&self, stream: &Arc<Stream>, access: Access, capture: Option<Capture>) -> Result<bool> {
         let Some(block) = &self.block else { return Ok(false) };
-        let mut history = block.history.lock();
         match capture {
-            None => history.before(stream, access).map(|()| true),
+            None if std::ptr::eq(block.only_stream.load(Ordering::Acquire), &**stream) => Ok(true),
+            None => block.update(|history| history.before(stream, access)).map(|()| true),
             Some(capture) => {
                 let adopt = || capture.keep(block.pool.context.driver, Share(Some(block.clone())));
-                history.before_captured(stream, access, capture, adopt).map(|()| false)
+                block.update(|history| history.before_captured(stream, access, capture, adopt)).map(|()| false)
             }
         }
     }
@@ -89,7 +93,7 @@ impl Allocation {
     /// Notes that the caller may queue work of its own on it, on a stream that has just been ordered for that.
     pub fn lend(&self, stream: &Arc<Stream>) {
         if let Some(block) = &self.block {
-            block.history.lock().lend(stream);
+            block.update(|history| history.lend(stream));
         }
     }
 
@@ -97,7 +101,7 @@ impl Allocation {
     #[inline]
     pub fn after(&self, stream: &Arc<Stream>, access: Access, position: u64) {
         if let Some(block) = &self.block {
-            block.history.lock().after(stream, access, position);
+            block.update(|history| history.after(stream, access, position));
         }
     }
 }
@@ -117,6 +121,14 @@ impl Drop for Allocation {
 }
 
 impl Block {
+    #[inline]
+    fn update<R>(&self, change: impl FnOnce(&mut History) -> R) -> R {
+        let mut history = self.history.lock();
+        let outcome = change(&mut history);
+        self.only_stream.store(history.only_stream(), Ordering::Release);
+        outcome
+    }
+
     fn free(&mut self, stream: &Arc<Stream>) -> Result<()> {
         self.history.get_mut().wait(stream, Access::Write, None)?;
         // SAFETY: no graph shares the block, and the stream has waited for all its uses.
@@ -132,7 +144,13 @@ impl Drop for Block {
         {
             if self.history.get_mut().is_hidden() {
                 let (history, charge) = (mem::take(&mut self.history), self.charge.take());
-                pool.adopt(Arc::new(Self { pool, address: self.address, history, charge }));
+                pool.adopt(Arc::new(Self {
+                    pool,
+                    address: self.address,
+                    history,
+                    only_stream: AtomicPtr::default(),
+                    charge,
+                }));
             } else if let Err(cause) = self.free(&pool.freeing) {
                 log!(DEBUG, "an allocation was not freed: {cause}");
             }

@@ -42,7 +42,7 @@ impl Memory {
         })
     }
 
-    /// Memory for a tensor, from the caller's allocator if that offers any.
+    /// Memory for a tensor, from the caller's allocator if that offers any. The context must be relaxed.
     pub fn allocate(&'static self, site: Site, bytes: usize) -> Result<Allocation> {
         let need = Need { bytes, is_scratch: false, is_captured: site.capture.is_some() };
         Allocation::from_framework(need).unwrap_or_else(|| self.take(site, bytes, true, true))
@@ -91,6 +91,7 @@ impl Memory {
         let piece = match self.kept.take(site, bytes) {
             Some(piece) => piece,
             None => {
+                let _relaxed = self.pool.context.enter_relaxed()?;
                 if may_trim {
                     self.kept.discard(site);
                 }
@@ -102,9 +103,8 @@ impl Memory {
     }
 
     /// Memory from the pool, which counts as in use while it lives if it is `charged`. If there is too little, and it
-    /// `may_trim`, it releases the cache and tries again.
+    /// `may_trim`, it releases the cache and tries again. The context must be relaxed.
     fn take(&'static self, site: Site, bytes: usize, charged: bool, may_trim: bool) -> Result<Allocation> {
-        let _relaxed = self.pool.context.enter_relaxed()?;
         self.pool.free_orphans();
         let attempt =
             || Allocation::from_pool(&self.pool, site, bytes, charged.then(|| self.pool.charge(bytes)).transpose()?);

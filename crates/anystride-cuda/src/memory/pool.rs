@@ -89,7 +89,10 @@ impl Pool {
 
     /// Notes that all that is charged has really been had.
     pub(super) fn note_peak(&self) {
-        self.peak.fetch_max(self.in_use.load(Relaxed), Relaxed);
+        let in_use = self.in_use.load(Relaxed);
+        if in_use > self.peak.load(Relaxed) {
+            self.peak.fetch_max(in_use, Relaxed);
+        }
     }
 
     /// Takes memory that a stream may use from now on.

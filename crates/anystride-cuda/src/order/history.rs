@@ -35,16 +35,14 @@ struct Mark {
 }
 
 impl History {
-    /// Makes a stream wait for the uses that its call conflicts with.
+    /// The stream of all its uses, on which a call needs no `before`, or null.
     #[inline]
-    pub fn before(&mut self, stream: &Arc<Stream>, access: Access) -> Result<()> {
-        match &self.marks[..] {
-            [only] if Arc::ptr_eq(&only.stream, stream) => Ok(()),
-            _ => self.cross(stream, access),
-        }
+    pub fn only_stream(&self) -> *mut Stream {
+        if let [only] = &self.marks[..] { Arc::as_ptr(&only.stream).cast_mut() } else { std::ptr::null_mut() }
     }
 
-    fn cross(&mut self, stream: &Arc<Stream>, access: Access) -> Result<()> {
+    /// Makes a stream wait for the uses that its call conflicts with.
+    pub fn before(&mut self, stream: &Arc<Stream>, access: Access) -> Result<()> {
         if access == Access::Write || self.marks.len() > MOST_READERS {
             self.wait(stream, Access::Write, None)?;
             // Whoever waits for this position now waits for all the marks that it replaces.
@@ -88,7 +86,7 @@ impl History {
         self.mark(stream).lent = true;
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark(&mut self, stream: &Arc<Stream>) -> &mut Mark {
         let found = self.marks.iter().position(|mark| Arc::ptr_eq(&mark.stream, stream));
         let index = found.unwrap_or_else(|| {

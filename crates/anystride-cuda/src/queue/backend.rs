@@ -8,13 +8,21 @@ use std::time::Duration;
 use anystride_core::{Access, Backend, DType, Opaque, Operands, Place, Problem, Result, Usage, Use, Uses};
 use smallvec::SmallVec;
 
+use super::run::FirstRun;
 use super::{Queue, Terms, allocation};
 use crate::execute::Request;
 use crate::order::{Site, Stream};
 
-/// A GPU's plans also depend on pointers, so the executor keeps them, and the facade holds only the terms.
-fn terms(plan: &Opaque) -> Terms {
-    *plan.downcast_ref().expect("a GPU made the plan")
+/// What the facade keeps for a problem. A GPU's plans also depend on pointers, so the executor keeps those.
+struct Plan {
+    terms: Terms,
+    first: FirstRun,
+}
+
+impl Plan {
+    fn of(plan: &Opaque) -> &Self {
+        plan.downcast_ref().expect("a GPU made the plan")
+    }
 }
 
 impl Backend for Queue {
@@ -27,7 +35,7 @@ impl Backend for Queue {
     }
 
     fn allocate(&self, bytes: usize, _zeroed: bool) -> Result<(*mut u8, Box<Opaque>)> {
-        let _current = self.runtime.context.enter()?;
+        let _current = self.runtime.context.enter_relaxed()?;
         let allocation =
             self.runtime.memory.allocate(Site { stream: &self.stream, capture: self.stream.capture()? }, bytes)?;
         Ok((allocation.address as *mut u8, Box::new(allocation)))
@@ -73,7 +81,7 @@ impl Backend for Queue {
     }
 
     fn plan(&self, _: &Problem, prefer: Option<&'static str>) -> Result<Box<Opaque>> {
-        Ok(Box::new(Terms { prefer, ..Terms::DEFAULT }))
+        Ok(Box::new(Plan { terms: Terms { prefer, ..Terms::DEFAULT }, first: FirstRun::new() }))
     }
 
     fn compile(&self, steps: &mut dyn Iterator<Item = (&Problem, &Opaque, Operands)>) {
@@ -84,17 +92,17 @@ impl Backend for Queue {
     }
 
     fn explain(&self, problem: &Problem, plan: &Opaque, operands: &Operands) -> Result<(&'static str, String)> {
-        let Terms { policy, prefer, scratch_cap } = terms(plan);
+        let Terms { policy, prefer, scratch_cap } = Plan::of(plan).terms;
         let request = Request::new(problem, operands, prefer, policy, scratch_cap);
         let (program, _) = self.runtime.executor.choose(problem, request)?;
         Ok((program.name, program.to_string()))
     }
 
     unsafe fn run(&self, problem: &Problem, plan: &Opaque, operands: &Operands, uses: &Uses) -> Result<()> {
-        let mut listed = SmallVec::new();
+        let (Plan { terms, first }, mut listed) = (Plan::of(plan), SmallVec::new());
         uses(&mut listed);
         // SAFETY: the caller's promise. The default policy never declines.
-        unsafe { self.try_run(&[(problem, *operands)], terms(plan), &listed) }.map(drop)
+        unsafe { self.try_run_again(&[(problem, *operands)], *terms, &listed, Some(first)) }.map(drop)
     }
 
     fn new_stream(&self) -> Result<Option<Arc<dyn Backend>>> {

@@ -1,7 +1,7 @@
 //! The one entry that runs problems, or declines them.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anystride_core::{Error, ErrorKind, Operands, Problem, Result, Use, log};
 use smallvec::SmallVec;
@@ -60,6 +60,9 @@ impl fmt::Display for Reason {
     }
 }
 
+/// What one problem's first call ran, with its GPU and its request. A repeated call finds it with no hash and no lock.
+pub(super) type FirstRun = OnceLock<(usize, Request, Arc<Executable>)>;
+
 /// All that a call needs before it launches anything. It is filled in place, since it is large to move.
 #[derive(Default)]
 struct Ready {
@@ -78,10 +81,22 @@ impl Queue {
     /// # Safety
     /// Each part must meet the guarantees of [`Operands`], in this GPU's memory, which is in order on this queue or
     /// covered by `uses`.
-    #[inline]
     pub unsafe fn try_run(&self, parts: &[(&Problem, Operands)], terms: Terms, uses: &[Use]) -> Result<Outcome> {
+        // SAFETY: the same contract.
+        unsafe { self.try_run_again(parts, terms, uses, None) }
+    }
+
+    /// As [`try_run`](Self::try_run), with its contract. `first` belongs to the problem of a call's only part.
+    #[inline(always)]
+    pub(super) unsafe fn try_run_again(
+        &self,
+        parts: &[(&Problem, Operands)],
+        terms: Terms,
+        uses: &[Use],
+        first: Option<&FirstRun>,
+    ) -> Result<Outcome> {
         let mut ready = Ready::default();
-        match self.prepare(parts, terms, &mut ready) {
+        match self.prepare(parts, terms, first, &mut ready) {
             Ok(true) => {}
             Ok(false) => return Ok(Outcome::Declined(Reason::Slower)),
             Err(cause) if terms.policy == Policy::Best => return Err(cause),
@@ -103,19 +118,35 @@ impl Queue {
 
     /// Plans and compiles every part, and gets the scratch. Gives `false` if the vendor is about as fast.
     #[inline]
-    fn prepare(&self, parts: &[(&Problem, Operands)], terms: Terms, ready: &mut Ready) -> Result<bool> {
-        let Runtime { executor, memory, capped, .. } = self.runtime;
-        ready._current = Some(self.runtime.context.enter()?);
+    fn prepare(
+        &self,
+        parts: &[(&Problem, Operands)],
+        terms: Terms,
+        first: Option<&FirstRun>,
+        ready: &mut Ready,
+    ) -> Result<bool> {
+        let Runtime { context, executor, memory, capped, .. } = self.runtime;
+        ready._current = Some(context.enter()?);
         ready.capture = self.stream.capture()?;
         let Ready { capture, executables, scratch, .. } = ready;
         let (mut room, mut shortage) = (terms.scratch_cap, None);
         loop {
             for (problem, operands) in parts {
                 let request = Request::new(problem, operands, terms.prefer, terms.policy, room);
-                match executor.executable(problem, request, capture.is_some())? {
-                    Some(executable) => executables.push(executable),
-                    None => return shortage.map_or(Ok(false), Err),
+                let known =
+                    first.and_then(OnceLock::get).filter(|(gpu, its, _)| (*gpu, its) == (context.index, &request));
+                if let Some((.., executable)) = known {
+                    executables.push(executable.clone());
+                    continue;
                 }
+                let Some(executable) = executor.executable(problem, request, capture.is_some())? else {
+                    return shortage.map_or(Ok(false), Err);
+                };
+                // In a capture it may stand in for a plan that uses cuBLASLt.
+                if let (Some(first), None) = (first, &capture) {
+                    first.get_or_init(|| (context.index, request, executable.clone()));
+                }
+                executables.push(executable);
             }
             let bytes = executables.iter().map(|executable| executable.scratch).max().unwrap_or(0);
             if bytes == 0 {
