@@ -86,7 +86,7 @@ impl Backend for Queue {
 
     fn compile(&self, steps: &mut dyn Iterator<Item = (&Problem, &Opaque, Operands)>) {
         self.runtime.executor.compile(steps.map(|(problem, plan, operands)| {
-            let Terms { policy, prefer, scratch_cap } = terms(plan);
+            let Terms { policy, prefer, scratch_cap } = Plan::of(plan).terms;
             (problem, Request::new(problem, &operands, prefer, policy, scratch_cap))
         }));
     }
