@@ -1,5 +1,7 @@
 // Times cuBLAS's calls from C, with or without the stand-in: standin.py builds it, runs it both ways and compares.
-// Each line is a name, the microseconds that a call keeps the host, and the microseconds until the GPU has finished it.
+// It says that it is ready, and starts when its input ends.
+// Each further line is a name, the microseconds that a call keeps the host, and the microseconds until the GPU has
+// finished it.
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
@@ -8,10 +10,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ELEMENTS = 2 * 6000 * 6000, ROUNDS = 15 };
+enum { ELEMENTS = 2 * 6000 * 6000, ROUNDS = 15, TINY_PRODUCTS = 1000000 };
 
 static const float one = 1, zero = 0;
 static float *a, *b, *c;
+static float** pointers[3];
 static cublasHandle_t handle;
 static cublasLtHandle_t lt_handle;
 static cublasLtMatmulDesc_t operation;
@@ -36,6 +39,21 @@ static int sgemm(int batch, int m, int n, int k) {
 static int strided(int batch, int m, int n, int k) {
     return cublasSgemmStridedBatched(handle, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &one, a, m, m * k, b, k, k * n, &zero,
                                      c, m, m * n, batch);
+}
+
+static int batched(int batch, int m, int n, int k) {
+    return cublasSgemmBatched(handle, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &one, (const float**)pointers[0], m,
+                              (const float**)pointers[1], k, &zero, pointers[2], m, batch);
+}
+
+// An array, in the GPU's memory, of pointers to the 4 x 4 matrices from `first` on.
+static float** point_at(float* first) {
+    static float* each[TINY_PRODUCTS];
+    float** array;
+    for (int i = 0; i < TINY_PRODUCTS; i++)
+        each[i] = first + 16 * i;
+    check(cudaMalloc((void**)&array, sizeof each) || cudaMemcpy(array, each, sizeof each, cudaMemcpyHostToDevice));
+    return array;
 }
 
 static int lt(int batch, int m, int n, int k) {
@@ -77,9 +95,13 @@ int main(void) {
         check(cudaMalloc((void**)*x, ELEMENTS * sizeof(float)));
         check(cudaMemcpy(**x, numbers, ELEMENTS * sizeof(float), cudaMemcpyHostToDevice));
     }
+    pointers[0] = point_at(a), pointers[1] = point_at(b), pointers[2] = point_at(c);
     check(cublasCreate(&handle));
     check(cublasLtCreate(&lt_handle));
     check(cublasLtMatmulDescCreate(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    puts("ready");
+    fflush(stdout);
+    getchar();
 
     // An empty product, whatever its status, launches nothing, so the cost of passing a call on is not lost in a
     // launch's noise.
@@ -92,6 +114,7 @@ int main(void) {
         time_calls("LtMatmul", lt, 100, 1, shapes[i][0], shapes[i][1], shapes[i][2]);
     }
     time_calls("SgemmStridedBatched", strided, 100, 4096, 8, 8, 8);
+    time_calls("SgemmBatched", batched, 2, TINY_PRODUCTS, 4, 4, 4);
     time_calls("Sgemm", sgemm, 1, 1, 6000, 6000, 6000);
     time_calls("SgemmStridedBatched", strided, 1, 2, 6000, 6000, 6000);
 }

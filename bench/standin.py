@@ -1,9 +1,10 @@
-"""Times unmodified programs on a GPU, alone and under `anystride run`: C, CuPy, JAX, and PyTorch's factorisations.
+"""Times unmodified programs on a GPU, alone and under `anystride run`: C, CuPy, JAX, and PyTorch's factorisation.
 
-Each line gives a case, cuBLAS's and our microseconds on the host, the same until the GPU has finished, and our speed.
+All the programs start at once. Each says when it is ready, and waits for its turn to have the GPU to itself.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,9 +14,12 @@ from pathlib import Path
 from typing import Any
 
 SIDE, FACTORED_SIDE = 6000, 16384
+COLUMNS = ("host µs", "ours", "added", "whole µs", "ours", "speed")
 
 
 def time_call(name: str, call: Callable[[], Any], wait: Callable[[Any], object]) -> None:
+    print("ready", flush=True)
+    sys.stdin.read()
     host, whole = [], []
     for _ in range(7):
         start = time.perf_counter()
@@ -47,19 +51,25 @@ def torch() -> None:
     time_call(f"lu_factor {FACTORED_SIDE}", lambda: torch.linalg.lu_factor(a), lambda _: torch.cuda.synchronize())
 
 
-def compare(command: list[str], report: bool) -> None:
-    def lines(*before: str) -> list[list[str]]:
-        done = subprocess.run([*before, *command], stdout=subprocess.PIPE, text=True, check=True)
-        return [line.split("\t") for line in done.stdout.splitlines()]
-
+def start(command: list[str], report: bool) -> list[subprocess.Popen[str]]:
+    """The program alone, and under `anystride run`."""
     run = [sys.executable, "-m", "anystride", "run", *["--report"] * report]
-    for (name, *theirs), (_, *ours) in zip(lines(), lines(*run)):
-        times = [float(x) for pair in zip(theirs, ours) for x in pair]
-        print(f"{name:42}", *(f"{x:10.2f}" for x in times), f"{times[2] / times[3]:6.2f}", flush=True)
+    return [
+        subprocess.Popen([*before, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        for before in ([], run)
+    ]
+
+
+def compare(pair: list[subprocess.Popen[str]]) -> None:
+    theirs, ours = ([line.split("\t") for line in process.communicate()[0].splitlines()] for process in pair)
+    for (name, *their_times), (_, *our_times) in zip(theirs, ours):
+        host, whole, our_host, our_whole = map(float, their_times + our_times)
+        figures = host, our_host, our_host - host, whole, our_whole, whole / our_whole
+        print(f"{name:42}", *(f"{x:10.2f}" for x in figures), flush=True)
 
 
 def main() -> None:
-    libraries = {"cupy": cupy, "jax": jax, "torch": torch}
+    libraries = {"cupy": cupy, "torch": torch, "jax": jax}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="*", default=["c", *libraries], help="c, which needs nvcc, or a library")
     parser.add_argument("--report", action="store_true", help="show which calls were taken")
@@ -67,13 +77,22 @@ def main() -> None:
     args = parser.parse_args()
     if args.alone:
         return libraries[args.alone]()
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     with tempfile.TemporaryDirectory() as folder:
-        for name in args.programs:
-            command = [f"{folder}/c"] if name == "c" else [sys.executable, __file__, "--alone", name]
-            if name == "c":
-                source = Path(__file__).with_suffix(".c")
-                subprocess.run(["nvcc", "-O2", source, "-lcublas", "-lcublasLt", "-o", *command], check=True)
-            compare(command, args.report)
+        in_python = [name for name in args.programs if name != "c"]
+        pairs = [start([sys.executable, __file__, "--alone", name], args.report) for name in in_python]
+        if "c" in args.programs:
+            source = Path(__file__).with_suffix(".c")
+            subprocess.run(["nvcc", "-O2", source, "-lcublas", "-lcublasLt", "-o", f"{folder}/c"], check=True)
+            pairs.insert(0, start([f"{folder}/c"], args.report))
+        processes = [process for pair in pairs for process in pair]
+        for process in processes:
+            assert process.stdout
+            process.stdout.readline()
+        print(f"{'':42}", *(f"{column:>10}" for column in COLUMNS))
+        for pair in pairs:
+            compare(pair)
+    sys.exit(any(process.returncode for process in processes))
 
 
 if __name__ == "__main__":
