@@ -6,7 +6,7 @@ Run it with and without LD_PRELOAD=libanystride.so, in a Python whose NumPy and 
 import timeit
 
 import numpy as np
-import scipy.linalg
+import scipy.linalg  # type: ignore[import-untyped]
 
 random = np.random.default_rng(0).standard_normal
 stack, square, right = random((2000, 8, 8)), random((300, 300)), random(100_000)

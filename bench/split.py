@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from compare import rows
-from peers import gpu_seconds
+from timing import gpu_seconds
 
 Row = dict[str, Any]
 UNIT_ROUNDOFF = 2.0**-24
