@@ -1,6 +1,6 @@
 //! What is computed for each element of the output.
 
-use crate::{DType, Operand, PerOperand, Result, fail};
+use crate::{DType, Operand, PerOperand, Result, Storage, fail};
 
 /// The `value` of `out = activation(alpha * value + beta * addend)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,11 +10,12 @@ pub enum Value {
     Product,
     /// `a`.
     Identity,
-    /// `|a|`, in the accumulator's type.
+    /// `|a|`, in the accumulator's type. That of a complex number is real, and does not overflow on the way.
     Abs,
-    /// `b * sign(a)`, where the sign of zero and of NaN is 0.
+    /// `b * sign(a)`, where the sign of zero and of NaN is 0. A complex `a` has the sign `a / |a|`, and a real `b`.
     AbsBackward,
-    /// `a`, converted straight to the output's dtype, which may be any. There is no alpha, addend or activation.
+    /// `a`, converted straight to the output's dtype, which may be any but a real one for a complex `a`. There is no
+    /// alpha, addend or activation.
     Convert,
     /// Zero. Nothing is read, and there is no alpha, addend or activation.
     Zero,
@@ -31,7 +32,7 @@ impl Value {
     }
 }
 
-/// The last function of the formula. Integers take only `None` and `Relu`.
+/// The last function of the formula. Integers take only `None` and `Relu`, and complex numbers only `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Activation {
     /// The identity.
@@ -62,14 +63,19 @@ pub enum Precision {
 pub struct OperandType {
     /// How they are stored.
     pub dtype: DType,
-    /// Whether the formula takes the conjugates of what is stored. A real number is its own.
+    /// Whether the formula takes the conjugates of what is stored. It is never set for a real dtype.
     pub conjugated: bool,
 }
 
 /// The formula of one call, less the values of alpha and beta.
 ///
-/// It runs in [`accumulator`](Self::accumulator) and narrows once. Except for [`Value::Convert`], the operands are of
-/// any dtypes with that accumulator: the last step of a long f16 einsum reads f32 and writes f16.
+/// It runs in [`accumulator`](Self::accumulator) and narrows once. [`Value::Convert`] and [`Value::Zero`] take every
+/// dtype. In the other values:
+///
+/// 1. No operand is bool, u16, u32, u64 or a float of 8 bits.
+/// 2. Each operand has the formula's accumulator, or is of the real dtype of a complex accumulator's parts. So the last
+///    step of a long f16 einsum reads f32 and writes f16.
+/// 3. `a` and `b` have one dtype, or are a half type and f32, or are real and complex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Formula {
     /// What alpha multiplies.
@@ -127,14 +133,24 @@ impl Formula {
         self.dtype(Operand::Out).expect("every formula has an output")
     }
 
-    /// The type in which the formula runs.
+    /// The type in which the formula runs. For a conversion it is that of `a`.
     #[inline]
     pub fn accumulator(&self) -> DType {
-        self.input().accumulator()
+        let complex = self.types.iter().flatten().map(|operand| operand.dtype).find(Storage::is_complex);
+        complex.filter(|_| self.value != Value::Convert).unwrap_or_else(|| self.input().accumulator())
     }
 
-    /// Refuses inputs of two dtypes, for a back end whose kernels read both as one.
+    /// Whether the formula takes the conjugates of an operand's elements.
+    #[inline]
+    pub fn is_conjugated(&self, operand: Operand) -> bool {
+        self.types[operand as usize].is_some_and(|operand| operand.conjugated)
+    }
+
+    /// Refuses inputs of two dtypes, and the dtypes after f64, for a back end whose kernels have neither.
     pub fn check_inputs(&self) -> Result<()> {
+        if let Some(later) = self.types.iter().flatten().find(|operand| operand.dtype as usize > DType::F64 as usize) {
+            fail!(DType, "no kernel takes {}", later.dtype);
+        }
         match self.dtype(Operand::B) {
             Some(b) if b != self.input() => fail!(DType, "no kernel takes inputs of {} and {b}", self.input()),
             _ => Ok(()),

@@ -1,8 +1,8 @@
 //! From an operation's description to its normal form, once for all back ends.
 
 use crate::{
-    Activation, Formula, Mode, Modes, Number, Operand, Operands, PerOperand, Precision, Problem, Result, Value, fail,
-    merge,
+    Activation, Complex, Formula, Mode, Modes, Number, Operand, Operands, PerOperand, Precision, Problem, Result,
+    Storage, Value, fail, merge,
 };
 
 /// What the normal form depends on, of the values of alpha and beta.
@@ -20,9 +20,9 @@ impl Alpha {
     /// Classifies a value of alpha.
     #[inline]
     pub fn of(alpha: Number) -> Self {
-        match alpha.as_f64() {
-            0.0 => Self::Zero,
-            1.0 => Self::One,
+        match alpha.as_complex() {
+            Complex { re: 0.0, im: 0.0 } => Self::Zero,
+            Complex { re: 1.0, im: 0.0 } => Self::One,
             _ => Self::Other,
         }
     }
@@ -33,6 +33,8 @@ impl Alpha {
 pub struct Binding {
     /// The value is absent, so the addend takes `a`'s place and beta takes alpha's.
     addend_is_value: bool,
+    /// The output was conjugated, so everything else is instead.
+    conjugates: bool,
     /// How far each pointer moves, in bytes, because modes were turned round.
     shifts: PerOperand<isize>,
 }
@@ -43,6 +45,9 @@ impl Binding {
     pub fn apply(&self, mut operands: Operands) -> Operands {
         if self.addend_is_value {
             (operands.a, operands.alpha) = (operands.addend, operands.beta);
+        }
+        if self.conjugates {
+            (operands.alpha, operands.beta) = (operands.alpha.conj(), operands.beta.conj());
         }
         let shifted = |operand| operands.pointer(operand).wrapping_offset(self.shifts[operand as usize]);
         Operands::from_fn(shifted, operands.alpha, operands.beta)
@@ -65,7 +70,8 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
     }
 
     let addend_is_value = absent && formula.addend().is_some();
-    let formula = simplest(formula, alpha, absent);
+    let conjugates = formula.is_conjugated(Operand::Out);
+    let formula = simplest(if conjugates { conjugate(formula) } else { formula }, alpha, absent);
     let mut problem = Problem { formula, batch: Modes::new(), m: Modes::new(), n: Modes::new(), k: Modes::new() };
     let mut shifts = PerOperand::<isize>::default();
 
@@ -92,7 +98,15 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
         group.sort_unstable_by_key(|mode| (mode.out, mode.a, mode.b.unsigned_abs(), mode.b, mode.extent));
         merge(group);
     }
-    Ok(Some((problem, Binding { addend_is_value, shifts })))
+    Ok(Some((problem, Binding { addend_is_value, conjugates, shifts })))
+}
+
+/// The same equation with both sides conjugated.
+fn conjugate(mut formula: Formula) -> Formula {
+    for operand in formula.types.iter_mut().flatten() {
+        operand.conjugated ^= operand.dtype.is_complex();
+    }
+    formula
 }
 
 /// The formula without the terms that are absent or have no effect.
@@ -166,6 +180,20 @@ mod tests {
         assert_eq!(normal(formula, &kept, &[]).0.swapped().formula.types[..2], [formula.types[1], formula.types[0]]);
         assert_eq!(normal(formula, &kept, &[Mode::new(0, [])]).0.formula.types[..3], [formula.types[2], None, None]);
         assert!(formula.check_inputs().is_err());
+    }
+
+    #[test]
+    fn a_conjugated_output_conjugates_the_complex_operands_and_the_scalars() {
+        let mut formula =
+            Formula::plain(Value::Product, DType::Complex64, DType::Complex64).with(Operand::B, DType::F32);
+        formula.types[Operand::Out as usize].as_mut().unwrap().conjugated = true;
+        let (problem, binding) = normal(formula, &[], &[]);
+        assert_eq!(
+            Operand::ALL.into_iter().filter(|&x| problem.formula.is_conjugated(x)).collect::<Vec<_>>(),
+            [Operand::A]
+        );
+        let i = Number::Complex(Complex::I);
+        assert_eq!(binding.apply(Operands::from_fn(|_| std::ptr::null(), i, i)).beta, Number::Complex(-Complex::I));
     }
 
     #[test]

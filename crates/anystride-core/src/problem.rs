@@ -15,9 +15,10 @@ pub const MOST_TERMS: usize = 1 << 20;
 /// 4. No mode continues into the next of its group.
 /// 5. Only [`Value::Product`](crate::Value::Product) has modes outside `batch`.
 /// 6. The element count and the span in bytes of each operand fit an `isize`, as does `count(k)`.
+/// 7. The output is not conjugated.
 ///
 /// Input and addend strides may be negative or zero, and inputs may overlap themselves. A back end may exchange the
-/// inputs and reorder or regroup the modes to suit a kernel. That computes the same, and keeps invariants 1, 5 and 6.
+/// inputs and reorder or regroup the modes to suit a kernel. That computes the same, and keeps invariants 1 and 5 to 7.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     /// What is computed for each element of the output.

@@ -81,7 +81,7 @@ impl DataType {
                 Accumulator::F32 if self == Self::F16 => Ok(Number::Float((at as *const f16).read_unaligned().into())),
                 Accumulator::F32 => Ok(Number::Float((at as *const f32).read_unaligned().into())),
                 Accumulator::F64 => Ok(Number::Float((at as *const f64).read_unaligned())),
-                Accumulator::I32 | Accumulator::I64 => Err(Reason::Dtype),
+                Accumulator::I32 | Accumulator::I64 | Accumulator::C64 | Accumulator::C128 => Err(Reason::Dtype),
             }
         }
     }

@@ -75,6 +75,7 @@ impl Gpu {
             (Accumulator::F64, 80) => 32.0,
             (Accumulator::F64, _) => 2.0,
             (Accumulator::I64, _) => 16.0,
+            (Accumulator::C64 | Accumulator::C128, _) => self.plain_rate(dtype.real()) / 4.0,
         }
     }
 
@@ -92,7 +93,17 @@ impl Gpu {
             Variant::F32 => Some(half / 2.0),
             Variant::F64 if matches!(self.capability, 80 | 90) => Some(half / 16.0),
             Variant::F64 => Some(self.plain_rate(dtype)),
-            Variant::I16 | Variant::I32 | Variant::I64 => None,
+            Variant::I16
+            | Variant::I32
+            | Variant::I64
+            | Variant::Complex64
+            | Variant::Complex128
+            | Variant::Bool
+            | Variant::U16
+            | Variant::U32
+            | Variant::U64
+            | Variant::F8E4M3
+            | Variant::F8E5M2 => None,
         }
     }
 

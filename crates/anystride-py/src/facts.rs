@@ -10,7 +10,7 @@ use crate::errors::OrRaise;
 /// Each dtype's name, and its accumulator's.
 #[pyfunction]
 pub fn accumulators() -> Vec<(&'static str, &'static str)> {
-    DType::ALL.map(|dtype| (dtype.name(), dtype.accumulator().name())).into()
+    DType::ALL[..9].iter().map(|dtype| (dtype.name(), dtype.accumulator().name())).collect()
 }
 
 /// Whether two indices of an array might share an element.

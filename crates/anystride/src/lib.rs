@@ -78,6 +78,7 @@ mod transfer;
 mod view;
 mod view_mut;
 
+pub use anystride_core::{Complex, f8e4m3, f8e5m2};
 #[doc(inline)]
 pub use anystride_core::{DType, Error, ErrorKind, Precision, Result};
 #[cfg(feature = "cuda")]

@@ -47,6 +47,7 @@ impl Scalar {
         let value = match self.0 {
             Number::Int(value) => Some(i128::from(value)),
             Number::Float(value) => (value.fract() == 0.0 && self.1 == Fidelity::Exact).then_some(value as i128),
+            Number::Complex(_) => None,
         };
         let bound = 1 << (accumulator.bits() - 1);
         match value.filter(|value| (-bound..bound).contains(value)) {
@@ -79,6 +80,7 @@ impl fmt::Debug for Scalar {
             Number::Int(value) => value.fmt(f),
             Number::Float(value) if self.1 == Fidelity::Rounded => write!(f, "about {value:?}"),
             Number::Float(value) => value.fmt(f),
+            Number::Complex(value) => write!(f, "{value}"),
         }
     }
 }

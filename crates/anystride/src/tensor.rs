@@ -208,6 +208,11 @@ impl Tensor {
         } else if !layout.is_empty() && !layout.is_row_major() {
             fail!(Layout, "{method}: {} has strides {:?}; it must be row-major", self.form, self.strides());
         }
+        // SAFETY: the tensor has this many bytes on the host (view invariant 1), and is borrowed (2).
+        let bytes = || unsafe { std::slice::from_raw_parts(self.buffer.pointer, layout.count()) };
+        if T::DTYPE == DType::Bool && bytes().iter().any(|&byte| byte > 1) {
+            fail!(DType, "{method}: a byte is neither 0 nor 1, as a Rust bool must be; `to_vec` reads it as true");
+        }
         Ok(std::ptr::slice_from_raw_parts_mut(self.buffer.pointer.cast(), layout.count()))
     }
 

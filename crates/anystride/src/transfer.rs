@@ -3,7 +3,7 @@
 use anystride_core::{Access, Place, fail};
 
 use crate::form::Form;
-use crate::{Device, Element, Result, Tensor, View, ViewMut, copy};
+use crate::{DType, Device, Element, Result, Tensor, View, ViewMut, copy};
 
 impl View<'_> {
     /// The elements in row-major index order. `T` must be the dtype's own type; [`copy`] converts. It waits for the
@@ -17,10 +17,16 @@ impl View<'_> {
         let layout = Form::row_major(self.shape(), T::DTYPE)?.layout;
         let mut values = room_for::<T>(layout.count())?;
         let pointer = values.as_mut_ptr().cast();
-        // SAFETY: the vector has room for this layout, and is only written until `gather` has filled it.
+        // SAFETY: the vector has room for this layout, and is only written until `gather` has filled it. Then
+        // each bool is made 0 or 1.
         unsafe {
             let mut to = ViewMut::from_raw_parts(&Device::cpu(), pointer, T::DTYPE, self.shape(), layout.strides())?;
             gather(self, &mut to)?;
+            if T::DTYPE == DType::Bool {
+                std::slice::from_raw_parts_mut(pointer, layout.count())
+                    .iter_mut()
+                    .for_each(|byte| *byte = (*byte).min(1));
+            }
             values.set_len(layout.count());
         }
         Ok(values)

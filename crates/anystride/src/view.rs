@@ -95,8 +95,9 @@ impl<'a> View<'a> {
             if pointer.is_null() {
                 fail!(Layout, "the pointer to {dtype} {shape:?} is null; only an empty view's may be");
             }
-            if pointer.addr() & (dtype.bytes() - 1) != 0 {
-                fail!(Layout, "the pointer {pointer:?} to {dtype} {shape:?} is not a multiple of {}", dtype.bytes());
+            let alignment = dtype.facts().alignment;
+            if pointer.addr() & (alignment - 1) != 0 {
+                fail!(Layout, "the pointer {pointer:?} to {dtype} {shape:?} is not a multiple of {alignment}");
             }
         }
         Ok(Self { pointer: pointer.cast_mut(), form: Form { layout, dtype }, owner: Owner::Foreign(device.clone()) })

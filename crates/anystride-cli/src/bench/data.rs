@@ -10,10 +10,26 @@ use std::f64::consts::TAU;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anystride::{DType, Device, Element, Result, Tensor};
-use anystride_core::with_element;
 use fastrand::Rng;
 use half::{bf16, f16};
 use rayon::prelude::*;
+
+/// Evaluates an expression with a type alias for the element of a dtype that can be drawn.
+macro_rules! with_element {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_element!(@arms $dtype, $T, $body, U8 u8, I8 i8, I16 i16, I32 i32, I64 i64, F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
+    };
+    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $element:ty),*) => {
+        match $dtype {
+            $(anystride::DType::$variant => {
+                type $T = $element;
+                $body
+            })*
+            other => anystride_core::fail!(DType, "no case can be timed in {other}"),
+        }
+    };
+}
+pub(super) use with_element;
 
 /// Values that one task draws. It is even, since they come in pairs.
 const CHUNK: usize = 1 << 14;

@@ -1,10 +1,10 @@
 //! One set of a case's operands, on the device.
 
 use anystride::{Device, Result, Tensor, View, ViewMut};
-use anystride_core::{Storage, with_element};
+use anystride_core::Storage;
 
 use super::case::{Case, Layout};
-use super::data::{Data, Drawn, Role};
+use super::data::{Data, Drawn, Role, with_element};
 
 /// The buffers. Each holds at least its layout's span, and is only used on the queue that it was made on.
 pub struct Operands {

@@ -43,7 +43,19 @@ fn tolerance(case: &Case) -> f64 {
         Variant::BF16 => 8e-3,
         Variant::F32 => 5e-5,
         Variant::F64 => 1e-12,
-        Variant::U8 | Variant::I8 | Variant::I16 | Variant::I32 | Variant::I64 => 0.0,
+        Variant::U8
+        | Variant::I8
+        | Variant::I16
+        | Variant::I32
+        | Variant::I64
+        | Variant::Complex64
+        | Variant::Complex128
+        | Variant::Bool
+        | Variant::U16
+        | Variant::U32
+        | Variant::U64
+        | Variant::F8E4M3
+        | Variant::F8E5M2 => 0.0,
     }
 }
 

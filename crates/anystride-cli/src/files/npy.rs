@@ -21,7 +21,15 @@ fn spellings(dtype: DType) -> &'static [&'static str] {
         Variant::I32 => &["i4", "int32", "i", "intc"],
         Variant::I64 => &["i8", "int64", "l", "q", "p", "n", "long", "longlong", "intp", "int", "int_"],
         Variant::F16 => &["f2", "float16", "e", "half"],
-        Variant::BF16 => &[],
+        Variant::BF16
+        | Variant::Complex64
+        | Variant::Complex128
+        | Variant::Bool
+        | Variant::U16
+        | Variant::U32
+        | Variant::U64
+        | Variant::F8E4M3
+        | Variant::F8E5M2 => &[],
         Variant::F32 => &["f4", "float32", "f", "single"],
         Variant::F64 => &["f8", "float64", "d", "double", "float"],
     }

@@ -17,8 +17,8 @@ use super::{Header, Source, Unsupported, read_header_text};
 pub const METADATA: &str = "__metadata__";
 
 /// The format's name for a dtype.
-fn code(dtype: DType) -> Dtype {
-    match dtype.facts().variant {
+fn code(dtype: DType) -> Option<Dtype> {
+    Some(match dtype.facts().variant {
         Variant::U8 => Dtype::U8,
         Variant::I8 => Dtype::I8,
         Variant::I16 => Dtype::I16,
@@ -28,7 +28,15 @@ fn code(dtype: DType) -> Dtype {
         Variant::BF16 => Dtype::BF16,
         Variant::F32 => Dtype::F32,
         Variant::F64 => Dtype::F64,
-    }
+        Variant::Complex64 => Dtype::C64,
+        Variant::Complex128 => return None,
+        Variant::Bool => Dtype::BOOL,
+        Variant::U16 => Dtype::U16,
+        Variant::U32 => Dtype::U32,
+        Variant::U64 => Dtype::U64,
+        Variant::F8E4M3 => Dtype::F8_E4M3,
+        Variant::F8E5M2 => Dtype::F8_E5M2,
+    })
 }
 
 pub struct Safetensors {
@@ -77,8 +85,11 @@ impl Archive for Safetensors {
 
     fn header(&mut self, name: &str) -> Result<Header> {
         let TensorInfo { dtype, shape, .. } = self.info(name)?.clone();
-        let Some(dtype) = DType::ALL.into_iter().find(|&ours| code(ours) == dtype) else {
-            let advice = format!("the dtypes are {}", DType::ALL.map(|ours| code(ours).to_string()).join(", "));
+        let Some(dtype) = DType::ALL.into_iter().find(|&ours| code(ours) == Some(dtype)) else {
+            let advice = format!(
+                "the dtypes are {}",
+                DType::ALL.into_iter().filter_map(code).map(|code| code.to_string()).collect::<Vec<_>>().join(", ")
+            );
             bail!(Unsupported { dtype: dtype.to_string(), shape: Some(shape), advice });
         };
         Ok(Header { dtype, shape, column_major: false, big_endian: false })
@@ -104,7 +115,8 @@ pub fn write(
             arrays.push((other.clone(), old.info(&other)?.clone()));
         }
     }
-    let info = TensorInfo { dtype: code(dtype), shape: shape.to_vec(), data_offsets: (0, elements.len()) };
+    let Some(dtype) = code(dtype) else { bail!("safetensors has no {dtype}") };
+    let info = TensorInfo { dtype, shape: shape.to_vec(), data_offsets: (0, elements.len()) };
     arrays.push((name.to_owned(), info));
     // With the widest dtypes first, every array is aligned for a reader that maps the file.
     arrays.sort_by_key(|(_, info)| Reverse(info.dtype.bitsize()));

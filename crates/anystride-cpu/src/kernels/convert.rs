@@ -171,6 +171,7 @@ pub fn cast(from: DType, to: DType) -> Cast {
                 Variant::F16 | Variant::BF16 => each!($from => f32, $for_half),
                 Variant::F32 => each!($from => f32, |x| x as f32),
                 Variant::F64 => each!($from => f64, |x| x as f64),
+                _ => unreachable!("`check_inputs` refuses it"),
             }
         };
     }
@@ -179,6 +180,7 @@ pub fn cast(from: DType, to: DType) -> Cast {
         core::Accumulator::I64 => from!(i64, |x| round_to_odd(integer_to_odd(x))),
         core::Accumulator::F32 => from!(f32, |x| x),
         core::Accumulator::F64 => from!(f64, round_to_odd),
+        core::Accumulator::C64 | core::Accumulator::C128 => unreachable!("`check_inputs` refuses it"),
     }
 }
 

@@ -166,7 +166,17 @@ impl Kernels {
             Variant::I32 | Variant::I64 | Variant::F32 | Variant::F64 => Some(&self.arithmetic(dtype).streaming),
             Variant::F16 => self.halves.as_ref().map(|[f16, _]| f16),
             Variant::BF16 => self.halves.as_ref().map(|[_, bf16]| bf16),
-            Variant::U8 | Variant::I8 | Variant::I16 => None,
+            Variant::U8
+            | Variant::I8
+            | Variant::I16
+            | Variant::Complex64
+            | Variant::Complex128
+            | Variant::Bool
+            | Variant::U16
+            | Variant::U32
+            | Variant::U64
+            | Variant::F8E4M3
+            | Variant::F8E5M2 => None,
         }
     }
 
@@ -190,6 +200,7 @@ fn position(dtype: DType) -> usize {
         core::Accumulator::I64 => 1,
         core::Accumulator::F32 => 2,
         core::Accumulator::F64 => 3,
+        core::Accumulator::C64 | core::Accumulator::C128 => unreachable!("`check_inputs` refuses it"),
     }
 }
 
@@ -214,6 +225,14 @@ impl Movers {
             Variant::BF16 => new(short, Mover::new::<I, bf16, f32>(), Mover::new::<I, f32, bf16>()),
             Variant::I32 | Variant::F32 => new(word, word, word),
             Variant::I64 | Variant::F64 => new(long, long, long),
+            Variant::Complex64
+            | Variant::Complex128
+            | Variant::Bool
+            | Variant::U16
+            | Variant::U32
+            | Variant::U64
+            | Variant::F8E4M3
+            | Variant::F8E5M2 => unreachable!("`check_inputs` refuses it"),
         }
     }
 }

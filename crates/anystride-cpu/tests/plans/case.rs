@@ -111,14 +111,15 @@ impl Case {
     /// A case with these extents in n, k, m and batch. `whole` values keep all sums exact.
     pub fn new(random: &mut Random, value: Value, groups: [&[usize]; 4], whole: bool) -> Self {
         let floats = [DType::F32, DType::F32, DType::F64, DType::F16, DType::BF16];
-        let input = if whole && random.below(2) == 0 { random.pick(&DType::ALL) } else { random.pick(&floats) };
+        let input = if whole && random.below(2) == 0 { random.pick(&DType::ALL[..9]) } else { random.pick(&floats) };
         Self::of(random, input, value, groups, whole)
     }
 
     /// The same with inputs of this dtype.
     pub fn of(random: &mut Random, input: DType, value: Value, groups: [&[usize]; 4], whole: bool) -> Self {
         let plain = random.below(2) == 0;
-        let kin: Vec<_> = DType::ALL.into_iter().filter(|dtype| dtype.accumulator() == input.accumulator()).collect();
+        let kin: Vec<_> =
+            DType::ALL.into_iter().take(9).filter(|dtype| dtype.accumulator() == input.accumulator()).collect();
         let [out, addend] = [(); 2].map(|()| if plain { input } else { random.pick(&kin) });
         let in_place = random.below(3) == 0;
         let addend = if in_place { Some(out) } else { random.pick(&[None, Some(addend)]) };

@@ -149,7 +149,7 @@ fn tiny_matrices_along_any_axes_and_short_dot_products_are_exact() {
 fn sums_whose_inputs_disagree_on_the_order_of_their_modes_are_exact() {
     let shapes: [[&[usize]; 4]; 3] =
         [[&[], &[150, 170], &[], &[]], [&[], &[33, 9, 70], &[], &[2]], [&[], &[130, 129], &[2], &[]]];
-    assert!(count_plans(&shapes, 30, &DType::ALL, "reduce", "fastest mode") > 10);
+    assert!(count_plans(&shapes, 30, &DType::ALL[..9], "reduce", "fastest mode") > 10);
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn large_bf16_products_are_exact() {
 fn rank_one_updates_and_long_rows_of_maps_are_exact() {
     let shapes: [[&[usize]; 4]; 4] =
         [[&[8], &[], &[8], &[]], [&[70], &[], &[45], &[]], [&[1100], &[], &[17], &[2]], [&[128], &[], &[64], &[]]];
-    assert!(count_plans(&shapes, 20, &DType::ALL, "map", "map") > 0);
+    assert!(count_plans(&shapes, 20, &DType::ALL[..9], "map", "map") > 0);
     for seed in seeds(60) {
         let (random, value) = (&mut Random(seed), [Value::Convert, Value::Abs, Value::AbsBackward][seed as usize % 3]);
         let extents = random.pick(&[[2048, 3], [64, 192], [1200, 5]]);

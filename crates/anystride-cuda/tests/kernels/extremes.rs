@@ -91,10 +91,10 @@ impl Random {
     }
 
     fn formula(&mut self) -> Formula {
-        let input = self.pick(&DType::ALL);
+        let input = self.pick(&DType::ALL[..9]);
         let maps = [Value::Identity, Value::Abs, Value::AbsBackward, Value::Convert, Value::Zero];
         match if self.below(4) == 0 { self.pick(&maps) } else { Value::Product } {
-            Value::Convert => Formula::plain(Value::Convert, input, self.pick(&DType::ALL)),
+            Value::Convert => Formula::plain(Value::Convert, input, self.pick(&DType::ALL[..9])),
             Value::Zero => Formula::plain(Value::Zero, input, input),
             value => {
                 let addend = self.pick(&[None, None, Some(input), Some(input.accumulator())]);

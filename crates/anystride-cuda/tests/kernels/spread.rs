@@ -43,7 +43,7 @@ const MAPS: &[(&str, &[usize])] = &[
 
 pub fn tasks() -> Vec<Task> {
     let mut tasks = Vec::new();
-    for dtype in DType::ALL {
+    for dtype in DType::ALL.into_iter().take(9) {
         let plain = |value| Formula::plain(value, dtype, dtype);
         let activation = if dtype.is_float() { Activation::Gelu } else { Activation::Relu };
         let wide = dtype.accumulator();

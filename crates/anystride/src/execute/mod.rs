@@ -98,7 +98,7 @@ impl<'s> Job<'s> {
         let [alpha, beta] = match (&step.temporary, self.scalars[0]) {
             (None, _) => self.scalars,
             (Some(_), Number::Int(_)) => [Number::Int(1); 2],
-            (Some(_), Number::Float(_)) => [Number::Float(1.0); 2],
+            (Some(_), Number::Float(_) | Number::Complex(_)) => [Number::Float(1.0); 2],
         };
         step.binding.apply(Operands { a, b, addend, out, alpha, beta })
     }
