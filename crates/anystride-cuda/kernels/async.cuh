@@ -32,6 +32,19 @@ DEVICE void copy_async(u32 to, const void* from, int valid = BYTES) {
                      : "memory");
 }
 
+// The same for all of the bytes, or none.
+template <int BYTES>
+DEVICE void copy_async_if(bool wanted, u32 to, const void* from) {
+#define COPY_UNLESS(KIND)                                                                                              \
+    asm volatile("{ .reg .pred p; setp.eq.b32 p, %3, 0; cp.async." KIND " [%0], [%1], %2, p; }" ::"r"(to), "l"(from),  \
+                 "n"(BYTES), "r"(int(wanted))                                                                          \
+                 : "memory")
+    if constexpr (BYTES == 16)
+        COPY_UNLESS("cg.shared.global.L2::128B");
+    else
+        COPY_UNLESS("ca.shared.global");
+}
+
 // Closes a group of this thread's copies.
 DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 

@@ -46,14 +46,20 @@ DEVICE T gelu_tanh(T x) {
         return x / (1 + exp2(exponent));
 }
 
+// Both GELUs have long been 0 at −40, and at −∞ they would multiply it by 0. NaN stays.
+template <class T>
+DEVICE T floored(T x) {
+    return x < T(-40) ? T(-40) : x;
+}
+
 template <class T>
 DEVICE T activate(T x) {
     if constexpr (ACTIVATION == Activation::Relu)
         return x < T(0) ? T(0) : x;
     else if constexpr (ACTIVATION == Activation::Gelu)
-        return gelu(x);
+        return gelu(same<T, f32> ? x : floored(x));
     else if constexpr (ACTIVATION == Activation::GeluTanh)
-        return gelu_tanh(x);
+        return gelu_tanh(floored(x));
     else
         return x;
 }

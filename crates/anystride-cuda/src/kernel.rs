@@ -72,7 +72,7 @@ impl Kernel {
         let grid = [i32::try_from(x).ok()? as u32, u16::try_from(y).ok()?.into(), 1];
         let mut arguments = Arguments::new(self.index, fields);
         self.checks += &std::mem::take(&mut arguments.checks);
-        Some(Launch { kernel: self, grid, threads: threads as u32, shared, overlaps: false, arguments })
+        Some(Launch { kernel: self, grid, cluster: 1, threads: threads as u32, shared, overlaps: false, arguments })
     }
 
     /// The name of its `extern "C"` function, which is the stem of its file's name.

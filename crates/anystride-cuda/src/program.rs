@@ -103,8 +103,10 @@ impl Scalar {
 pub struct Launch {
     /// What runs.
     pub kernel: Kernel,
-    /// The blocks along x, y and z. A kernel that runs in clusters declares their size itself.
+    /// The blocks along x, y and z.
     pub grid: [u32; 3],
+    /// The blocks of a cluster, all along x. With 1 there are no clusters.
+    pub cluster: u32,
     /// The threads of a block, all along x.
     pub threads: u32,
     /// The bytes of dynamic shared memory.

@@ -2,7 +2,8 @@
 //
 // Tensor cores cut their sums rather than round them, which would bias a long one. So high·high starts from zero
 // every BURST slices, and joins the total by an ordinary add. The other two products are 2¹¹ times smaller, and so
-// are their errors: they stay in the tensor cores throughout.
+// are their errors: they stay in the tensor cores throughout. An input whose low halves are all zero, as after a cast
+// from a half type, saves their loads and their product.
 //
 // A sum that the guard does not trust is left unwritten and marked, for `repair.cu`. `pipeline.cuh` says how work
 // maps to threads. Constants: those of the headers, and BURST.
@@ -13,10 +14,12 @@
 using WarpPatch = Patch<2, TILE_N / 4>;
 constexpr int HIGH = 0, LOW = 1, CELLS = TILE_N / 32;
 
+template <bool LOW_A, bool LOW_B>
 DEVICE void multiply_halves(WarpPatch& total, Ring& ring, const Tile& tile) {
     const u32 own_rows = Ring::own_rows();
-    WarpPatch burst, crossed;
+    WarpPatch burst = {}, crossed = {};
     total = {};
+    pin(crossed.sums);
 #pragma unroll 1
     for (Index step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
         ring.await_full();
@@ -30,9 +33,10 @@ DEVICE void multiply_halves(WarpPatch& total, Ring& ring, const Tile& tile) {
             commit_products();
 #pragma unroll
             for (int slice = first; slice < first + BURST; ++slice) {
-                wgmma<f16>(crossed.sums, ring.a(HIGH) + own_rows, ring.b(LOW), slice,
-                           slice > 0 || step > tile.first_step);
-                wgmma<f16>(crossed.sums, ring.a(LOW) + own_rows, ring.b(HIGH), slice, true);
+                if constexpr (LOW_B)
+                    wgmma<f16>(crossed.sums, ring.a(HIGH) + own_rows, ring.b(LOW), slice, true);
+                if constexpr (LOW_A)
+                    wgmma<f16>(crossed.sums, ring.a(LOW) + own_rows, ring.b(HIGH), slice, true);
             }
             commit_products();
             await_products<1>();
@@ -89,11 +93,25 @@ struct Arguments {
 
 KERNEL(guarded, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
+    const auto planes = [&] { return Planes{1 + int(guard.flags->has_low[0]), 1 + int(guard.flags->has_low[1])}; };
     const auto consume = [&](Ring& ring, const Tile& tile, Index row, Index column) {
         const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, column}; };
         WarpPatch patch;
         patch.prefetch_addend(aim());
-        multiply_halves(patch, ring, tile);
+        // The shuffle shows the compiler that lanes agree.
+        switch (__shfl_sync(~0u, 2 * guard.flags->has_low[0] + guard.flags->has_low[1], 0)) {
+        case 0:
+            multiply_halves<false, false>(patch, ring, tile);
+            break;
+        case 1:
+            multiply_halves<false, true>(patch, ring, tile);
+            break;
+        case 2:
+            multiply_halves<true, false>(patch, ring, tile);
+            break;
+        default:
+            multiply_halves<true, true>(patch, ring, tile);
+        }
 
         const Target target = aim();
         u32 failed[CELLS] = {}, any = 0;
@@ -109,11 +127,11 @@ KERNEL(guarded, THREADS, RESIDENT) {
 
         patch.apply_formula(target);
         if (__any_sync(~0u, any)) {
-            *guard.any_marked = 1;
+            guard.flags->any_marked = 1;
             patch.store_where<1>(target, [&](int i, int j) { return !(failed[j / 8] >> (8 * i + j % 8) & 1); });
         } else {
             patch.store(target, stages);
         }
     };
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, consume);
+    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
 }

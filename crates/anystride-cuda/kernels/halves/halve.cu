@@ -10,6 +10,19 @@ DEVICE f32 power_of_two(int exponent) { return __uint_as_float(u32(exponent + 12
 // again to the product of low halves that is left out; and by neither more than itself.
 DEVICE u32 loss(f32 scaled) { return max(1u, __float2uint_ru(fminf(2 * fabsf(scaled), 0x1p-35f) / LOSS_UNIT)); }
 
+// The bits of two halves but for their signs.
+constexpr u32 SIGNS_APART = 0x7fff7fff;
+
+// The bits that are set in any of these words.
+template <int COUNT>
+DEVICE u32 joined(const void* words) {
+    u32 bits = 0;
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i)
+        bits |= static_cast<const u32*>(words)[i];
+    return bits;
+}
+
 KERNEL(halve, THREADS) {
     await_predecessor();
     const Index number = gridDim.x - 1 - blockIdx.x;
@@ -35,7 +48,8 @@ KERNEL(halve, THREADS) {
 
         f16* const high = strip.side.halves + (i64(strip.batch) * 2 * strip.lines + strip.line) * pitch;
         f16* const low = high + i64(strip.lines) * pitch;
-        u32 lost = 0;
+        u32 lost = 0, any_low = 0;
+        bool dropped = false;
         strip.for_each_run(tile, k, [&](Index first, const f32(&values)[RUN]) {
             Vector<u32, RUN / 2> highs, lows;
             f32 scaled[RUN];
@@ -56,7 +70,14 @@ KERNEL(halve, THREADS) {
 #pragma unroll
                 for (int e = 0; e < RUN; ++e)
                     lost += fabsf(scaled[e]) < TINY && values[e] != 0 ? loss(scaled[e]) : 0;
+                // Values of 11 bits have low halves only where they are tiny, which is rare. Once for each thread,
+                // those count as lost, so that they do not cost the whole input its product of low halves.
+                if (!dropped && !(joined<RUN>(values) & 0x1fff) && joined<RUN / 2>(lows.at) & SIGNS_APART) {
+                    dropped = true, lows = {};
+                    lost += RUN * u32(0x1p-25f / LOSS_UNIT);
+                }
             }
+            any_low |= joined<RUN / 2>(lows.at);
             if (strip.inside() && first < pitch) {
                 *reinterpret_cast<decltype(highs)*>(high + first) = highs;
                 *reinterpret_cast<decltype(lows)*>(low + first) = lows;
@@ -64,5 +85,7 @@ KERNEL(halve, THREADS) {
         });
         if (strip.inside() && lost)
             atomicAdd(&line.lost, lost);
+        if (__syncthreads_or(any_low & SIGNS_APART) && threadIdx.x == 0)
+            flags->has_low[number >= strips_of_a] = 1;
     });
 }

@@ -43,9 +43,15 @@ struct Marks {
     static DEVICE int column(int lane, int bit) { return bit % 8 / 2 * 8 + lane % 4 * 2 + bit % 2; }
 };
 
+// What the passes tell the launches after them.
+struct Flags {
+    u32 any_marked; // whether any sum was left unwritten
+    u32 has_low[2]; // for a and b, whether any low half is not zero
+};
+
 // The guard's places in the scratch.
 struct Guard {
     const Line *rows, *columns;
     u16* marks;
-    u32* any_marked;
+    Flags* flags;
 };

@@ -21,7 +21,7 @@ KERNEL(repair, THREADS, RESIDENT) {
     __shared__ u32 hard_count;
     __shared__ f32 warp_sums[THREADS / 32];
     await_predecessor();
-    if (!*guard.any_marked)
+    if (!guard.flags->any_marked)
         return;
 
     const Marks marks(guard.marks, m.count, n.count);

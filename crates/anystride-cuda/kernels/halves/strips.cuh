@@ -37,7 +37,7 @@ struct Side {
 
 struct Arguments {
     Side a, b;
-    u32* any_marked;
+    Flags* flags;
     Index strips_of_a, pitch; // the first blocks take a, the rest b
     Modes<BATCH_RANK> batch;
     Modes<M_RANK> m;

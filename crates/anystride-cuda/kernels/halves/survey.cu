@@ -1,13 +1,12 @@
 // The first pass: finds the largest magnitude and the non-zeros of each chunk of each line.
 //
-// It also clears what later passes add to: each line's loss, and the word that says
-// whether any sum was left unwritten. `strips.cuh` says how work maps to threads.
+// It also clears what later passes add to: each line's loss, and the flags. `strips.cuh` says how work maps to threads.
 #include "halves/strips.cuh"
 
 KERNEL(survey, THREADS) {
     await_predecessor();
     if (blockIdx.x == 0 && threadIdx.x == 0)
-        *any_marked = 0;
+        *flags = {};
     with_strip(blockIdx.x, parameter, [&](const auto& strip, f32* tile) {
         Survey found = {0, NO_NONZERO};
         strip.for_each_run(tile, k, [&](Index first, const f32(&values)[RUN]) {

@@ -6,9 +6,9 @@
 // Further constants: K_RANK; and for a and b, A_ALONG_K, A_VECTOR and A_PADDING as `Gather` takes them.
 #pragma once
 #include "mma.cuh"
+#include "tiled/contraction.cuh"
 #include "tiled/gather.cuh"
 #include "tiled/patch.cuh"
-#include "tiled/schedule.cuh"
 
 constexpr int THREADS = 32 * WARPS_M * WARPS_N, WARP_M = TILE_M / WARPS_M, WARP_N = TILE_N / WARPS_N;
 
@@ -148,13 +148,3 @@ DEVICE void multiply_tile(WarpPatch& patch, T* shared, const GatherA& a, const G
     await_copies<0>();
     __syncthreads();
 }
-
-// The arguments of a kernel whose blocks gather their tiles.
-struct Contraction {
-    Operands operands;
-    Schedule schedule;
-    Modes<BATCH_RANK> batch;
-    Modes<M_RANK> m;
-    Modes<N_RANK> n;
-    Modes<K_RANK> k;
-};

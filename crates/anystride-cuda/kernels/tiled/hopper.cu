@@ -4,6 +4,7 @@
 // modes.
 //
 // Constants: those of the headers. Shared memory holds the stages for stores, then the ring.
+#include "tiled/cluster.cuh"
 #include "tiled/patch.cuh"
 #include "tiled/pipeline.cuh"
 
@@ -45,12 +46,15 @@ KERNEL(hopper, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     const auto consume = [&](Ring& ring, const Tile& tile, Index row, Index column) {
         const auto aim = [&] { return Target{operands + feed.schedule.origin(tile, feed.batch), m, n, row, column}; };
-        WarpPatch patch;
+        WarpPatch patch = {};
         patch.prefetch_addend(aim());
         multiply_tile(patch, ring, tile);
+        if (!join_parts<32 * CONSUMER_WARPS>(patch.sums, ring.start, feed.schedule, tile))
+            return;
         const Target target = aim();
         patch.apply_formula(target);
         patch.store(target, stages);
     };
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, consume);
+    run_pipeline(
+        stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, [] { return Planes{1, 1}; }, consume);
 }

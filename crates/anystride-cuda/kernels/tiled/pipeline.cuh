@@ -6,7 +6,7 @@
 //
 // A step is 128 bytes of k, of PLANES tiles of each input at adjacent coordinates of the third axis. TMA is slow to
 // fill rows past the end with zeros, so the box of an input with few rows is no taller than those, and the rest of
-// its tile holds anything. `step_bytes` is what the boxes of one step bring.
+// its tile holds anything. `plane_bytes` is what the boxes of one plane of each input bring.
 //
 // Further constants: TILE_M, STAGES, RESIDENT, TRADES_REGISTERS, BATCH_RANK, K_RANK, and those of `wgmma.cuh`.
 #pragma once
@@ -24,7 +24,7 @@ struct Feed {
     Schedule schedule;
     Modes<BATCH_RANK> batch;
     Modes<K_RANK> steps;
-    u32 step_bytes;
+    u32 plane_bytes[2];
 };
 
 constexpr int CONSUMER_WARPS = TILE_M / 16, SLICES = 4;
@@ -78,7 +78,13 @@ DEVICE void load_tile(const TensorMap& map, u32 place, u32 barrier, int first_ro
     }
 }
 
-DEVICE void produce(const Feed& feed, Ring ring) {
+// How many of its planes each input needs.
+struct Planes {
+    int a, b;
+};
+
+DEVICE void produce(const Feed& feed, Ring ring, Planes planes) {
+    const u32 step_bytes = planes.a * feed.plane_bytes[0] + planes.b * feed.plane_bytes[1];
     for (Index index = blockIdx.x; index < feed.schedule.count; index += gridDim.x) {
         const Tile tile = feed.schedule.tile(index);
         const Offsets matrix = feed.batch.offsets(tile.batch);
@@ -86,15 +92,16 @@ DEVICE void produce(const Feed& feed, Ring ring) {
         for (Index step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
             const Offsets at = feed.steps.offsets(step);
             Ring::await(ring.empty(), ring.lap ^ 1);
-            asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(ring.full()),
-                         "r"(feed.step_bytes)
+            asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(ring.full()), "r"(step_bytes)
                          : "memory");
 #pragma unroll
             for (int plane = 0; plane < PLANES; ++plane) {
-                load_tile<TILE_M, A_ALONG_K>(feed.a, ring.a(plane), ring.full(), tile.down * TILE_M, at.out,
-                                             matrix.a + at.a + plane);
-                load_tile<TILE_N, B_ALONG_K>(feed.b, ring.b(plane), ring.full(), tile.across * TILE_N, at.out,
-                                             matrix.b + at.b + plane);
+                if (plane < planes.a)
+                    load_tile<TILE_M, A_ALONG_K>(feed.a, ring.a(plane), ring.full(), tile.down * TILE_M, at.out,
+                                                 matrix.a + at.a + plane);
+                if (plane < planes.b)
+                    load_tile<TILE_N, B_ALONG_K>(feed.b, ring.b(plane), ring.full(), tile.across * TILE_N, at.out,
+                                                 matrix.b + at.b + plane);
             }
         }
     }
@@ -104,8 +111,9 @@ DEVICE void produce(const Feed& feed, Ring ring) {
 
 // Runs the pipeline. Consumers call `consume(ring, tile, row, column)`, with their warp's first row; it must take and
 // release one stage for each of the tile's steps. `shared` holds the ring, after up to 1 KiB for its alignment.
-template <class Consume>
-DEVICE void run_pipeline(void* shared, const Feed& feed, Consume consume) {
+// `planes()` is asked once the kernel before has finished.
+template <class CountPlanes, class Consume>
+DEVICE void run_pipeline(void* shared, const Feed& feed, CountPlanes planes, Consume consume) {
     __shared__ u64 barriers[2 * STAGES];
     Ring ring = {(shared_address(shared) + 1023) & ~1023u, shared_address(barriers)};
     if (threadIdx.x < 2 * STAGES) {
@@ -122,7 +130,7 @@ DEVICE void run_pipeline(void* shared, const Feed& feed, Consume consume) {
         if constexpr (TRADES_REGISTERS)
             asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
         if (threadIdx.x == 32 * CONSUMER_WARPS)
-            produce(feed, ring);
+            produce(feed, ring, planes());
     } else {
         if constexpr (TRADES_REGISTERS)
             asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");

@@ -4,6 +4,7 @@
 //
 // Constants: those of the headers, BATCH_RANK and RESIDENT (blocks on a multiprocessor).
 #include "tiled/block.cuh"
+#include "tiled/cluster.cuh"
 
 using Arguments = Contraction;
 
@@ -17,9 +18,11 @@ KERNEL(portable, THREADS, RESIDENT) {
         WarpPatch patch;
         multiply_tile(patch, reinterpret_cast<Input*>(shared), GatherA(operands.a + at.a, m, row),
                       GatherB(operands.b + at.b, n, column), k, tile.first_step, tile.end_step);
-        const Target target = {operands + at, m, n, row + warp_row(), column + warp_column()};
-        patch.apply_formula(target);
-        patch.store(target, reinterpret_cast<Out*>(shared));
+        if (join_parts<THREADS>(patch.sums, shared_address(shared), schedule, tile)) {
+            const Target target = {operands + at, m, n, row + warp_row(), column + warp_column()};
+            patch.apply_formula(target);
+            patch.store(target, reinterpret_cast<Out*>(shared));
+        }
         __syncthreads();
     }
 }

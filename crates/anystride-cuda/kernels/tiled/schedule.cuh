@@ -1,4 +1,6 @@
 // How a contraction is cut into tiles, and in which order they are taken.
+//
+// Constants: CLUSTERED, whether the parts of split-K are the blocks of a cluster, each with one tile.
 #pragma once
 #include "modes.cuh"
 
@@ -13,6 +15,7 @@ struct Schedule {
     Index batches, band;     // a band of rows of tiles is walked column by column, so that neighbours share L2
     Index steps, part_steps; // along k: in all, and in one part
     Index part_stride;       // from one part's sums to the next, in the output
+    Index cluster;           // the blocks of a cluster
 
     // Where a tile's matrix lies in each operand, and its part of split-K in the output.
     template <int RANK>
@@ -24,6 +27,8 @@ struct Schedule {
 
     DEVICE Tile tile(Index index) const {
         using Unsigned = Wrapping<Index>;
+        if constexpr (CLUSTERED)
+            index = u32(index) % u32(cluster) * (down * across * batches) + u32(index) / u32(cluster);
         const Unsigned matrix = Unsigned(index) / Unsigned(down * across), within = index - matrix * down * across;
         const Unsigned part = matrix / Unsigned(batches);
         const Unsigned top = within / Unsigned(band * across) * band, in_band = within - top * across;

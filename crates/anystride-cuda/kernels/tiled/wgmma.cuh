@@ -33,11 +33,20 @@
 #define WGMMA_SUMS_256 WGMMA_SUMS_224, WGMMA_BLOCKS(28)
 
 // The descriptors are declared as outputs so that they come first, and the sums have the same numbers at every width.
-#define WGMMA_OF_WIDTH(N, KIND, OPTIONS)                                                                               \
+#define WGMMA_OF_WIDTH(N, KIND, A, OPTIONS, ...)                                                                       \
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #N KIND " {" WGMMA_TEXT_##N \
-                 "}, %0, %1, p" OPTIONS "; }"                                                                          \
-                 : "+l"(a), "+l"(b), "+r"(accumulate), WGMMA_SUMS_##N)
-#define WGMMA(N, KIND, OPTIONS) WGMMA_OF_WIDTH(N, KIND, OPTIONS)
+                 "}, " A ", %1, p" OPTIONS "; }"                                                                       \
+                 : "+l"(a), "+l"(b), "+r"(accumulate), WGMMA_SUMS_##N                                                  \
+                 : __VA_ARGS__)
+#define WGMMA(N, KIND, OPTIONS) WGMMA_OF_WIDTH(N, KIND, "%0", OPTIONS)
+
+// Registers that take a's place come after the sums.
+#define WGMMA_ROWS_16 "{%11, %12, %13, %14}"
+#define WGMMA_ROWS_32 "{%19, %20, %21, %22}"
+#define WGMMA_ROWS_64 "{%35, %36, %37, %38}"
+#define WGMMA_ROWS_128 "{%67, %68, %69, %70}"
+#define WGMMA_ROWS_OF_WIDTH(N, ...) WGMMA_OF_WIDTH(N, "k16.f32.bf16.bf16", WGMMA_ROWS_##N, ", 1, 1, 0", __VA_ARGS__)
+#define WGMMA_ROWS(N, ...) WGMMA_ROWS_OF_WIDTH(N, __VA_ARGS__)
 
 #if A_ALONG_K && B_ALONG_K
 #define WGMMA_HALF_OPTIONS ", 1, 1, 0, 0"
@@ -75,6 +84,17 @@ DEVICE void wgmma(Accumulator<T> (&sums)[2][TILE_N / 4], u32 tile_a, u32 tile_b,
     if constexpr (same<T, u8>)
         WGMMA(TILE_N, "k32.s32.u8.u8", "");
 }
+
+#if WGMMA_THIRDS
+// The same for bf16 rows that are in registers, in the order of mma's `a`, and a tile of b along k.
+DEVICE void wgmma_from_registers(f32 (&sums)[2][TILE_N / 4], const u32 (&rows)[4], u32 tile_b, int slice,
+                                 int accumulate) {
+    u64 a = 0, b = describe<true>(tile_b, slice);
+#undef WGMMA_SUM
+#define WGMMA_SUM "+f"
+    WGMMA_ROWS(TILE_N, "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]));
+}
+#endif
 
 // Comes before products whose registers were last touched by other instructions.
 DEVICE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::path::Path;
 use std::time::Instant;
 
-use anystride_core::{Result, log};
+use anystride_core::{Result, fail, log};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::gpu::Gpu;
@@ -45,9 +45,10 @@ impl Target {
 
 /// A kernel's machine code (a cubin) for a GPU, from the disk cache or from NVRTC.
 ///
-/// The error is `Unavailable` if there is no NVRTC, and otherwise holds the compiler's log.
+/// The error is `Unavailable` if there is no NVRTC, and otherwise holds the compiler's log. This is for tests, so any
+/// log is an error: that is how ptxas tells of a loss of speed.
 pub fn compile(kernel: &Kernel, gpu: &Gpu) -> Result<Vec<u8>> {
-    image(kernel, Target { capability: gpu.capability, ptx: false })
+    image(kernel, Target { capability: gpu.capability, ptx: false }, true)
 }
 
 /// The major version and the file of the NVRTC that `compile` uses, or why there is none.
@@ -55,7 +56,7 @@ pub fn nvrtc_version() -> Result<(u32, &'static Path)> {
     nvrtc::get().map(|nvrtc| (nvrtc.version.major, nvrtc.path.as_path()))
 }
 
-pub(crate) fn image(kernel: &Kernel, target: Target) -> Result<Vec<u8>> {
+pub(crate) fn image(kernel: &Kernel, target: Target, strict: bool) -> Result<Vec<u8>> {
     let nvrtc = nvrtc::get()?;
     let mut options = vec![target.option(), "-std=c++17".into(), "-default-device".into()];
     if nvrtc.version >= (Version { major: 12, minor: 9 }) {
@@ -67,7 +68,7 @@ pub(crate) fn image(kernel: &Kernel, target: Target) -> Result<Vec<u8>> {
     let input = Input { file: kernel.file, source: &kernel.text(), headers, options, ptx: target.ptx };
 
     let mut hasher = Xxh3Default::new();
-    (&input, nvrtc.version.major, nvrtc.version.minor, nvrtc.build).hash(&mut hasher);
+    (&input, nvrtc.version.major, nvrtc.version.minor, nvrtc.build, strict).hash(&mut hasher);
     let key = hasher.digest128();
     let cache = DiskCache::shared().as_ref().ok();
     if let Some(image) = cache.and_then(|cache| cache.read(key)) {
@@ -78,7 +79,9 @@ pub(crate) fn image(kernel: &Kernel, target: Target) -> Result<Vec<u8>> {
     let start = Instant::now();
     let (image, log) = nvrtc.compile(&input)?;
     log!(DEBUG, "compiled a kernel in {:.0?}: {} with {:?}", start.elapsed(), kernel.entry(), kernel.constants);
-    if !log.is_empty() {
+    if strict && !log.is_empty() {
+        fail!(Device, "NVRTC {} remarks on {}: {log}", nvrtc.version, kernel.file);
+    } else if !log.is_empty() {
         log!(DEBUG, "NVRTC's log of {}: {log}", kernel.entry());
     }
     if let Some(cache) = cache {

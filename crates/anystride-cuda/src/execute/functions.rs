@@ -61,7 +61,7 @@ impl Functions {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<CUfunction> {
-        let image = image(kernel, self.target)?;
+        let image = image(kernel, self.target, false)?;
         let entry = CString::new(kernel.entry()).unwrap_or_default();
         let driver = self.context.driver;
         let _current = self.context.enter_relaxed()?;

@@ -36,15 +36,19 @@ pub unsafe fn queue(stream: &Stream, function: CUfunction, step: &Launch, values
             Symbol::TensorMap(map) => put(&encode(driver, map, values).map_err(failed)?.0),
         }
     }
-    let attribute =
-        LaunchAttribute { id: driver::LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, value: [1, 0, 0, 0, 0, 0, 0, 0] };
-    let (block, attribute_count) = ([threads, 1, 1], step.overlaps.into());
+    let attribute = |id, first, second| LaunchAttribute { id, value: [first, second, 0, 0, 0, 0, 0, 0] };
+    // Every GPU that has clusters overlaps launches too. A cluster's three sides are a word each.
+    let attributes = [
+        attribute(driver::LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, 1, 0),
+        attribute(driver::LAUNCH_CLUSTER_DIMENSION, u64::from(step.cluster) | 1 << 32, 1),
+    ];
+    let (block, attribute_count) = ([threads, 1, 1], u32::from(step.overlaps) + u32::from(step.cluster > 1));
     let config = LaunchConfig {
         grid,
         block,
         shared: shared as u32,
         stream: stream.raw(),
-        attributes: &attribute,
+        attributes: attributes.as_ptr(),
         attribute_count,
     };
     // SAFETY: the kernel's one parameter is the struct that was written for it, and its modes reach only valid elements

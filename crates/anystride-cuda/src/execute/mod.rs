@@ -135,12 +135,22 @@ impl Executor {
     #[cold]
     fn build(&self, problem: &Problem, request: Request) -> Result<Option<Arc<Executable>>> {
         let mut executable = None;
-        if request.policy != Policy::Faster || self.estimate(problem, request)?.wins() {
+        if let Some(request) = self.narrowed(problem, request)? {
             let (program, products) = self.choose(problem, request)?;
             executable = Some(Arc::new(Executable::new(program, products, &self.functions)?));
         }
         self.plans.insert((problem.clone(), request), executable.clone());
         Ok(executable)
+    }
+
+    /// The terms on which the policy takes a call, if it does. A plan without scratch is one launch, so it may win
+    /// where the best would cost the host too much.
+    fn narrowed(&self, problem: &Problem, request: Request) -> Result<Option<Request>> {
+        if request.policy != Policy::Faster || self.estimate(problem, request)?.wins() {
+            return Ok(Some(request));
+        }
+        let single = Request { room: 0, ..request };
+        Ok(self.estimate(problem, single).is_ok_and(|estimate| estimate.wins()).then_some(single))
     }
 
     /// Compiles the new kernels of several calls side by side. One that fails has its error when it runs.

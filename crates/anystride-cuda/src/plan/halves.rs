@@ -2,7 +2,7 @@
 //!
 //! Four launches: survey the lines, halve them into scratch, multiply and guard, and repair what the guard refused.
 
-use anystride_core::{DType, MOST_TERMS, Mode, Modes, Operand, Precision, Value};
+use anystride_core::{MOST_TERMS, Mode, Modes, Operand, Value};
 
 use super::tiled::block::{Block, Gather};
 use super::tiled::contiguity::arranged;
@@ -29,10 +29,8 @@ struct Halves(PipelineShape);
 
 /// Applies on Hopper, to an f32 product that need not keep to IEEE operations.
 pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
-    let formula = task.problem.formula;
     let [batch, m, n, k] = task.problem.sizes();
-    let allowed =
-        formula.value == Value::Product && formula.input() == DType::F32 && formula.precision != Precision::Ieee;
+    let allowed = task.problem.formula.value == Value::Product && task.allows_pieces();
     if !gpu.is_hopper() || !allowed || !(tuning::LEAST_TERMS..=MOST_TERMS).contains(&k) || batch * m.max(n) >= 1 << 28 {
         return None;
     }
@@ -85,7 +83,7 @@ struct Side {
 struct Places {
     sides: [Side; 2],
     marks: Address,
-    any_marked: Address,
+    flags: Address,
     /// The elements from one line of halves to the next.
     pitch: usize,
 }
@@ -93,12 +91,12 @@ struct Places {
 impl Places {
     fn reserve(task: &Task, from: &mut Composer) -> Option<Self> {
         let [batch, m, n, k] = task.problem.sizes();
-        let (pitch, any_marked) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(4)?);
+        let (pitch, flags) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(256)?);
         let strips = from.gpu.processors * tuning::STRIPS_A_PROCESSOR;
         let mut sides = [m, n].map(|count| {
             let chunks = strips.div_ceil(batch * count.div_ceil(tuning::SIDE)).min(tuning::MOST_CHUNKS);
             let chunk = k.div_ceil(chunks).next_multiple_of(tuning::SIDE);
-            Side { surveys: any_marked, lines: any_marked, halves: any_marked, count, chunk }
+            Side { surveys: flags, lines: flags, halves: flags, count, chunk }
         });
         for side in &mut sides {
             side.surveys = from.reserve(batch * side.count * k.div_ceil(side.chunk) * SURVEY_BYTES)?;
@@ -110,7 +108,7 @@ impl Places {
         }
         // A bit for each sum, in the cells of `Marks`.
         let marks = from.reserve(batch * m.next_multiple_of(16) * n.next_multiple_of(32) / 8)?;
-        Some(Self { sides, marks, any_marked, pitch })
+        Some(Self { sides, marks, flags, pitch })
     }
 
     fn pipeline(&self, task: &Task, shape: PipelineShape) -> (Pipeline, Schedule) {
@@ -128,7 +126,7 @@ impl Places {
 
     /// The `Guard` of `lines.cuh`.
     fn guard(&self) -> impl Field {
-        fields! { rows: self.sides[0].lines, columns: self.sides[1].lines, marks: self.marks, any_marked: self.any_marked }
+        fields! { rows: self.sides[0].lines, columns: self.sides[1].lines, marks: self.marks, flags: self.flags }
     }
 
     /// One of the two passes over the inputs.
@@ -141,7 +139,7 @@ impl Places {
             fields! { input: task.address(input), surveys, lines, halves, chunks: k.div_ceil(chunk), chunk_length: chunk }
         });
         let arguments = fields! {
-            a, b, any_marked: self.any_marked, strips_of_a, pitch: self.pitch,
+            a, b, flags: self.flags, strips_of_a, pitch: self.pitch,
             batch: &*problem.batch, m: &*problem.m, n: &*problem.n, k: &*problem.k,
         };
         Gather::specialise(task, tuning::SIDE, Kernel::new(file, task.index_type(1)))
@@ -160,7 +158,7 @@ impl Places {
             let own = std::mem::replace(stride, *stride * mode.extent as isize);
             Some(Mode { a: own, b: own, ..*mode })
         });
-        let kernel = task.kernel("halves/guarded.cu", 1).with("BURST", tuning::burst(task.problem.sizes()[3]));
+        let kernel = schedule.kernel(task, "halves/guarded.cu").with("BURST", tuning::burst(task.problem.sizes()[3]));
         let modes = [&planes.collect::<Modes>()[..], &pipeline.steps(&[])];
         pipeline.launch(task, gpu, &schedule, kernel, modes, fields! { guard: self.guard() })
     }
@@ -170,7 +168,7 @@ impl Places {
         let large = batch * m * n >= gpu.processors * LARGE_BLOCK.tile[0] * LARGE_BLOCK.tile[1];
         let block = Block::new(task, if large { LARGE_BLOCK } else { MEDIUM_BLOCK }, false);
         let schedule = Schedule::whole(task, block.shape.tile, k.div_ceil(block.depth));
-        let kernel = task.kernel("halves/repair.cu", 1).with("SINGLY", tuning::SINGLY);
+        let kernel = schedule.kernel(task, "halves/repair.cu").with("SINGLY", tuning::SINGLY);
         block.launch(task, gpu, &schedule, kernel, gpu.processors * block.resident(), fields! { guard: self.guard() })
     }
 }

@@ -16,6 +16,7 @@ mod small;
 mod task;
 #[cfg(test)]
 mod tests;
+mod thirds;
 mod tiled;
 mod vendor;
 
@@ -48,6 +49,8 @@ planners! {
     reduce: |_| 0.0,
     tiled::hopper: |_| 0.0,
     tiled::portable: |_| 0.0,
+    thirds::hopper: |_| 0.0,
+    thirds::portable: |_| 0.0,
     vendor: |_| 0.0,
     small: |memory| STEP_TIME + memory.max(WORTH_COMPILING),
     halves: |memory| 4.0 * STEP_TIME + memory,
@@ -59,8 +62,9 @@ planners! {
 pub fn choose(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
     let ask = |planner: Planner| planner(task, gpu, room).filter(|offer| offer.scratch <= room);
     let preferred = |name| ask(PLANNERS[PLANS.iter().position(|&plan| plan == name)?].0);
-    // Where Hopper's form of the tiled plan does not apply, the portable one is the tiled plan.
-    let second = prefer.filter(|&name| name == tiled::hopper::NAME).and(Some(tiled::portable::NAME));
+    // Where Hopper's form of a plan does not apply, the portable one is that plan.
+    let second =
+        prefer.and_then(|name| PLANS.iter().copied().find(|plan| plan.strip_suffix("-portable") == Some(name)));
     prefer.into_iter().chain(second).find_map(preferred).or_else(|| {
         let memory = gpu.memory_time(task.bytes());
         PLANNERS.iter().fold(None, |best: Option<Offer>, &(planner, floor)| {

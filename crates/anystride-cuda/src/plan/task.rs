@@ -132,6 +132,11 @@ impl Task {
         self.problem.formula.input() == DType::F32 && self.problem.formula.precision == Precision::Tf32
     }
 
+    /// Whether it is in f32, and may multiply exact pieces of its inputs.
+    pub fn allows_pieces(&self) -> bool {
+        self.problem.formula.input() == DType::F32 && self.problem.formula.precision != Precision::Ieee
+    }
+
     /// The rate of the tensor cores, if it may use them.
     pub fn tensor_rate(&self, gpu: &Gpu) -> Option<f64> {
         let input = self.problem.formula.input();

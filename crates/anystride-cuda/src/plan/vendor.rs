@@ -104,7 +104,8 @@ pub fn time(task: &Task, gpu: &Gpu) -> f64 {
         computing *= if narrow { tuning::MISALIGNED_SLOWDOWN } else { tuning::WIDE_MISALIGNED_SLOWDOWN };
     }
     if tensor_rate.is_none() {
-        computing += computing.min(tuning::PLAIN_RAMP_TIME);
+        let starting = (k as f64 * tuning::PLAIN_TIME_A_TERM).min(tuning::PLAIN_START_TIME);
+        computing += (computing + starting).min(tuning::PLAIN_RAMP_TIME);
     }
     let moving = gpu.memory_time(task.bytes()) / tuning::MEMORY_EFFICIENCY;
     let slowdown = if tiles < tuning::FEW_TILES { tuning::FEW_TILES_SLOWDOWN } else { 1.0 };

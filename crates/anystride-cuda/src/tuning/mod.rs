@@ -6,6 +6,7 @@ pub mod map;
 pub mod reduce;
 pub mod runtime;
 pub mod small;
+pub mod thirds;
 pub mod tiled;
 pub mod vendor;
 

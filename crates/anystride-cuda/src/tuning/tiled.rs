@@ -1,5 +1,7 @@
 //! The tiled plan's shapes and cost model. Cycles are one multiprocessor's.
 
+use std::ops::Range;
+
 /// A tile of the portable form.
 #[derive(Clone, Copy, Debug)]
 pub struct BlockShape {
@@ -81,6 +83,30 @@ pub const SHARED_RESERVE: usize = 4 << 10;
 /// From this k on, reading an input in its own order gains more than writing the output in its own.
 pub const INPUT_ORDER_FROM: usize = 128;
 
+/// Where the output and an input want different orders, the steps of the output's mode that come first: fewer leave
+/// its sectors part full, and more leave a tile few of the input's.
+pub const INTERLEAVED: Range<usize> = 8..17;
+
+/// An input that is this many times smaller than the output is gathered in the output's order, however slowly.
+pub const INTERLEAVED_FROM: usize = 8;
+
+/// How many times its own bytes such an input takes from the L2 cache, and the cycles that loading an element takes.
+pub const INTERLEAVED_TRAFFIC: f64 = 1.5;
+pub const CYCLES_AN_INTERLEAVED_LOAD: f64 = 0.25;
+
+/// The most parts in a cluster: the largest that every GPU with clusters can launch.
+pub const MOST_CLUSTERED: usize = 8;
+
+/// The cycles that a cluster takes to start and to meet, and those that each of its blocks adds.
+pub const CLUSTER_CYCLES: f64 = 2150.0;
+pub const CYCLES_A_CLUSTERED_PART: f64 = 105.0;
+
+/// The bytes of sums that a block of a cluster takes from the others in a cycle.
+pub const CLUSTER_BYTES_A_CYCLE: f64 = 8.6;
+
+/// The share of the multiprocessors that clusters of more than two blocks can use, since none spans two of their groups.
+pub const CLUSTERED_SHARE: f64 = 0.9;
+
 /// Tiles within this many rows run together. Near-square sets of tiles read the least from memory.
 pub const BAND_ROWS: usize = 2048;
 
@@ -91,7 +117,7 @@ pub const MOST_BLOCKS: usize = 1 << 24;
 pub const LEAST_PART_STEPS: usize = 4;
 
 /// The microseconds that adding the parts takes beyond a step and its traffic.
-pub const TOTAL_TIME: f64 = 1.5;
+pub const TOTAL_TIME: f64 = 0.2;
 
 /// The most bytes of a row that a warp stages at a time.
 pub const STAGED_BYTES: usize = 256;

@@ -24,6 +24,10 @@ pub const WIDE_MISALIGNED_SLOWDOWN: f64 = 1.35;
 /// The most microseconds that its plain f32 kernels lose to starting up and to half-empty waves.
 pub const PLAIN_RAMP_TIME: f64 = 12.0;
 
+/// Of those, what a product loses however small its output: this much for each term of k, until it cuts k into parts.
+pub const PLAIN_TIME_A_TERM: f64 = 0.012;
+pub const PLAIN_START_TIME: f64 = 4.0;
+
 /// With fewer tiles than this it cannot cut k finely enough to fill the GPU.
 pub const FEW_TILES: f64 = 4.0;
 

@@ -98,6 +98,20 @@ fn every_template_compiles_for_each_gpu_and_matches_its_launch() {
     GPUS.iter().for_each(|gpu| check(gpu, &wait(Duration::ZERO)));
 }
 
+/// `scripts/test.sh` also runs this with NVRTC 12.8, which gives up overlapping them more readily.
+#[test]
+fn ptxas_keeps_the_products_of_wgmma_asynchronous() {
+    let mut seen = HashSet::new();
+    let programs = PROGRAMS[0].1.iter().filter(|program| program.summary.contains("wgmma"));
+    let launches = programs.flat_map(Program::launches).filter(|launch| launch.kernel.constants.contains("TILE_N 128"));
+    for launch in launches.filter(|launch| seen.insert((launch.kernel.file, launch.cluster > 1))) {
+        if nvrtc_version().is_ok() {
+            check(&hardware::H100, launch);
+        }
+    }
+    assert!(seen.len() >= 3, "{seen:?}");
+}
+
 /// For each template and GPU, the few kernels that show the most values of its constants that no other has shown.
 /// `ANYSTRIDE_TEST_VARIANTS` sets how many.
 fn choose() -> Vec<(&'static Gpu, &'static Launch)> {

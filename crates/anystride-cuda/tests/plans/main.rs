@@ -17,13 +17,13 @@ fn plans(gpu: &Gpu) -> String {
 
 #[test]
 fn the_plans_on_an_h100_are_those_that_were_measured() {
+    insta::assert_snapshot!("h100", plans(&hardware::H100));
     let rows = MEASURED.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
     let rows: Vec<_> = rows.filter(|row| row["plan"].is_string()).collect();
     for (name, task) in cases::tasks(CASES) {
         let measured = rows.iter().find(|row| row["name"] == name).unwrap_or_else(|| panic!("{name} has no timing"));
         assert_eq!(measured["plan"], plan(&task, &hardware::H100, usize::MAX, None).unwrap().name, "{name}");
     }
-    insta::assert_snapshot!("h100", plans(&hardware::H100));
 }
 
 #[test]

@@ -38,23 +38,28 @@ fn threads_and_streams_do_not_change_the_bits(place: &Place) {
 
 fn an_f32_product_is_as_accurate_as_a_plain_sum(place: &Place) {
     const SIDE: usize = 64;
-    const K: usize = 1024;
     let mut rng = Rng::with_seed(setting("ANYSTRIDE_TEST_SEED", 0));
-    for shift in [0.0, 5.0] {
+    // The shortest sums that each plan takes, and those at which its bursts grow.
+    for (k, shift) in [16, 24, 32, 128, 512, 1024].into_iter().flat_map(|k| [(k, 0.0), (k, 5.0)]) {
         let [a, b] =
-            [(); 2].map(|()| (0..SIDE * K).map(|_| Type::F32.round(normal(&mut rng) + shift)).collect::<Vec<_>>());
+            [(); 2].map(|()| (0..SIDE * k).map(|_| Type::F32.round(normal(&mut rng) + shift)).collect::<Vec<_>>());
         let (mut truth, mut plain) = (Vec::new(), Vec::new());
-        for (row, column) in a.chunks(K).flat_map(|row| b.chunks(K).map(move |column| (row, column))) {
+        for (row, column) in a.chunks(k).flat_map(|row| b.chunks(k).map(move |column| (row, column))) {
             truth.push(row.iter().zip(column).map(|(x, y)| x * y).sum::<f64>());
             plain.push(Number::Float(row.iter().zip(column).map(|(&x, &y)| x as f32 * y as f32).sum::<f32>().into()));
         }
         let error = |got: &[Number]| got.iter().zip(&truth).map(|(x, y)| (x.float() - y).powi(2)).sum::<f64>().sqrt();
         for device in place.devices() {
-            let [a, b] = [&a, &b].map(|values| Array::new(device, Type::F32, &[SIDE, K], values));
+            let [a, b] = [&a, &b].map(|values| Array::new(device, Type::F32, &[SIDE, k], values));
             let op = matmul(a.view(), b.view().t().unwrap());
             for (plan, got) in under_each_plan(&op, &Array::guards(device, Type::F32, &[SIDE, SIDE])) {
                 // Two plain sums' errors over this many elements differ by about 2%.
-                assert!(error(&got) <= 1.08 * error(&plain), "{} against {} {plan}", error(&got), error(&plain));
+                assert!(
+                    error(&got) <= 1.08 * error(&plain),
+                    "{} against {} for k {k} {plan}",
+                    error(&got),
+                    error(&plain)
+                );
             }
         }
     }
@@ -63,7 +68,11 @@ fn an_f32_product_is_as_accurate_as_a_plain_sum(place: &Place) {
 /// Checks an f32 product with each plan, with and without an addend in place. `element` gives an operand's value from
 /// whether it is the left one, its index along m or n, and its index along k.
 fn check_hard_input(report: &mut Report, element: impl Fn(&mut Rng, bool, usize, usize) -> f64) {
-    let (m, k, n) = (136, 256, 144);
+    [24, 256].into_iter().for_each(|k| check_sums_of(k, report, &element));
+}
+
+fn check_sums_of(k: usize, report: &mut Report, element: &impl Fn(&mut Rng, bool, usize, usize) -> f64) {
+    let (m, n) = (136, 144);
     let mut case = Case::einsum("ik,jk->ij", &[m, k, n], Type::F32);
     (case.seed, case.values) = (setting("ANYSTRIDE_TEST_SEED", 0), Values::Random);
     let mut rng = Rng::with_seed(case.seed);
@@ -115,6 +124,18 @@ fn infinities_and_nans_spread_as_in_ieee_arithmetic(place: &Place) {
         (false, 5, 5) => 0.0,
         _ => normal(rng),
     });
+    report.finish();
+}
+
+fn inputs_that_hold_bf16_values_keep_the_error_bound(place: &Place) {
+    let mut report = Report::new(place);
+    for short in [[true, true], [true, false], [false, true]] {
+        check_hard_input(&mut report, |rng, left, row, k| {
+            // Some values are so far under their line's largest that even their 8 bits need a low half.
+            let value = normal(rng) * if (row % 9, k % 7) == (0, 3) { 2f64.powi(-36) } else { 1.0 };
+            if short[usize::from(left)] { Type::BF16.round(value) } else { value }
+        });
+    }
     report.finish();
 }
 
@@ -170,6 +191,7 @@ in_each_place!(
     spikes_that_meet_a_zero_keep_the_error_bound,
     rows_at_the_ends_of_the_range_keep_the_error_bound,
     infinities_and_nans_spread_as_in_ieee_arithmetic,
+    inputs_that_hold_bf16_values_keep_the_error_bound,
     a_product_with_a_permutation_is_exact,
     ieee_precision_multiplies_all_24_bits,
     offsets_pass_two_to_the_31,

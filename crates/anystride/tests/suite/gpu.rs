@@ -32,6 +32,13 @@ plan_tests! { gpu, anystride_cuda::PLANS:
         [f32 F32], 4: tiles Tiles, modes Modes, split_k SplitK;
         [f32 F32], 2: many_tiles ManyTiles;
     }
+    thirds(Some("thirds")) {
+        [f32 F32], 6: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows, tall_tiny TallTiny;
+        [f32 F32], 3: many_tiles ManyTiles, tiny_output TinyOutput, many_small ManySmall;
+    }
+    thirds_portable(Some("thirds-portable")) {
+        [f32 F32], 4: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows;
+    }
     vendor(Some("vendor")) {
         [f16 F16, bf16 BF16, f32 F32, f64 F64], 8: tiles Tiles, split_k SplitK;
     }

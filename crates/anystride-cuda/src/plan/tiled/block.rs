@@ -5,7 +5,7 @@ use anystride_core::{DType, Operand};
 use super::contiguity::{Axis, Contiguity, lies_along_k};
 use super::epilogue::Epilogue;
 use super::schedule::{Schedule, TileCost};
-use crate::arguments::{Field, fields, rank};
+use crate::arguments::{Field, rank};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
 use crate::plan::Task;
@@ -20,6 +20,8 @@ pub struct Gather {
     /// The elements that a thread reads at once: 16 bytes or one, so that few kernels serve every alignment.
     pub vector: usize,
     access: Contiguity,
+    /// Whether adjacent elements are a few threads apart, and so still share their sectors.
+    interleaved: bool,
 }
 
 impl Gather {
@@ -27,17 +29,44 @@ impl Gather {
         // The tensor cores' loads cannot transpose bytes.
         let along_k = lies_along_k(&task.problem, input) || task.width(input) == 1;
         let access = Contiguity::along(task, input, if along_k { Axis::K } else { Axis::own(input) });
-        Self { along_k, vector: if access.aligned * task.width(input) == 16 { access.aligned } else { 1 }, access }
+        let interleaved = matches!(Axis::own(input).of(&task.problem)[..], [first, second, ..]
+            if !along_k && first.extent < tuning::INTERLEAVED.end && second.stride(input) == 1);
+        Self {
+            along_k,
+            vector: if access.aligned * task.width(input) == 16 { access.aligned } else { 1 },
+            access,
+            interleaved,
+        }
+    }
+
+    pub fn both(task: &Task) -> [Self; 2] {
+        [Operand::A, Operand::B].map(|input| Self::new(task, input))
     }
 
     /// The bytes of sectors that are touched for each element of a tile.
     pub fn traffic(&self, width: usize, rows: usize, depth: usize) -> f64 {
-        self.access.traffic(width, if self.along_k { depth } else { rows })
+        let traffic = self.access.traffic(width, if self.along_k { depth } else { rows });
+        if self.interleaved { traffic.min(tuning::INTERLEAVED_TRAFFIC * width as f64) } else { traffic }
+    }
+
+    /// The cycles that loading one element takes from the multiplies.
+    pub fn issue_cycles(&self) -> f64 {
+        match self.access.run {
+            1 if self.interleaved => tuning::CYCLES_AN_INTERLEAVED_LOAD,
+            1 => tuning::CYCLES_A_SCATTERED_LOAD,
+            _ => tuning::CYCLES_A_LOAD / self.vector as f64,
+        }
+    }
+
+    /// The shared memory for a tile, with this many bytes after each line.
+    pub fn tile_bytes(&self, width: usize, rows: usize, depth: usize, padding: usize) -> usize {
+        let (inner, outer) = if self.along_k { (depth, rows) } else { (rows, depth) };
+        outer * (inner * width + padding)
     }
 
     /// Adds the constants for gathering both inputs, `depth` terms of k at a time.
     pub fn specialise(task: &Task, depth: usize, kernel: Kernel) -> Kernel {
-        let ([a, b], k) = ([Operand::A, Operand::B].map(|input| Self::new(task, input)), &task.problem.k);
+        let ([a, b], k) = (Self::both(task), &task.problem.k);
         kernel
             .with("K_RANK", rank(k))
             .with("K_LINEAR", k.len() == 1 || k[0].extent.is_multiple_of(depth))
@@ -62,7 +91,7 @@ pub struct Block {
 impl Block {
     pub fn new(task: &Task, shape: BlockShape, tensor_cores: bool) -> Self {
         let (dtype, width) = (task.problem.formula.input(), task.width(Operand::A));
-        let gathers = [Operand::A, Operand::B].map(|input| Gather::new(task, input));
+        let gathers = Gather::both(task);
         let k = task.problem.sizes()[3];
         let depth = match (tensor_cores, width) {
             (true, 8) if k <= tuning::SHORT_K && k.div_ceil(tuning::DEPTH / 2) % 2 == 1 => tuning::DEPTH / 2,
@@ -83,10 +112,8 @@ impl Block {
     }
 
     fn stage_bytes(&self) -> usize {
-        let tile = |(gather, rows): (&Gather, usize)| {
-            let (inner, outer) = if gather.along_k { (self.depth, rows) } else { (rows, self.depth) };
-            outer * (inner * self.width + self.padding(gather))
-        };
+        let tile =
+            |(gather, rows): (&Gather, usize)| gather.tile_bytes(self.width, rows, self.depth, self.padding(gather));
         self.gathers.iter().zip(self.shape.tile).map(tile).sum()
     }
 
@@ -116,8 +143,7 @@ impl Block {
         for (gather, rows) in self.gathers.iter().zip(self.shape.tile) {
             let elements = (rows * self.depth) as f64;
             loading += elements * gather.traffic(self.width, rows, self.depth) / tuning::LOAD_BYTES_A_CYCLE;
-            let a_load = if gather.access.run == 1 { tuning::CYCLES_A_SCATTERED_LOAD } else { tuning::CYCLES_A_LOAD };
-            issuing += elements / gather.vector as f64 * a_load;
+            issuing += elements * gather.issue_cycles();
             in_flight = if gather.vector * self.width < 4 { 1 } else { in_flight };
         }
         let step = (multiplying + issuing).max(loading);
@@ -125,7 +151,16 @@ impl Block {
         let step_latency = (step * (tuning::BUSY_WARPS / warps).max(1.0)).max(tuning::LOAD_LATENCY / in_flight as f64);
         let resident = self.resident().min(gpu.shared / self.shared(gpu)).max(1);
         let (tile, depth) = (self.shape.tile, self.depth);
-        TileCost { tile, depth, resident, step, step_latency, store, unhidden: tuning::PORTABLE_UNHIDDEN }
+        TileCost {
+            tile,
+            depth,
+            resident,
+            step,
+            step_latency,
+            start: tuning::TILE_CYCLES,
+            store,
+            unhidden: tuning::PORTABLE_UNHIDDEN,
+        }
     }
 
     /// The launch of a kernel that is built on `block.cuh`, on at most this many blocks, with `more` arguments.
@@ -140,11 +175,11 @@ impl Block {
     ) -> Option<Launch> {
         let (problem, epilogue, [rows, columns]) =
             (&task.problem, Epilogue::new(task, self.tensor_cores), self.shape.tile);
-        let arguments = fields! {
-            operands: task, schedule: schedule.fields(task, rows),
-            batch: &*problem.batch, m: &*problem.m, n: &*problem.n, k: &*problem.k, ..more
-        };
-        let shared = self.shared(gpu).max(epilogue.stage_bytes(self.threads() / 32, columns));
+        let arguments = schedule.arguments(task, rows, more);
+        let shared = self
+            .shared(gpu)
+            .max(epilogue.stage_bytes(self.threads() / 32, columns))
+            .max(schedule.shared(task, self.shape.tile));
         Gather::specialise(task, self.depth, epilogue.specialise(kernel, columns))
             .with("BATCH_RANK", rank(&problem.batch))
             .with("A_PADDING", self.padding(&self.gathers[0]))
@@ -157,6 +192,6 @@ impl Block {
             .with("STAGES", self.stages(gpu))
             .with("RESIDENT", self.resident())
             .with("TENSOR_CORES", self.tensor_cores)
-            .launch([schedule.count().min(most_blocks), 1], self.threads(), shared, arguments)
+            .launch([schedule.blocks(most_blocks), 1], self.threads(), shared, arguments)
     }
 }

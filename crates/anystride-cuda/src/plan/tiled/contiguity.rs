@@ -78,22 +78,54 @@ pub fn leader_of_k(problem: &Problem) -> Operand {
     if claim(Operand::B) > claim(Operand::A) { Operand::B } else { Operand::A }
 }
 
-/// The same task in the order that suits kernels which gather: the output's finest mode in n, and each role in the
-/// order of the operand that gains most by it.
+/// [`arranged_as`], with the output's finest mode in n.
 pub fn arranged(task: &Task) -> Task {
-    let turn = finest(&task.problem.m, Operand::Out) < finest(&task.problem.n, Operand::Out);
-    let mut task = task.oriented(turn);
+    arranged_as(task, finest(&task.problem.m, Operand::Out) < finest(&task.problem.n, Operand::Out))
+}
+
+/// The same task in the order that suits kernels which gather: each role in that of the operand that gains most by it.
+pub fn arranged_as(task: &Task, swapped: bool) -> Task {
+    let mut task = task.oriented(swapped);
     let problem = &mut task.problem;
     let long = problem.sizes()[3] >= tuning::INPUT_ORDER_FROM;
     let (leader, a_along_k, b_along_k) =
         (leader_of_k(problem), lies_along_k(problem, Operand::A), lies_along_k(problem, Operand::B));
     sort_for(&mut problem.k, leader);
     merge(&mut problem.k);
-    if !a_along_k {
-        sort_for(&mut problem.m, Operand::A);
-    }
-    if !b_along_k && long {
-        sort_for(&mut problem.n, Operand::B);
+    // Output runs are worth shortening only for an input that is about as large.
+    let is_large = |input| problem.elements(input) >= problem.elements(Operand::Out) / tuning::INTERLEAVED_FROM;
+    let large = [Operand::A, Operand::B].map(is_large);
+    let out_along_m = finest(&problem.m, Operand::Out) < finest(&problem.n, Operand::Out);
+    for (role, input, along_k, holds_out) in
+        [(&mut problem.m, Operand::A, a_along_k, out_along_m), (&mut problem.n, Operand::B, b_along_k, !out_along_m)]
+    {
+        if !along_k && (!holds_out || long) {
+            sort_for(role, input);
+        } else if !along_k && large[input as usize] {
+            interleave(role, input);
+        }
     }
     task
+}
+
+/// Where an input and the output are contiguous along different modes of one role, either order would leave one of
+/// them an element to a sector. So a few steps of the output's mode come first, then the input's, then the rest.
+fn interleave(role: &mut Modes, input: Operand) {
+    let (Some(&first), Some(position)) = (role.first(), role.iter().position(|mode| mode.stride(input) == 1)) else {
+        return;
+    };
+    let short = (first.extent < tuning::INTERLEAVED.start).then_some(first.extent);
+    let Some(steps) = tuning::INTERLEAVED
+        .clone()
+        .find(|&steps| first.extent.is_multiple_of(steps))
+        .or(short)
+        .filter(|_| position > 0)
+    else {
+        return;
+    };
+    role[1..=position].rotate_right(1);
+    if steps < first.extent {
+        role[0].extent = steps;
+        role.insert(2, Mode::new(first.extent / steps, first.strides().map(|stride| stride * steps as isize)));
+    }
 }

@@ -1,11 +1,11 @@
 //! The form of the tiled plan that reads by TMA and multiplies by wgmma.
 
-use anystride_core::{Mode, Modes, Operand, PartOrder, Value, count, merge};
+use anystride_core::{Mode, Modes, Operand, Value, count, merge};
 
 use super::contiguity::Axis;
 use super::epilogue::Epilogue;
 use super::pipeline::{Pipeline, TmaInput};
-use super::schedule::Schedule;
+use super::schedule::{Parts, Schedule};
 use crate::gpu::Gpu;
 use crate::plan::task::{Task, sort_for};
 use crate::plan::{Choice, Composer, Offer, fastest};
@@ -17,7 +17,7 @@ struct Hopper {
     /// A tile has at least 64 rows but may have few columns, so which input gives the rows matters.
     swapped: bool,
     shape: PipelineShape,
-    parts: usize,
+    parts: Parts,
 }
 
 /// Applies on Hopper, to halves and 8-bit integers whose inputs TMA can read.
@@ -36,7 +36,7 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
             Some((Hopper { swapped, shape, parts }, cost))
         }))
     }))?;
-    Some(Offer::new(NAME, cost, task.split_k_scratch(choice.parts), choice))
+    Some(Offer::new(NAME, cost, choice.parts.scratch(task), choice))
 }
 
 impl Choice for Hopper {
@@ -45,11 +45,11 @@ impl Choice for Hopper {
             (readable(task.oriented(self.swapped))?, to.gpu, self.shape.tile);
         let pipeline = Some(Pipeline { shape: self.shape, inputs, planes: 1 }).filter(Pipeline::is_possible)?;
         let steps = pipeline.steps(&task.problem.k[1..]);
-        let parts = self.parts.max(task.problem.least_parts(count(&steps), pipeline.depth()));
+        let parts = Some(self.parts)
+            .filter(|parts| parts.count >= task.problem.least_parts(count(&steps), pipeline.depth()))?;
         let schedule = Schedule::whole(&task, tile, count(&steps)).in_parts(parts);
         to.note(format_args!("{rows}×{columns} tiles by TMA, wgmma"));
-        to.split_k(&task, (schedule.parts, PartOrder::Tiles), |task| {
-            let kernel = task.kernel("tiled/hopper.cu", schedule.parts);
+        schedule.lower(&task, "tiled/hopper.cu", to, |task, kernel| {
             pipeline.launch(task, gpu, &schedule, kernel, [&pipeline.in_coordinates(&task.problem.batch), &steps], ())
         })
     }

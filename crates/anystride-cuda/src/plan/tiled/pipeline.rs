@@ -4,7 +4,7 @@ use anystride_core::{Mode, Modes, Operand};
 
 use super::epilogue::Epilogue;
 use super::schedule::{Schedule, TileCost};
-use crate::arguments::{Field, fields, rank};
+use crate::arguments::{Each, Field, fields, rank};
 use crate::gpu::{Gpu, RESERVED_SHARED};
 use crate::kernel::Kernel;
 use crate::plan::Task;
@@ -102,9 +102,9 @@ impl Pipeline {
         self.planes * (self.shape.tile[0] + self.shape.tile[1]) * SWIZZLE
     }
 
-    fn step_bytes(&self) -> usize {
-        let rows = self.inputs.iter().zip(self.shape.tile).map(|(input, rows)| input.rows_brought(rows));
-        self.planes * rows.sum::<usize>() * SWIZZLE
+    /// What TMA brings of each input, for one plane of a step.
+    fn plane_bytes(&self) -> [u32; 2] {
+        [0, 1].map(|side| (self.inputs[side].rows_brought(self.shape.tile[side]) * SWIZZLE) as u32)
     }
 
     /// The shared memory before the ring: the stages for stores, and room to align it.
@@ -124,13 +124,23 @@ impl Pipeline {
         let PipelineShape { tile: [rows, columns], resident, efficiency } = self.shape;
         // A warpgroup's product of 32 bytes of k takes half a cycle a column, but no less than reading its tiles.
         let multiplying = (products * rows / 64 * 4) as f64 * (columns as f64 / 2.0).max((64 + columns) as f64 / 4.0);
-        let step = (multiplying / efficiency).max(self.step_bytes() as f64 / tuning::LOAD_BYTES_A_CYCLE);
+        let step = (multiplying / efficiency)
+            .max(self.planes as f64 * f64::from(self.plane_bytes().iter().sum::<u32>()) / tuning::LOAD_BYTES_A_CYCLE);
         // Two warpgroups hide each other's waits.
         let waits = if rows == 64 { tuning::LEAST_STEP_CYCLES } else { 0.0 };
         let step_latency =
             step.max(multiplying + waits).max(tuning::LOAD_LATENCY / (self.stages(gpu, epilogue) - 1) as f64);
         let (store, unhidden) = (epilogue.cycles, tuning::PIPELINE_UNHIDDEN);
-        TileCost { tile: [rows, columns], depth: self.depth(), resident, step, step_latency, store, unhidden }
+        TileCost {
+            tile: [rows, columns],
+            depth: self.depth(),
+            resident,
+            step,
+            step_latency,
+            start: tuning::TILE_CYCLES,
+            store,
+            unhidden,
+        }
     }
 
     /// The launch of a kernel that is built on `pipeline.cuh` and `patch.cuh`, with `more` arguments.
@@ -147,11 +157,12 @@ impl Pipeline {
         let ([a, b], epilogue) = (self.inputs, Epilogue::new(task, true));
         let trades_registers = rows == 128 && columns * self.planes >= tuning::TRADE_REGISTERS_FROM;
         let feed = fields! {
-            a: a.map(rows), b: b.map(columns), schedule: schedule.fields(task, rows), batch, steps, step_bytes: self.step_bytes() as u32,
+            a: a.map(rows), b: b.map(columns), schedule: schedule.fields(task, rows), batch, steps, plane_bytes: Each(self.plane_bytes()),
         };
         let arguments = fields! { feed, operands: task, m: &*task.problem.m, n: &*task.problem.n, ..more };
         let threads = 2 * rows + if trades_registers { 128 } else { 32 };
         let shared = self.before_ring(&epilogue) + self.stages(gpu, &epilogue) * self.stage_bytes();
+        let shared = shared.max(self.before_ring(&epilogue) + schedule.shared(task, self.shape.tile));
         epilogue
             .specialise(kernel, columns)
             .with("TILE_M", rows)
@@ -165,6 +176,6 @@ impl Pipeline {
             .with("BATCH_RANK", rank(batch))
             .with("K_RANK", rank(steps))
             .asserting(format_args!("THREADS == {threads} && STAGE_BYTES == {}", self.stage_bytes()))
-            .launch([schedule.count().min(gpu.processors * resident), 1], threads, shared, arguments)
+            .launch([schedule.blocks(gpu.processors * resident), 1], threads, shared, arguments)
     }
 }

@@ -1,11 +1,11 @@
 //! The form of the tiled plan that gathers through any modes, and runs on every GPU.
 
-use anystride_core::{PartOrder, Value};
+use anystride_core::Value;
 
 use super::block::Block;
 use super::contiguity::arranged;
 use super::epilogue::Epilogue;
-use super::schedule::Schedule;
+use super::schedule::{Parts, Schedule};
 use crate::gpu::Gpu;
 use crate::plan::{Choice, Composer, Offer, Task, fastest};
 use crate::tuning::tiled::{self as tuning, BlockShape};
@@ -14,7 +14,7 @@ pub const NAME: &str = "tiled-portable";
 
 struct Portable {
     shape: BlockShape,
-    parts: usize,
+    parts: Parts,
 }
 
 /// Applies to every contraction with a k mode, unless its sums need parts that do not fit `room`.
@@ -30,7 +30,7 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
         let (parts, cost) = Schedule::best_parts(task, gpu, room, &block.cost(gpu, store), steps)?;
         Some((Portable { shape, parts }, cost))
     }))?;
-    Some(Offer::new(NAME, cost, task.split_k_scratch(choice.parts), choice))
+    Some(Offer::new(NAME, cost, choice.parts.scratch(task), choice))
 }
 
 impl Choice for Portable {
@@ -40,8 +40,7 @@ impl Choice for Portable {
         let schedule = Schedule::whole(task, tile, task.problem.sizes()[3].div_ceil(block.depth)).in_parts(self.parts);
         let unit = if block.tensor_cores { "mma" } else { "multiply-adds" };
         to.note(format_args!("{rows}×{columns} tiles gathered in place, {unit}"));
-        to.split_k(task, (schedule.parts, PartOrder::Tiles), |task| {
-            let kernel = task.kernel("tiled/portable.cu", schedule.parts);
+        schedule.lower(task, "tiled/portable.cu", to, |task, kernel| {
             block.launch(task, gpu, &schedule, kernel, tuning::MOST_BLOCKS, ())
         })
     }

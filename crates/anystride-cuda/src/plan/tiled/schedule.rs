@@ -1,10 +1,12 @@
 //! Cutting a contraction into tiles and its sums into parts, and the time that this takes.
 
-use anystride_core::{Operand, Storage};
+use anystride_core::{Operand, PartOrder, Storage};
 
 use crate::arguments::{Field, fields};
 use crate::gpu::Gpu;
-use crate::plan::{Task, fastest};
+use crate::kernel::Kernel;
+use crate::plan::{Composer, Task, fastest};
+use crate::program::Launch;
 use crate::tuning::{MOST_PART_BYTES, STEP_TIME, tiled as tuning};
 
 /// How fast a kernel gets through one tile, in a multiprocessor's cycles.
@@ -19,10 +21,33 @@ pub struct TileCost {
     pub step: f64,
     /// How long a step takes for one block, however idle the multiprocessor is.
     pub step_latency: f64,
+    /// The cycles that a tile takes to start and to drain.
+    pub start: f64,
     /// The cycles for storing one element.
     pub store: f64,
     /// The share of the shorter of computing and moving that the longer does not hide.
     pub unhidden: f64,
+}
+
+/// How a tile's sums are cut along k.
+#[derive(Clone, Copy, Debug)]
+pub struct Parts {
+    pub count: usize,
+    /// Whether they are the blocks of a cluster, which adds them itself. Otherwise a second launch does.
+    pub clustered: bool,
+}
+
+impl Parts {
+    pub const ONE: Self = Self { count: 1, clustered: false };
+
+    /// How many go through scratch, where 1 is none.
+    fn stored(self) -> usize {
+        if self.clustered { 1 } else { self.count }
+    }
+
+    pub fn scratch(self, task: &Task) -> usize {
+        task.split_k_scratch(self.stored())
+    }
 }
 
 /// The planner's side of `schedule.cuh`.
@@ -33,65 +58,130 @@ pub struct Schedule {
     batches: usize,
     steps: usize,
     part_steps: usize,
-    /// The number of parts that each sum is cut into.
-    pub parts: usize,
+    parts: Parts,
 }
 
 impl Schedule {
     /// Tiles of this many rows and columns, which each take all the steps of k.
     pub fn whole(task: &Task, [rows, columns]: [usize; 2], steps: usize) -> Self {
         let [batches, m, n, _] = task.problem.sizes();
-        Self { down: m.div_ceil(rows), across: n.div_ceil(columns), batches, steps, part_steps: steps, parts: 1 }
+        Self {
+            down: m.div_ceil(rows),
+            across: n.div_ceil(columns),
+            batches,
+            steps,
+            part_steps: steps,
+            parts: Parts::ONE,
+        }
     }
 
-    /// The fastest number of parts whose scratch fits `room`, with its time in microseconds.
-    pub fn best_parts(task: &Task, gpu: &Gpu, room: usize, cost: &TileCost, steps: usize) -> Option<(usize, f64)> {
+    /// The fastest parts whose scratch fits `room`, with its time in microseconds.
+    pub fn best_parts(task: &Task, gpu: &Gpu, room: usize, cost: &TileCost, steps: usize) -> Option<(Parts, f64)> {
         let (whole, needed) = (Self::whole(task, cost.tile, steps), task.problem.least_parts(steps, cost.depth));
         let wave = gpu.processors * cost.resident;
         let filling = [gpu.processors / 2, gpu.processors, wave, 2 * wave]
             .map(|blocks| (blocks / whole.count()).min(steps / tuning::LEAST_PART_STEPS));
-        let fits = |room: usize| move |schedule: &Self| task.split_k_scratch(schedule.parts) <= room;
-        let optional = filling.into_iter().filter(|&parts| parts > needed).map(|parts| whole.in_parts(parts));
-        let schedules = optional.filter(fits(MOST_PART_BYTES)).chain([whole.in_parts(needed)]).filter(fits(room));
+        let stored = |count| whole.in_parts(Parts { count, clustered: false });
+        let fits = |room: usize| move |schedule: &Self| schedule.parts.scratch(task) <= room;
+        let optional = filling.into_iter().filter(|&parts| parts > needed).map(stored).filter(fits(MOST_PART_BYTES));
+        let most_clustered =
+            if gpu.is_hopper() { tuning::MOST_CLUSTERED.min(2 * wave / whole.count()).min(steps) } else { 0 };
+        let clustered = (needed.max(2)..=most_clustered).map(|count| whole.in_parts(Parts { count, clustered: true }));
+        let schedules = optional.chain([stored(needed)]).filter(fits(room)).chain(clustered);
         fastest(schedules.map(|schedule| (schedule.parts, schedule.time(task, gpu, cost))))
     }
 
-    /// The same tiles with split-K into at most this many parts.
-    pub fn in_parts(self, parts: usize) -> Self {
-        let part_steps = self.steps.div_ceil(parts);
-        Self { part_steps, parts: self.steps.div_ceil(part_steps), ..self }
+    /// The same tiles with split-K into at most these parts.
+    pub fn in_parts(self, parts: Parts) -> Self {
+        let part_steps = self.steps.div_ceil(parts.count);
+        let count = self.steps.div_ceil(part_steps);
+        Self { part_steps, parts: Parts { count, clustered: parts.clustered && count > 1 }, ..self }
     }
 
     /// The number of tiles, over all parts.
     pub fn count(&self) -> usize {
-        self.down * self.across * self.batches * self.parts
+        self.down * self.across * self.batches * self.parts.count
+    }
+
+    /// The blocks of a cluster.
+    fn cluster(&self) -> usize {
+        self.parts.count / self.parts.stored()
+    }
+
+    /// The blocks of a launch, of which this many are enough if each may take several tiles.
+    pub fn blocks(&self, enough: usize) -> usize {
+        if self.parts.clustered { self.count() } else { self.count().min(enough) }
+    }
+
+    /// The shared memory through which a block passes its sums to the others of its cluster.
+    pub fn shared(&self, task: &Task, [rows, columns]: [usize; 2]) -> usize {
+        usize::from(self.parts.clustered) * rows * columns * task.problem.formula.accumulator().bytes()
     }
 
     /// The microseconds that the product takes, adding its parts included.
     pub fn time(&self, task: &Task, gpu: &Gpu, cost: &TileCost) -> f64 {
         let [_, m, n, _] = task.problem.sizes();
-        let tiles = self.count().div_ceil(gpu.processors);
+        let usable = if self.cluster() > 2 { tuning::CLUSTERED_SHARE } else { 1.0 };
+        let tiles = self.count().div_ceil((gpu.processors as f64 * usable) as usize);
         let together = tiles.min(cost.resident);
         let sum_width = task.problem.formula.accumulator().bytes() as f64;
-        let store = if self.parts > 1 { sum_width / tuning::STORE_BYTES_A_CYCLE } else { cost.store };
-        let storing = (cost.tile[0].min(m) * cost.tile[1].min(n)) as f64 * store + tuning::TILE_CYCLES;
+        let store = if self.parts.stored() > 1 { sum_width / tuning::STORE_BYTES_A_CYCLE } else { cost.store };
+        let storing = (cost.tile[0].min(m) * cost.tile[1].min(n)) as f64 * store / self.cluster() as f64 + cost.start;
+        let meeting = tuning::CLUSTER_CYCLES + self.cluster() as f64 * tuning::CYCLES_A_CLUSTERED_PART;
+        let joining = meeting + self.shared(task, cost.tile) as f64 / tuning::CLUSTER_BYTES_A_CYCLE;
         let stepping = self.part_steps as f64 * cost.step;
         // Blocks that share a multiprocessor store while the others multiply.
         let busy = tiles as f64 * (stepping.max(storing) + stepping.min(storing) / (together * together) as f64);
         let alone = tiles.div_ceil(together) as f64 * (self.part_steps as f64 * cost.step_latency + storing);
         let computing = gpu.time(busy.max(alone));
         // Nothing hides the stores of the last tile.
-        let moving = gpu.memory_time(task.bytes()) + gpu.time(storing - tuning::TILE_CYCLES);
+        let moving = gpu.memory_time(task.bytes()) + gpu.time(storing - cost.start);
         let last_stores = gpu.time((task.problem.elements(Operand::Out) / gpu.processors) as f64 * cost.store);
-        let adding = STEP_TIME + tuning::TOTAL_TIME + gpu.memory_time(task.split_k_scratch(self.parts) as f64);
-        let adding = if self.parts > 1 { adding + last_stores } else { 0.0 };
+        let adding = STEP_TIME + tuning::TOTAL_TIME + gpu.memory_time(self.parts.scratch(task) as f64);
+        let adding = match self.parts {
+            Parts { count: 1, .. } => 0.0,
+            Parts { clustered: true, .. } => gpu.time(joining) * tiles.div_ceil(together) as f64,
+            Parts { clustered: false, .. } => adding + last_stores,
+        };
         STEP_TIME + computing.max(moving) + cost.unhidden * computing.min(moving) + adding
     }
 
     /// The kernel's `Schedule`, for tiles of this many rows.
     pub fn fields(&self, task: &Task, rows: usize) -> impl Field {
         let Self { down, across, batches, steps, part_steps, .. } = *self;
-        let (band, part_stride) = ((tuning::BAND_ROWS / rows).clamp(1, down), task.problem.elements(Operand::Out));
-        fields! { count: self.count(), down, across, batches, band, steps, part_steps, part_stride }
+        let band = (tuning::BAND_ROWS / rows).clamp(1, down);
+        let part_stride = if self.parts.clustered { 0 } else { task.problem.elements(Operand::Out) };
+        fields! { count: self.count(), down, across, batches, band, steps, part_steps, part_stride, cluster: self.cluster() }
+    }
+
+    /// The `Arguments` of a kernel that gathers tiles of this many rows, with `more` after them.
+    pub fn arguments(&self, task: &Task, rows: usize, more: impl Field) -> impl Field {
+        let problem = &task.problem;
+        fields! {
+            operands: task, schedule: self.fields(task, rows),
+            batch: &*problem.batch, m: &*problem.m, n: &*problem.n, k: &*problem.k, ..more
+        }
+    }
+
+    /// A kernel with the constants of `formula.cuh`, `modes.cuh` and `schedule.cuh`.
+    pub fn kernel(&self, task: &Task, file: &'static str) -> Kernel {
+        task.kernel(file, self.parts.stored()).with("CLUSTERED", self.parts.clustered)
+    }
+
+    /// Adds the launch that `launch` makes of the task that it is to write and its [`kernel`](Self::kernel), and any
+    /// that adds the parts.
+    pub fn lower(
+        &self,
+        task: &Task,
+        file: &'static str,
+        to: &mut Composer,
+        launch: impl FnOnce(&Task, Kernel) -> Option<Launch>,
+    ) -> Option<()> {
+        if self.parts.clustered {
+            to.note(format_args!(", k in a cluster of {} parts", self.parts.count));
+        }
+        to.split_k(task, (self.parts.stored(), PartOrder::Tiles), |task| {
+            Some(Launch { cluster: self.cluster() as u32, ..launch(task, self.kernel(task, file))? })
+        })
     }
 }

@@ -1,0 +1,145 @@
+// Any f32 contraction on the tensor cores in one launch, from compute capability 8.0 on: six products of bf16 thirds.
+//
+// Each block takes whole tiles of the schedule. It gathers f32 tiles through any modes, STAGES at a time, and cuts
+// them as `products.cuh` says. A stage holds one step of a and the next step of b, which is cut a step ahead.
+//
+// A tile with a sum that is not finite, or that is small enough for lost bits to matter, is computed again by plain
+// multiply-adds.
+//
+// Constants: those of the headers, BATCH_RANK, K_RANK, STAGES and RESIDENT. Shared memory holds up to 1 KiB for
+// alignment, the planes and the stages; the epilogue uses it after them.
+#include "thirds/products.cuh"
+#include "tiled/cluster.cuh"
+#include "tiled/contraction.cuh"
+#include "tiled/patch.cuh"
+
+using WarpPatch = Patch<2, TILE_N / 4>;
+constexpr int STAGE = GatherA::ELEMENTS + GatherB::ELEMENTS;
+
+// A tile's inputs, and its steps of k.
+struct Inputs {
+    GatherA a;
+    GatherB b;
+    const Modes<K_RANK>& k;
+    Index first_step, end_step;
+
+    // These start the loads of a step, unless it is outside the tile's.
+    DEVICE void load_a(f32* stage, Index step) const {
+        if (step < end_step)
+            a.load_quickly(stage, k, step * DEPTH);
+    }
+    DEVICE void load_b(f32* stage, Index step) const {
+        if (step < end_step)
+            b.load_quickly(stage + GatherA::ELEMENTS, k, step * DEPTH);
+        commit_copies();
+    }
+};
+
+DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8* planes, f32* stages) {
+    inputs.load_b(stages, inputs.first_step);
+#pragma unroll 1
+    for (int stage = 1; stage < STAGES; ++stage) {
+        inputs.load_a(stages + stage * STAGE, inputs.first_step + stage - 1);
+        inputs.load_b(stages + stage * STAGE, inputs.first_step + stage);
+    }
+    await_copies<STAGES - 1>();
+    __syncthreads();
+#pragma unroll
+    for (int turn = 0; turn < TURNS; ++turn)
+        cut_columns(cutter, stages + GatherA::ELEMENTS, planes, 0, turn);
+
+    int free = 0, half = 0;
+#pragma unroll 1
+    for (Index step = inputs.first_step; step < inputs.end_step; ++step, half ^= 1) {
+        const int oldest = free == STAGES - 1 ? 0 : free + 1;
+        await_copies<STAGES - 2>();
+        __syncthreads();
+        multiply_step(sums, cutter, stages + oldest * STAGE, shared_address(planes), half, [&](int product) {
+            constexpr int FIRST_TURN = 5, SPACING = TURNS <= 2 ? 2 : 1;
+            const int turn = (product - FIRST_TURN) / SPACING;
+            if (product == 0)
+                inputs.load_a(stages + free * STAGE, step + STAGES - 1);
+            if (product == 1)
+                inputs.load_b(stages + free * STAGE, step + STAGES);
+            if (product == FIRST_TURN + turn * SPACING && 0 <= turn && turn < TURNS && step + 1 < inputs.end_step)
+                cut_columns(cutter, stages + oldest * STAGE + GatherA::ELEMENTS, planes, half ^ 1, turn);
+        });
+        free = oldest;
+    }
+}
+
+DEVICE void multiply_plainly(Sums& sums, const Inputs& inputs, f32* stage) {
+    const int lane = threadIdx.x % 32;
+#pragma unroll 1
+    for (Index step = inputs.first_step; step < inputs.end_step; ++step) {
+        inputs.load_a(stage, step);
+        inputs.load_b(stage, step);
+        await_copies<0>();
+        __syncthreads();
+#pragma unroll 1
+        for (int k = 0; k < DEPTH; ++k) {
+#pragma unroll
+            for (int e = 0; e < TILE_N / 2; ++e)
+                sums[e % 2][e / 2] =
+                    fmaf(stage[GatherA::position(threadIdx.x / 32 * 16 + WarpPatch::row(lane, e % 2), k)],
+                         stage[GatherA::ELEMENTS + GatherB::position(WarpPatch::column(lane, e / 2), k)],
+                         sums[e % 2][e / 2]);
+        }
+        __syncthreads();
+    }
+}
+
+// Whether the block may keep its sums of this many terms. On return all threads are done with the stages.
+DEVICE bool guard(const Sums& sums, const Cutter& cutter, const Target& to, f32 terms) {
+    f32 nan_if_any = 0;
+#pragma unroll
+    for (int e = 0; e < TILE_N / 2; ++e)
+        nan_if_any = fmaf(sums[e % 2][e / 2], 0, nan_if_any);
+    if (!__syncthreads_or(nan_if_any != 0 || cutter.lost_bits()))
+        return true;
+
+    // The bits of magnitudes are in their order.
+    __shared__ u32 largest;
+    if (threadIdx.x == 0)
+        largest = 0;
+    __syncthreads();
+    atomicMax(&largest, __float_as_uint(cutter.largest));
+    __syncthreads();
+    const f32 least = least_trusted(__uint_as_float(largest), terms);
+    bool fails = nan_if_any != 0;
+#pragma unroll
+    for (int e = 0; e < TILE_N / 2; ++e)
+        fails |= fabsf(sums[e % 2][e / 2]) < least &&
+                 to.has(WarpPatch::row(to.lane, e % 2), WarpPatch::column(to.lane, e / 2));
+    return !__syncthreads_or(fails);
+}
+
+using Arguments = Contraction;
+
+KERNEL(thirds, THREADS, RESIDENT) {
+    extern __shared__ __align__(16) u8 shared[];
+    u8* const planes = shared + (-shared_address(shared) & 1023);
+    f32* const stages = reinterpret_cast<f32*>(planes + 3 * PLANE_BYTES);
+    await_predecessor();
+    for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
+        const Tile tile = schedule.tile(index);
+        const Offsets at = schedule.origin(tile, batch);
+        const Index row = tile.down * TILE_M, column = tile.across * TILE_N;
+        const Inputs inputs = {GatherA(operands.a + at.a, m, row), GatherB(operands.b + at.b, n, column), k,
+                               tile.first_step, tile.end_step};
+        WarpPatch patch = {};
+        Cutter cutter;
+        multiply_thirds(patch.sums, cutter, inputs, planes, stages);
+
+        const Target target = {operands + at, m, n, row + Index(threadIdx.x / 32 * 16), column};
+        if (!guard(patch.sums, cutter, target, f32(tile.end_step - tile.first_step) * DEPTH)) {
+            patch = {};
+            multiply_plainly(patch.sums, inputs, stages);
+        }
+        if (join_parts<THREADS>(patch.sums, shared_address(shared), schedule, tile)) {
+            patch.apply_formula(target);
+            patch.store(target, reinterpret_cast<Out*>(shared));
+        }
+        __syncthreads();
+    }
+}
