@@ -18,6 +18,8 @@ pub struct Case {
     #[serde(deserialize_with = "dtype")]
     pub dtype: DType,
     #[serde(default, deserialize_with = "dtype")]
+    b_dtype: Option<DType>,
+    #[serde(default, deserialize_with = "dtype")]
     out_dtype: Option<DType>,
     pub alpha: f64,
     pub beta: f64,
@@ -98,8 +100,18 @@ impl Case {
         Ok(())
     }
 
+    /// The gradient of a modulus is real.
+    pub fn b_dtype(&self) -> DType {
+        self.b_dtype.unwrap_or(if self.op == Operation::AbsBackward { self.dtype.real() } else { self.dtype })
+    }
+
+    /// The dtype that the operation gives by itself.
+    pub fn result_dtype(&self) -> DType {
+        if self.op == Operation::Abs { self.dtype.real() } else { self.dtype }
+    }
+
     pub fn out_dtype(&self) -> DType {
-        self.out_dtype.unwrap_or(self.dtype)
+        self.out_dtype.unwrap_or(self.result_dtype())
     }
 
     /// Whether the output's old values count.
@@ -129,13 +141,20 @@ impl Case {
         let keep = |letter| labels.remove(&letter).with_context(|| format!("`{letter}` is repeated or in no input"));
         let kept = out.chars().map(keep).collect::<Result<Vec<_>>>()?;
         let summed: Vec<Label> = labels.into_values().collect();
-        let terms = kept.iter().chain(&summed).try_fold(2usize, |total, label| total.checked_mul(label.extent));
+        let terms =
+            kept.iter().chain(&summed).try_fold(self.flops_a_term(), |total, label| total.checked_mul(label.extent));
         ensure!(terms.is_some(), "`{equation}` has too many terms to count");
         Ok((kept, summed))
     }
 
     pub fn flops(&self) -> usize {
-        self.labels().map_or(0, |(kept, summed)| kept.iter().chain(&summed).fold(2, |all, label| all * label.extent))
+        let terms = self.labels().map_or(0, |(kept, summed)| kept.iter().chain(&summed).map(|x| x.extent).product());
+        terms * self.flops_a_term()
+    }
+
+    /// A multiplication and an addition for each pair of parts.
+    fn flops_a_term(&self) -> usize {
+        2 << [self.dtype, self.b_dtype()].into_iter().filter(Storage::is_complex).count()
     }
 
     /// Each distinct input element read once, and each output element written once.
@@ -150,9 +169,9 @@ impl Case {
     }
 
     fn operands(&self) -> impl Iterator<Item = (&'static str, &Layout, DType)> {
-        let inputs = [("a", Some(&self.a)), ("b", self.b.as_ref()), ("bias", self.bias.as_ref())];
-        let inputs = inputs.into_iter().filter_map(|(name, layout)| Some((name, layout?, self.dtype)));
-        inputs.chain([("c", &self.c, self.out_dtype())])
+        let inputs = [("b", &self.b, self.b_dtype()), ("bias", &self.bias, self.result_dtype())];
+        let inputs = inputs.into_iter().filter_map(|(name, layout, dtype)| Some((name, layout.as_ref()?, dtype)));
+        [("a", &self.a, self.dtype)].into_iter().chain(inputs).chain([("c", &self.c, self.out_dtype())])
     }
 }
 

@@ -10,26 +10,13 @@ use std::f64::consts::TAU;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anystride::{DType, Device, Element, Result, Tensor};
+use anystride_core::{Complex, Storage, f8e4m3, f8e5m2, with_element};
 use fastrand::Rng;
 use half::{bf16, f16};
 use rayon::prelude::*;
 
-/// Evaluates an expression with a type alias for the element of a dtype that can be drawn.
-macro_rules! with_element {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        with_element!(@arms $dtype, $T, $body, U8 u8, I8 i8, I16 i16, I32 i32, I64 i64, F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
-    };
-    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $element:ty),*) => {
-        match $dtype {
-            $(anystride::DType::$variant => {
-                type $T = $element;
-                $body
-            })*
-            other => anystride_core::fail!(DType, "no case can be timed in {other}"),
-        }
-    };
-}
-pub(super) use with_element;
+/// Any element, on the host.
+pub type Wide = Complex<f64>;
 
 /// Values that one task draws. It is even, since they come in pairs.
 const CHUNK: usize = 1 << 14;
@@ -44,13 +31,13 @@ pub enum Role {
 
 /// One period of an operand's values, the same on the host and on the device.
 pub struct Cycle {
-    pub host: Vec<f64>,
+    pub host: Vec<Wide>,
     pub device: Tensor,
 }
 
 impl Cycle {
     /// The value at a position of an operand's buffer.
-    pub fn at(&self, position: usize) -> f64 {
+    pub fn at(&self, position: usize) -> Wide {
         self.host[position % self.host.len()]
     }
 }
@@ -71,21 +58,22 @@ impl Data {
         if let Some(cycle) = cycles.get(&(role, dtype)) {
             return Ok(cycle.clone());
         }
-        let cycle = Arc::new(with_element!(dtype, T => draw::<T>(&self.device, role))?);
+        let cycle = Arc::new(with_element!(dtype, T => draw::<T>(&self.device, role, dtype.is_complex()))?);
         cycles.insert((role, dtype), cycle.clone());
         Ok(cycle)
     }
 }
 
-fn draw<T: Drawn>(device: &Device, role: Role) -> Result<Cycle> {
+fn draw<T: Drawn>(device: &Device, role: Role, is_complex: bool) -> Result<Cycle> {
     let period = role as usize;
-    let (mut host, mut elements) = (vec![0.0; period + 1], vec![T::from_normal(0.0); period + 1]);
+    let (mut host, mut elements) = (vec![Wide::ZERO; period + 1], vec![T::from_normal([0.0; 2]); period + 1]);
     host.par_chunks_mut(CHUNK).zip(elements.par_chunks_mut(CHUNK)).enumerate().for_each(|(chunk, (host, elements))| {
         let mut random = Rng::with_seed((period * period + chunk) as u64);
         // An index, not iterators, which cost several times as much in a build without optimisation.
         let mut at = 0;
         while at < host.len() {
-            let [first, second] = normal_pair(&mut random);
+            let first = normal_pair(&mut random);
+            let second = if is_complex { normal_pair(&mut random) } else { [first[1], 0.0] };
             (elements[at], elements[at + 1]) = (T::from_normal(first), T::from_normal(second));
             (host[at], host[at + 1]) = (elements[at].widen(), elements[at + 1].widen());
             at += 2;
@@ -104,34 +92,44 @@ fn normal_pair(random: &mut Rng) -> [f64; 2] {
 
 /// An element type as the benchmark draws and reads it.
 pub trait Drawn: Element + Copy + Send + Sync {
-    /// The element that stands for a standard normal value.
-    fn from_normal(value: f64) -> Self;
-    fn widen(self) -> f64;
+    /// The element that stands for two standard normal values, of which a real type takes the first.
+    fn from_normal(pair: [f64; 2]) -> Self;
+    fn widen(self) -> Wide;
 }
 
 macro_rules! drawn {
-    ($($element:ty: $from_normal:expr, $widen:expr;)*) => {$(
+    ($($element:ty: |$pair:pat_param| $drawn:expr, |$value:ident| $widened:expr;)*) => {$(
         impl Drawn for $element {
-            fn from_normal(value: f64) -> Self {
-                $from_normal(value)
+            fn from_normal($pair: [f64; 2]) -> Self {
+                $drawn
             }
 
-            fn widen(self) -> f64 {
-                $widen(self)
+            fn widen(self) -> Wide {
+                let $value = self;
+                let (re, im) = $widened;
+                Wide { re, im }
             }
         }
     )*};
 }
 
-// Integers are scaled as in bench/peers.py: few enough bits that their sums are exact in an f64.
+// Integers are scaled as in bench/cases.py: few enough bits that their sums are exact in an f64.
 drawn! {
-    u8: |x: f64| (128.0 + 32.0 * x).round() as u8, f64::from;
-    i8: |x: f64| (32.0 * x).round() as i8, f64::from;
-    i16: |x: f64| (1000.0 * x).round() as i16, f64::from;
-    i32: |x: f64| (1000.0 * x).round() as i32, f64::from;
-    i64: |x: f64| (1000.0 * x).round() as i64, |x| x as f64;
-    f16: f16::from_f64_const, f16::to_f64_const;
-    bf16: bf16::from_f64_const, bf16::to_f64_const;
-    f32: |x| x as f32, f64::from;
-    f64: |x| x, |x| x;
+    bool: |[x, _]| x > 0.0, |x| (x.into(), 0.0);
+    u8: |[x, _]| (128.0 + 32.0 * x).round() as u8, |x| (x.into(), 0.0);
+    u16: |[x, _]| (1000.0 + 250.0 * x).round() as u16, |x| (x.into(), 0.0);
+    u32: |[x, _]| (1000.0 + 250.0 * x).round() as u32, |x| (x.into(), 0.0);
+    u64: |[x, _]| (1000.0 + 250.0 * x).round() as u64, |x| (x as f64, 0.0);
+    i8: |[x, _]| (32.0 * x).round() as i8, |x| (x.into(), 0.0);
+    i16: |[x, _]| (1000.0 * x).round() as i16, |x| (x.into(), 0.0);
+    i32: |[x, _]| (1000.0 * x).round() as i32, |x| (x.into(), 0.0);
+    i64: |[x, _]| (1000.0 * x).round() as i64, |x| (x as f64, 0.0);
+    f8e4m3: |[x, _]| Self::from_f64(x), |x| (x.to_f32().into(), 0.0);
+    f8e5m2: |[x, _]| Self::from_f64(x), |x| (x.to_f32().into(), 0.0);
+    f16: |[x, _]| Self::from_f64_const(x), |x| (x.to_f64_const(), 0.0);
+    bf16: |[x, _]| Self::from_f64_const(x), |x| (x.to_f64_const(), 0.0);
+    f32: |[x, _]| x as f32, |x| (x.into(), 0.0);
+    f64: |[x, _]| x, |x| (x, 0.0);
+    Complex<f32>: |[re, im]| Self::new(re as f32, im as f32), |z| (z.re.into(), z.im.into());
+    Complex<f64>: |[re, im]| Self::new(re, im), |z| (z.re, z.im);
 }

@@ -1,10 +1,10 @@
 //! One set of a case's operands, on the device.
 
 use anystride::{Device, Result, Tensor, View, ViewMut};
-use anystride_core::Storage;
+use anystride_core::{Storage, with_element};
 
 use super::case::{Case, Layout};
-use super::data::{Data, Drawn, Role, with_element};
+use super::data::{Data, Drawn, Role, Wide};
 
 /// The buffers. Each holds at least its layout's span, and is only used on the queue that it was made on.
 pub struct Operands {
@@ -28,10 +28,10 @@ impl Operands {
         let out = case.out_dtype();
         Ok(Self {
             a: random(&case.a, Role::A, case.dtype)?,
-            b: case.b.as_ref().map(|b| random(b, Role::B, case.dtype)).transpose()?,
-            bias: case.bias.as_ref().map(|bias| random(bias, Role::Addend, case.dtype)).transpose()?,
+            b: case.b.as_ref().map(|b| random(b, Role::B, case.b_dtype())).transpose()?,
+            bias: case.bias.as_ref().map(|bias| random(bias, Role::Addend, case.result_dtype())).transpose()?,
             c: if out.is_float() && !case.reads_c() {
-                with_element!(out, T => Tensor::full(device, &[case.c.span()], T::from_normal(f64::NAN)))?
+                with_element!(out, T => Tensor::full(device, &[case.c.span()], T::from_normal([f64::NAN; 2])))?
             } else {
                 random(&case.c, Role::Addend, out)?
             },
@@ -53,7 +53,7 @@ impl Operands {
     }
 
     /// Downloads some elements of the output's buffer, in row-major order.
-    pub fn fetch(&self, part: &Layout) -> Result<Vec<f64>> {
+    pub fn fetch(&self, part: &Layout) -> Result<Vec<Wide>> {
         let part = view(&self.c, part)?;
         with_element!(part.dtype(), T => Ok(part.to_vec::<T>()?.into_iter().map(Drawn::widen).collect()))
     }

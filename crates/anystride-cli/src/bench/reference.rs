@@ -10,7 +10,7 @@ use anystride_core::{Class, Storage};
 use rayon::prelude::*;
 
 use super::case::{Case, Label, Operation};
-use super::data::{Cycle, Data, Role};
+use super::data::{Cycle, Data, Role, Wide};
 use crate::options::Activation;
 
 /// Terms that one task adds in sequence: few enough to keep the rounding error near 1e-14.
@@ -31,11 +31,11 @@ impl<'a> Reference<'a> {
         let (kept, mut summed) = if case.equation.is_some() { case.labels()? } else { Default::default() };
         summed.insert(0, Label { extent: 1, strides: [0; 2] });
         summed.sort_by_key(|label| label.extent);
-        let addend_dtype = if case.bias.is_some() { case.dtype } else { case.out_dtype() };
+        let addend_dtype = if case.bias.is_some() { case.result_dtype() } else { case.out_dtype() };
         Ok(Self {
             case,
             a: data.cycle(Role::A, case.dtype)?,
-            b: case.b.as_ref().map(|_| data.cycle(Role::B, case.dtype)).transpose()?,
+            b: case.b.as_ref().map(|_| data.cycle(Role::B, case.b_dtype())).transpose()?,
             addend: (case.beta != 0.0).then(|| data.cycle(Role::Addend, addend_dtype)).transpose()?,
             kept,
             summed,
@@ -48,29 +48,37 @@ impl<'a> Reference<'a> {
     }
 
     /// The output at `index`, not rounded if it is a float.
-    pub fn at(&self, index: &[usize]) -> f64 {
+    pub fn at(&self, index: &[usize]) -> Wide {
         let case = self.case;
         let value = self.value(index);
-        let addend = self.addend.as_ref().map_or(0.0, |t| t.at(case.bias.as_ref().unwrap_or(&case.c).position(index)));
-        let out = case.out_dtype();
-        if case.dtype.is_float() {
-            let result = activate(case.activation, case.alpha * value + case.beta * addend);
-            return if out.is_float() { result } else { saturate(result, out) };
+        let position = case.bias.as_ref().unwrap_or(&case.c).position(index);
+        let addend = self.addend.as_ref().map_or(Wide::ZERO, |addend| addend.at(position));
+        let (own, out) = (case.result_dtype(), case.out_dtype());
+        if own.is_float() || out.is_float() {
+            let Wide { re, im } = case.alpha * value + case.beta * addend;
+            let result = Wide { re: activate(case.activation, re), im };
+            return match out.facts().class {
+                Class::Float | Class::Complex => result,
+                Class::Bool => f64::from(result != Wide::ZERO).into(),
+                Class::Signed | Class::Unsigned => saturate(result.re, out).into(),
+            };
         }
-        let exact = (case.alpha as i128).wrapping_mul(value as i128).wrapping_add(case.beta as i128 * addend as i128);
-        let wrapped = wrap(exact, case.dtype.accumulator());
+        let scaled = (case.alpha as i128).wrapping_mul(value.re as i128);
+        let exact = scaled.wrapping_add(case.beta as i128 * addend.re as i128);
+        let wrapped = wrap(exact, if out.bits() > own.accumulator().bits() { out } else { own.accumulator() });
         let result = if case.activation.is_some() { wrapped.max(0) } else { wrapped };
-        (if out.is_float() { result } else { wrap(result, out) }) as f64
+        (if out == DType::Bool { f64::from(result != 0) } else { wrap(result, out) as f64 }).into()
     }
 
-    fn value(&self, index: &[usize]) -> f64 {
+    fn value(&self, index: &[usize]) -> Wide {
         let case = self.case;
         let a = || self.a.at(case.a.position(index));
+        let modulus = || a().re.hypot(a().im);
         match (case.op, self.b.as_ref().zip(case.b.as_ref())) {
-            (Operation::Abs, _) => a().abs(),
+            (Operation::Abs, _) => modulus().into(),
             (_, None) => a(),
-            (Operation::AbsBackward, Some(_)) if a() == 0.0 => 0.0,
-            (Operation::AbsBackward, Some((b, layout))) => b.at(layout.position(index)) * a().signum(),
+            (Operation::AbsBackward, Some(_)) if a() == Wide::ZERO => Wide::ZERO,
+            (Operation::AbsBackward, Some((b, layout))) => b.at(layout.position(index)) * (a() / modulus()),
             (_, Some((b, layout))) => {
                 let flat = index.iter().zip(&case.c.shape).fold(0, |flat, (at, extent)| flat * extent + at);
                 let start = advance([case.a.offset, layout.offset], &self.kept, flat);
@@ -85,21 +93,23 @@ impl<'a> Reference<'a> {
     }
 
     /// Adds up some terms of the sum whose first term is at `start`.
-    fn sum(&self, b: &Cycle, start: [usize; 2], terms: Range<usize>) -> f64 {
+    fn sum(&self, b: &Cycle, start: [usize; 2], terms: Range<usize>) -> Wide {
         let (a, b) = (&self.a.host[..], &b.host[..]);
         let (period_a, period_b) = (a.len(), b.len());
         let inner = &self.summed[self.summed.len() - 1];
         let step_a = inner.strides[0].rem_euclid(period_a as isize) as usize;
         let step_b = inner.strides[1].rem_euclid(period_b as isize) as usize;
 
-        let (mut total, mut term) = (0.0, terms.start);
+        let (mut total, mut term) = (Wide::ZERO, terms.start);
         while term < terms.end {
             let [at_a, at_b] = advance(start, &self.summed, term);
             let (mut at_a, mut at_b) = (at_a % period_a, at_b % period_b);
             let end = terms.end.min((term + 1).next_multiple_of(inner.extent));
             // No calls and no divisions here, so that it is quick in a build without optimisation too.
             while term < end {
-                total += a[at_a] * b[at_b];
+                let (x, y) = (a[at_a], b[at_b]);
+                total.re += x.re * y.re - x.im * y.im;
+                total.im += x.re * y.im + x.im * y.re;
                 at_a = if at_a + step_a < period_a { at_a + step_a } else { at_a + step_a - period_a };
                 at_b = if at_b + step_b < period_b { at_b + step_b } else { at_b + step_b - period_b };
                 term += 1;

@@ -1,4 +1,4 @@
-//! Times a call. The counts and waits are those of bench/peers.py, so that the times compare.
+//! Times a call. The counts and waits are those of bench/timing.py, so that the times compare.
 
 use std::time::{Duration, Instant};
 

@@ -6,7 +6,7 @@ use anystride_core::{Storage, Variant};
 use rayon::prelude::*;
 
 use super::case::Case;
-use super::data::Data;
+use super::data::{Data, Wide};
 use super::operands::Operands;
 use super::reference::Reference;
 use super::sample;
@@ -19,7 +19,7 @@ const SHOWN: usize = 6;
 
 struct Element {
     index: Vec<usize>,
-    found: f64,
+    found: Wide,
 }
 
 /// Checks the output of a case's first call.
@@ -31,31 +31,23 @@ pub fn verify(case: &Case, operands: &Operands, data: &Data) -> Result<()> {
     }
     let reference = Reference::new(case, data)?;
     thin(&mut elements, (MOST_TERMS / reference.terms()).max(2));
-    let right: Vec<f64> = elements.par_iter().map(|element| reference.at(&element.index)).collect();
+    let right: Vec<Wide> = elements.par_iter().map(|element| reference.at(&element.index)).collect();
     judge(&elements, &right, tolerance(case))
 }
 
-/// The greatest error allowed, as a share of the right values' norm. They are those of bench/peers.py.
+/// The greatest error allowed, as a share of the right values' norm. They are those of bench/libraries.py.
 fn tolerance(case: &Case) -> f64 {
+    let may_round = case.result_dtype().real() == DType::F32 && case.precision == Some(Precision::Tf32);
     match case.out_dtype().facts().variant {
-        Variant::F32 if case.dtype == DType::F32 && case.precision == Some(Precision::Tf32) => 1e-3,
+        Variant::F32 | Variant::Complex64 if may_round => 1e-3,
+        Variant::F8E5M2 => 0.125,
+        Variant::F8E4M3 => 0.0625,
         Variant::F16 => 1e-3,
         Variant::BF16 => 8e-3,
-        Variant::F32 => 5e-5,
-        Variant::F64 => 1e-12,
-        Variant::U8
-        | Variant::I8
-        | Variant::I16
-        | Variant::I32
-        | Variant::I64
-        | Variant::Complex64
-        | Variant::Complex128
-        | Variant::Bool
-        | Variant::U16
-        | Variant::U32
-        | Variant::U64
-        | Variant::F8E4M3
-        | Variant::F8E5M2 => 0.0,
+        Variant::F32 | Variant::Complex64 => 5e-5,
+        Variant::F64 | Variant::Complex128 => 1e-12,
+        Variant::Bool | Variant::U8 | Variant::U16 | Variant::U32 | Variant::U64 => 0.0,
+        Variant::I8 | Variant::I16 | Variant::I32 | Variant::I64 => 0.0,
     }
 }
 
@@ -72,19 +64,21 @@ fn thin(elements: &mut Vec<Element>, most: usize) {
     elements.truncate(most + usize::from(plainly_wrong));
 }
 
-fn judge(elements: &[Element], right: &[f64], tolerance: f64) -> Result<()> {
+fn judge(elements: &[Element], right: &[Wide], tolerance: f64) -> Result<()> {
     let pairs = || elements.iter().zip(right);
-    let norm = right.iter().map(|right| right * right).sum::<f64>().sqrt();
-    let distance = pairs().map(|(element, right)| (element.found - right).powi(2)).sum::<f64>().sqrt();
+    let norm = right.iter().map(Wide::norm_sqr).sum::<f64>().sqrt();
+    let distance = pairs().map(|(element, right)| (element.found - right).norm_sqr()).sum::<f64>().sqrt();
     if distance <= tolerance * norm {
         return Ok(());
     }
     let typical = norm / (right.len() as f64).sqrt();
-    let miss = |(element, right): &(&Element, &f64)| (element.found - **right).abs();
+    let miss = |(element, right): &(&Element, &Wide)| (element.found - **right).norm_sqr().sqrt();
     let mut wrong: Vec<_> = pairs().filter(|pair| miss(pair).is_nan() || miss(pair) > tolerance * typical).collect();
     wrong.sort_by(|first, second| miss(second).total_cmp(&miss(first)));
+    let text = |value: &Wide| if value.im == 0.0 { value.re.to_string() } else { value.to_string() };
+    let shown = wrong.iter().take(SHOWN);
     let shown =
-        wrong.iter().take(SHOWN).map(|(Element { index, found }, right)| format!("{index:?} is {found}, not {right}"));
+        shown.map(|(Element { index, found }, right)| format!("{index:?} is {}, not {}", text(found), text(right)));
     bail!(
         "wrong result: the relative error is {:.1e} and may be {tolerance:.0e}; {} of {} checked elements are off: {}",
         distance / norm,
@@ -106,7 +100,7 @@ mod tests {
         "b": {"shape": [9, 80], "strides": [80, 1], "offset": 2}, "c": {"shape": [70, 80], "strides": [80, 1], "offset": 0}}"#;
 
     fn elements(values: impl IntoIterator<Item = f64>) -> Vec<Element> {
-        values.into_iter().enumerate().map(|(at, found)| Element { index: vec![at], found }).collect()
+        values.into_iter().enumerate().map(|(at, found)| Element { index: vec![at], found: found.into() }).collect()
     }
 
     #[test]
@@ -134,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_verdict_names_the_worst_element() {
-        let error = judge(&elements([1.0, 2.5, 3.0]), &[1.0, 2.0, 3.0], 1e-3).unwrap_err().to_string();
+        let error = judge(&elements([1.0, 2.5, 3.0]), &[1.0, 2.0, 3.0].map(Wide::from), 1e-3).unwrap_err().to_string();
         assert!(error.ends_with("1 of 3 checked elements are off: [1] is 2.5, not 2"), "{error}");
     }
 

@@ -105,7 +105,7 @@ fn bytes_of(tensor: &mut Tensor) -> &mut [u8] {
     }
 }
 
-/// Turns each element's bytes round.
+/// Turns each number's bytes round. The parts of a complex element keep their places.
 fn swap_bytes(elements: &mut [u8], dtype: DType) {
-    elements.chunks_exact_mut(dtype.bytes()).for_each(<[u8]>::reverse);
+    elements.chunks_exact_mut(dtype.real().bytes()).for_each(<[u8]>::reverse);
 }

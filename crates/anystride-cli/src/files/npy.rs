@@ -12,26 +12,24 @@ use super::{Header, Source, Unsupported, read_header_text};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// A dtype's code in NumPy, then its name, then what else NumPy takes for it on a 64-bit Unix. NumPy has no bf16.
+/// A dtype's code in NumPy, then its name, then what else NumPy takes for it on a 64-bit Unix.
 fn spellings(dtype: DType) -> &'static [&'static str] {
     match dtype.facts().variant {
         Variant::U8 => &["u1", "uint8", "B", "ubyte"],
+        Variant::U16 => &["u2", "uint16", "H", "ushort"],
+        Variant::U32 => &["u4", "uint32", "I", "uintc"],
+        Variant::U64 => &["u8", "uint64", "L", "Q", "P", "N", "ulong", "ulonglong", "uintp", "uint"],
         Variant::I8 => &["i1", "int8", "b", "byte"],
         Variant::I16 => &["i2", "int16", "h", "short"],
         Variant::I32 => &["i4", "int32", "i", "intc"],
         Variant::I64 => &["i8", "int64", "l", "q", "p", "n", "long", "longlong", "intp", "int", "int_"],
         Variant::F16 => &["f2", "float16", "e", "half"],
-        Variant::BF16
-        | Variant::Complex64
-        | Variant::Complex128
-        | Variant::Bool
-        | Variant::U16
-        | Variant::U32
-        | Variant::U64
-        | Variant::F8E4M3
-        | Variant::F8E5M2 => &[],
         Variant::F32 => &["f4", "float32", "f", "single"],
         Variant::F64 => &["f8", "float64", "d", "double", "float"],
+        Variant::Complex64 => &["c8", "complex64", "F", "csingle"],
+        Variant::Complex128 => &["c16", "complex128", "D", "cdouble", "complex"],
+        Variant::Bool => &["b1", "bool", "?", "bool_"],
+        Variant::BF16 | Variant::F8E4M3 | Variant::F8E5M2 => &[],
     }
 }
 
@@ -121,7 +119,8 @@ fn parse(text: &str) -> Result<Header> {
 /// The dictionary's `descr`, `fortran_order` and `shape`.
 fn fields(text: &str) -> Option<(String, bool, Vec<usize>)> {
     // Python 2 ends long integers with an L.
-    let dictionary: Value = text.trim().replace(['L', '\r', '\n'], " ").parse().ok()?;
+    let text = (0..10).fold(text.replace(['\r', '\n'], " "), |text, n| text.replace(&format!("{n}L"), &format!("{n}")));
+    let dictionary: Value = text.trim().parse().ok()?;
     let field = |key: &str| Some(&dictionary.as_dict()?.iter().find(|entry| entry.0 == Value::String(key.into()))?.1);
     let extents = field("shape")?.as_tuple().or(field("shape")?.as_list())?;
     let shape = extents.iter().map(|extent| extent.as_integer()?.try_into().ok()).collect::<Option<_>>()?;
@@ -130,14 +129,11 @@ fn fields(text: &str) -> Option<(String, bool, Vec<usize>)> {
 
 fn describe(code: &str) -> &'static str {
     match code.chars().next() {
-        Some('b' | '?') => "booleans",
-        Some('u' | 'H' | 'I' | 'Q') => "unsigned integers wider than 8 bits",
-        Some('f' | 'g') => "extended precision",
-        Some('c' | 'F' | 'D') => "complex numbers",
+        _ if ["f12", "f16", "g", "c24", "c32", "G"].contains(&code) => "extended precision",
         Some('m' | 'M') => "times",
         Some('S' | 'U') => "strings",
         Some('O') => "pickled objects",
-        Some('V') => "raw bytes, as which NumPy saves bfloat16",
+        Some('V' | 'f') => "raw bytes, as which NumPy saves bfloat16 and 8-bit floats",
         _ => "unknown",
     }
 }

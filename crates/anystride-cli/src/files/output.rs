@@ -39,8 +39,9 @@ impl Output {
             let (path, format, name) = split(argument).context(
                 "the output's name must end in .npy, .npz or .safetensors; the last two may have `:NAME` after it",
             )?;
-            if format != Format::Safetensors {
-                npy::code(dtype)?;
+            match format {
+                Format::Safetensors => _ = safetensors::code(dtype)?,
+                _ => _ = npy::code(dtype)?,
             }
             ensure!(!matches!(name, Some("" | safetensors::METADATA)), "an array cannot have that name");
             let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;

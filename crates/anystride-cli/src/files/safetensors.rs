@@ -17,8 +17,8 @@ use super::{Header, Source, Unsupported, read_header_text};
 pub const METADATA: &str = "__metadata__";
 
 /// The format's name for a dtype.
-fn code(dtype: DType) -> Option<Dtype> {
-    Some(match dtype.facts().variant {
+pub fn code(dtype: DType) -> Result<Dtype> {
+    Ok(match dtype.facts().variant {
         Variant::U8 => Dtype::U8,
         Variant::I8 => Dtype::I8,
         Variant::I16 => Dtype::I16,
@@ -29,7 +29,9 @@ fn code(dtype: DType) -> Option<Dtype> {
         Variant::F32 => Dtype::F32,
         Variant::F64 => Dtype::F64,
         Variant::Complex64 => Dtype::C64,
-        Variant::Complex128 => return None,
+        Variant::Complex128 => {
+            bail!(".safetensors cannot hold the {dtype} result; write .npy, or add `--out-dtype c64`")
+        }
         Variant::Bool => Dtype::BOOL,
         Variant::U16 => Dtype::U16,
         Variant::U32 => Dtype::U32,
@@ -85,11 +87,10 @@ impl Archive for Safetensors {
 
     fn header(&mut self, name: &str) -> Result<Header> {
         let TensorInfo { dtype, shape, .. } = self.info(name)?.clone();
-        let Some(dtype) = DType::ALL.into_iter().find(|&ours| code(ours) == Some(dtype)) else {
-            let advice = format!(
-                "the dtypes are {}",
-                DType::ALL.into_iter().filter_map(code).map(|code| code.to_string()).collect::<Vec<_>>().join(", ")
-            );
+        let known = || DType::ALL.into_iter().filter_map(|ours| Some((ours, code(ours).ok()?)));
+        let Some((dtype, _)) = known().find(|&(_, code)| code == dtype) else {
+            let advice =
+                format!("the dtypes are {}", known().map(|(_, code)| code.to_string()).collect::<Vec<_>>().join(", "));
             bail!(Unsupported { dtype: dtype.to_string(), shape: Some(shape), advice });
         };
         Ok(Header { dtype, shape, column_major: false, big_endian: false })
@@ -115,8 +116,7 @@ pub fn write(
             arrays.push((other.clone(), old.info(&other)?.clone()));
         }
     }
-    let Some(dtype) = code(dtype) else { bail!("safetensors has no {dtype}") };
-    let info = TensorInfo { dtype, shape: shape.to_vec(), data_offsets: (0, elements.len()) };
+    let info = TensorInfo { dtype: code(dtype)?, shape: shape.to_vec(), data_offsets: (0, elements.len()) };
     arrays.push((name.to_owned(), info));
     // With the widest dtypes first, every array is aligned for a reader that maps the file.
     arrays.sort_by_key(|(_, info)| Reverse(info.dtype.bitsize()));

@@ -135,7 +135,7 @@ fn an_unknown_family_or_plan_lists_the_known_ones() {
 
 #[test]
 fn the_committed_case_files_are_valid() {
-    for file in ["gpu", "gpu-extra", "cpu"] {
+    for file in ["gpu", "gpu-extra", "cpu", "tccg", "complex"] {
         let line = format!("bench ../../../../bench/{file}.jsonl --only nothing");
         assert_holds(&refusal(&mut command(&line)), &["the families are"]);
     }
