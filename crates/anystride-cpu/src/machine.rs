@@ -44,7 +44,7 @@ pub fn available() -> &'static [Machine] {
             .map(|(level, range)| cache_bytes(level).unwrap_or(0).clamp(*range.start(), *range.end()));
         let processor = processor();
         let machine = |kernels @ &Kernels { vector, tile_vectors, .. }| {
-            let widens_halves = kernels.streaming(DType::F16).is_some();
+            let widens_halves = kernels.streaming(DType::F16, DType::F32).is_some();
             let twins = kernels::detect_twins(kernels).filter(|_| processor.twins);
             let has_twins = twins.is_some();
             Machine {

@@ -60,7 +60,6 @@ impl Queue {
     /// Decides how to run a problem. `prefer` names one of [`PLANS`](crate::PLANS), to be used if it applies.
     #[inline]
     pub fn plan(&self, problem: &Problem, prefer: Option<&'static str>) -> Result<Plan> {
-        problem.formula.check_inputs()?;
         Ok(plan(problem, &self.machine()?.target, &|| self.threads.count(), prefer))
     }
 

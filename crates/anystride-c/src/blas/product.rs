@@ -28,7 +28,7 @@ impl<T: Real> Product<T> {
         let ([count, m, n], [.., k]) = (c.shape, a.shape);
         let is_plain = count == 1 && k > 0 && scalars[0] != T::ZERO && self.is_aligned();
         if is_plain && !c.begins_within(&a) && !c.begins_within(&b) && !a.begins_within(&c) && !b.begins_within(&c) {
-            let gemm = Gemm { sizes: [m, n, k], scalars, matrices: [a, b, c].map(matrix) };
+            let gemm = Gemm { sizes: [m, n, k], scalars, matrices: [a, b, c].map(matrix), conjugated: [false; 2] };
             // SAFETY: by the contract, and by BLAS's, under which `c` shares no element with the others.
             if let Some(outcome) = unsafe { gemm.run_if_small() } {
                 return outcome;

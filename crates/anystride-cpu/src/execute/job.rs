@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use anystride_core::{Mode, Number, Operand, Operands, PerOperand, Problem, Result, Storage};
+use anystride_core::{DType, Mode, Number, Operand, Operands, PerOperand, Problem, Result, Storage};
 
 use super::buffer::{Buffer, Buffers};
-use crate::kernels::Stores;
+use crate::kernels::{Arithmetic, Signs, Stores};
 use crate::machine::Machine;
 use crate::plan::Plan;
 use crate::threads::{Address, Threads};
@@ -28,6 +28,8 @@ pub struct Job<'a> {
     pub beta: Number,
     /// Those of the nest.
     pub sizes: [usize; 4],
+    pub accumulator: DType,
+    pub signs: Signs,
 }
 
 /// A block of a matrix, in whichever operand.
@@ -62,7 +64,12 @@ pub enum Order {
 impl Job<'_> {
     /// The bytes in one element of the accumulator's type.
     pub fn size(&self) -> usize {
-        self.nest.formula.accumulator().bytes()
+        self.accumulator.bytes()
+    }
+
+    /// The kernels that compute in the accumulator's type.
+    pub fn arithmetic(&self) -> &Arithmetic {
+        self.machine.kernels.arithmetic(self.accumulator)
     }
 
     /// How the output is written. Work in place has just read it into the cache.

@@ -1,12 +1,13 @@
 //! The map plan: tiles of the output, each staged only in the operands that are not already dense rows.
 
 use anystride_core::{Activation, DType, Operand, Result, Storage, Value};
+use smallvec::SmallVec;
 
 use super::buffer::{Buffer, Buffers};
 use super::job::{Job, Region, Task, offsets};
 use super::output::Output;
 use super::side::Side;
-use crate::kernels::{Matrix, Pointwise, cast};
+use crate::kernels::{Matrix, Pointwise, Signs, buffered, casts};
 use crate::plan::{first, transposed};
 use crate::threads::Address;
 
@@ -39,7 +40,7 @@ fn compute(job: &Job) -> Result<()> {
     let in_place = if repeats(inputs[0]) { Side::streaming_or_repeating } else { Side::streaming };
     let [a, b] = inputs.map(|operand| Side::of(job, operand, &nest.m, &nest.n));
     let (output, has_b) = (Output::new(job, &nest.m, &nest.n), nest.dtype(Operand::B).is_some());
-    let pointwise = job.machine.kernels.arithmetic(nest.formula.input()).pointwise;
+    let (pointwise, signs) = (job.arithmetic().pointwise, Signs::of(&nest.formula, inputs));
     let tile = Buffer::bytes(job.plan.rows, job.plan.columns, size);
     job.each_task(Buffers { a: tile, b: tile, addend: tile, sums: tile }, |Task { region, terms }, buffers| {
         let (rows, columns) = (region.rows.len(), region.columns.len());
@@ -51,45 +52,52 @@ fn compute(job: &Job) -> Result<()> {
                 [a.fetch(in_place, region, &mut buffers.a), b]
             };
             if nest.k.is_empty() {
-                return output.evaluate(&region, value, inputs(&region), sums, &mut buffers.addend);
+                return output.evaluate(&region, (value, signs), inputs(&region), sums, &mut buffers.addend);
             }
             sums.clear(rows);
             for term in terms {
                 let inputs = inputs(&Region { base: offsets(&nest.k, term), ..region.clone() });
-                pointwise(&Pointwise { addend: sums, ..Pointwise::new(value, [rows, columns], inputs, sums) }.joined());
+                pointwise(
+                    &Pointwise { addend: sums, signs, ..Pointwise::new(value, [rows, columns], inputs, sums) }.joined(),
+                );
             }
             output.finish(&region, sums, &mut buffers.addend);
         }
     })
 }
 
-/// Copies through a buffer of the input's dtype or accumulator, and one of the output's accumulator if that differs.
+/// Copies through a buffer, and if the dtypes need it through casts, which write two others in turn.
 fn convert(job: &Job) -> Result<()> {
     let (nest, input, out) = (job.nest, job.nest.formula.input(), job.nest.formula.out());
-    let (first, second) = if input == out { (input, out) } else { (input.accumulator(), out.accumulator()) };
+    let (first, second) = if input == out { (input, out) } else { (buffered(input), buffered(out)) };
+    let converts = nest.formula.value == Value::Convert && (input != out || input == DType::Bool);
+    let casts: SmallVec<[_; 3]> = if converts { casts(input, out).collect() } else { SmallVec::new() };
     let mut from = Side::new(job, Operand::A, first, &nest.m, &nest.n);
     if nest.formula.value == Value::Abs {
         from.read_through(job.machine.kernels.half_abs);
     }
     // A transposed tile is written in small pieces, which only a buffer's rows are sure to keep in the cache.
-    let straight = first == second && transposed(&nest.m, &nest.n).is_none();
+    let straight = casts.is_empty() && transposed(&nest.m, &nest.n).is_none();
     let to = Side::new(job, Operand::Out, second, &nest.m, &nest.n);
-    let cast = (first != second).then(|| cast(input, out));
-    let [a, sums] = [first, second].map(|dtype| Buffer::bytes(job.plan.rows, job.plan.columns, dtype.bytes()));
-    job.each_task(Buffers { a, sums, ..Buffers::default() }, |Task { region, .. }, buffers| {
-        let (rows, columns) = (region.rows.len(), region.columns.len());
-        // SAFETY: the region is this task's (job invariant 2), and each matrix has its shape.
-        unsafe {
-            if straight && let Some(out) = to.streaming(&region) {
-                return from.copy(&region, out, job.stores());
+    let widest = casts.iter().map(|cast| cast.dtype.bytes()).fold(first.bytes(), usize::max);
+    let tile = Buffer::bytes(job.plan.rows, job.plan.columns, widest);
+    job.each_task(
+        Buffers { a: tile, b: if casts.len() > 1 { tile } else { 0 }, addend: 0, sums: tile },
+        |Task { region, .. }, buffers| {
+            let (rows, columns) = (region.rows.len(), region.columns.len());
+            // SAFETY: the region is this task's (job invariant 2), and each matrix has its shape.
+            unsafe {
+                if straight && let Some(out) = to.streaming(&region) {
+                    return from.copy(&region, out, job.stores());
+                }
+                let mut tile = from.fetch(Side::streaming, &region, &mut buffers.a);
+                for (cast, buffer) in casts.iter().zip([&buffers.sums, &buffers.b].into_iter().cycle()) {
+                    let converted = buffer.matrix(rows, columns, cast.dtype.bytes());
+                    (0..rows).for_each(|row| (cast.run)(tile.from(row, 0).at, converted.from(row, 0).at, columns));
+                    tile = converted;
+                }
+                to.copy(&region, tile, job.stores());
             }
-            let mut tile = from.fetch(Side::streaming, &region, &mut buffers.a);
-            if let Some(cast) = cast {
-                let converted = buffers.sums.matrix(rows, columns, second.bytes());
-                (0..rows).for_each(|row| cast(tile.from(row, 0).at, converted.from(row, 0).at, columns));
-                tile = converted;
-            }
-            to.copy(&region, tile, job.stores());
-        }
-    })
+        },
+    )
 }

@@ -20,7 +20,7 @@ mod unplanned;
 
 use anystride_core::{Operand, Operands, Problem, Result};
 
-use crate::kernels;
+use crate::kernels::{self, Signs};
 use crate::machine::Machine;
 use crate::plan::{Method, Plan, first, nest};
 use crate::threads::{Address, Threads};
@@ -67,7 +67,8 @@ unsafe fn in_tasks(
     if plan.swapped {
         pointers.swap(Operand::A as usize, Operand::B as usize);
     }
-    let job = Job { machine, threads, nest, plan, pointers, alpha, beta, sizes: nest.sizes() };
+    let (accumulator, signs) = (nest.formula.accumulator(), Signs::of(&nest.formula, [Operand::A, Operand::B]));
+    let job = Job { machine, threads, nest, plan, pointers, alpha, beta, sizes: nest.sizes(), accumulator, signs };
     plan.part.map_or_else(|| run(&job), |part| split_k::in_ranges(&job, part))
 }
 

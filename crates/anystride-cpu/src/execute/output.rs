@@ -1,11 +1,11 @@
 //! The epilogue of every plan: from a block of values, through the formula, to the output.
 
-use anystride_core::{Activation, Mode, Operand, Value};
+use anystride_core::{Activation, Alpha, Mode, Operand, Value};
 
 use super::buffer::Buffer;
 use super::job::{Job, Region};
 use super::side::Side;
-use crate::kernels::{Matrix, Pointwise, Stores};
+use crate::kernels::{Matrix, Pointwise, Signs, Stores};
 
 pub struct Output<'a> {
     job: &'a Job<'a>,
@@ -35,10 +35,10 @@ impl<'a> Output<'a> {
         let Job { nest, alpha, .. } = self.job;
         // SAFETY: by the contract.
         unsafe {
-            if self.addend.is_none() && nest.formula.activation == Activation::None && alpha.as_f64() == 1.0 {
+            if self.addend.is_none() && nest.formula.activation == Activation::None && Alpha::of(*alpha) == Alpha::One {
                 self.out.copy(region, sums, self.job.stores());
             } else {
-                self.evaluate(region, Value::Identity, [sums, Matrix::NONE], sums, for_addend);
+                self.evaluate(region, (Value::Identity, Signs::PLAIN), [sums, Matrix::NONE], sums, for_addend);
             }
         }
     }
@@ -51,12 +51,12 @@ impl<'a> Output<'a> {
     pub unsafe fn evaluate(
         &self,
         region: &Region,
-        value: Value,
+        (value, signs): (Value, Signs),
         inputs: [Matrix; 2],
         results: Matrix,
         for_addend: &mut Buffer,
     ) {
-        let Job { machine, nest, alpha, beta, .. } = *self.job;
+        let Job { nest, alpha, beta, .. } = *self.job;
         let direct = self.out.streaming(region);
         let bare = Pointwise::new(value, [region.rows.len(), region.columns.len()], inputs, direct.unwrap_or(results));
         // SAFETY: by the contract. The output is exactly another matrix or apart from it (operand invariant 3).
@@ -64,8 +64,8 @@ impl<'a> Output<'a> {
             let addend =
                 self.addend.as_ref().map_or(Matrix::NONE, |side| side.fetch(Side::streaming, region, for_addend));
             let stores = if direct.is_some() { self.job.stores() } else { Stores::Cached };
-            let work = Pointwise { activation: nest.formula.activation, addend, alpha, beta, stores, ..bare };
-            (machine.kernels.arithmetic(nest.formula.input()).pointwise)(&work.joined());
+            let work = Pointwise { activation: nest.formula.activation, addend, alpha, beta, signs, stores, ..bare };
+            (self.job.arithmetic().pointwise)(&work.joined());
             if direct.is_none() {
                 self.out.copy(region, results, self.job.stores());
             }

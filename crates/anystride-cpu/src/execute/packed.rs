@@ -16,7 +16,7 @@ use super::sweep::Product;
 use super::twins::{self, Twins};
 use crate::kernels::{Ahead, Matrix};
 use crate::plan::{Packs, first};
-use crate::tuning::{AHEAD_ROWS, LINE, LONG_RUN, TILE_ROWS};
+use crate::tuning::{AHEAD_ROWS, LINE, LONG_RUN};
 
 pub fn run(job: &Job, packs: Packs) -> Result<()> {
     let (nest, plan, size, [.., k]) = (job.nest, job.plan, job.size(), job.sizes);
@@ -79,10 +79,10 @@ impl Worker<'_> {
     /// The task is this thread's (job invariant 2), and `terms` is its first block of k or follows the last call's.
     unsafe fn add_block(&mut self, task: &Task, terms: Range<usize>, next: &Task) {
         let (job, output, kernels) = (self.job, self.output, self.job.machine.kernels);
-        let (region, band, dtype, size) = (&task.region, job.plan.band, job.nest.formula.input(), job.size());
+        let (region, band, dtype, size) = (&task.region, job.plan.band, job.accumulator, job.size());
         let (is_first, is_last) = (terms.start == task.terms.start, terms.end == task.terms.end);
         let across = region.columns.len().div_ceil(self.panels.width);
-        let tiles = |rows: &Range<usize>| rows.len().div_ceil(TILE_ROWS) * across;
+        let tiles = |rows: &Range<usize>| rows.len().div_ceil(job.arithmetic().tiles.len()) * across;
         let mut ahead = [Ahead::NONE; 2];
         if region.rows.len() <= AHEAD_ROWS {
             ahead[1] = self.b.ahead(&next.region.with(&next.terms, &next.region.columns), tiles(&region.rows));
@@ -107,16 +107,12 @@ impl Worker<'_> {
                 let in_place = |a: &Side, strip: &Region| a.native(strip).filter(|_| !self.packs.a);
                 let (a, depth, table) = match self.twins {
                     Some(Twins { a, kernels, .. }) => {
-                        (twins::stage(a, &strip, &mut self.buffers.a), terms.len().div_ceil(2), &kernels.tiles)
+                        (twins::stage(a, &strip, &mut self.buffers.a), terms.len().div_ceil(2), kernels.tiles)
                     }
-                    None => (
-                        self.a.fetch(in_place, &strip, &mut self.buffers.a),
-                        terms.len(),
-                        &kernels.arithmetic(dtype).tiles,
-                    ),
+                    None => (self.a.fetch(in_place, &strip, &mut self.buffers.a), terms.len(), job.arithmetic().tiles),
                 };
                 let plain = Product::new([rows.len(), region.columns.len(), depth], a, b, sums);
-                let product = Product { panel, earlier, ahead: &raw mut ahead, ..plain };
+                let product = Product { panel, earlier, signs: job.signs, ahead: &raw mut ahead, ..plain };
                 if is_last && let Some([addend, out]) = output.direct(&results) {
                     Product { addend, out, alpha: job.alpha, beta: job.beta, ..product }.run_by(table, kernels, dtype);
                     continue;

@@ -6,18 +6,19 @@ use super::buffer::{Buffer, Buffers};
 use super::job::{Job, Task, blocks};
 use super::output::Output;
 use super::side::Side;
-use crate::kernels::{Dots, Matrix, Streaming, Walk};
+use crate::kernels::{Dots, Matrix, Signs, Streaming, Walk};
 use crate::plan::Pairing;
-use crate::tuning::{DOT_COLUMNS, DOT_ROWS};
+use crate::tuning::DOT_COLUMNS;
 
 pub fn run(job: &Job, pairing: Pairing) -> Result<()> {
     let paired = pairing == Pairing::ByColumn;
-    let (nest, plan, size, dtype) = (job.nest, job.plan, job.size(), job.nest.formula.input());
+    let (nest, plan, size, dtype) =
+        (job.nest, job.plan, job.size(), job.nest.dtype(Operand::B).expect("a product has a `b`"));
     let a = Side::of(job, Operand::A, if paired { &nest.n } else { &nest.m }, &nest.k);
     let b = Side::of(job, Operand::B, &nest.n, &nest.k);
     let (output, kernels) = (Output::new(job, &nest.m, &nest.n), job.machine.kernels);
-    let (staged, stored) = (&kernels.arithmetic(dtype).streaming, kernels.streaming(dtype));
-    let (lanes, widens) = (kernels.vector / size, dtype != dtype.accumulator());
+    let (staged, stored) = (&job.arithmetic().streaming, kernels.streaming(dtype, job.accumulator));
+    let (lanes, widens) = (kernels.vector / size, dtype != job.accumulator);
     let for_a = Buffer::bytes(if paired { plan.band } else { plan.rows }, plan.depth, size);
     let (for_b, block) = (Buffer::bytes(plan.band, plan.depth, size), Buffer::bytes(plan.rows, plan.columns, size));
     job.each_task(Buffers { a: for_a, b: for_b, addend: block, sums: block }, |Task { region, terms }, buffers| {
@@ -32,7 +33,7 @@ pub fn run(job: &Job, pairing: Pairing) -> Result<()> {
                 let stored = stored.filter(|_| !widens || terms.len().is_multiple_of(lanes));
                 let in_place = stored.is_some() && b.adjacent(&all).is_some() && (!paired || a.dense(&all).is_some());
                 // A few rows pass over all the columns once. More take them in bands that stay in the cache.
-                let at_once = if in_place && region.rows.len() <= DOT_ROWS { plan.columns } else { plan.band };
+                let at_once = if in_place && region.rows.len() <= staged.dots.len() { plan.columns } else { plan.band };
                 for columns in blocks(region.columns.clone(), at_once) {
                     let band = region.with(&columns, &terms);
                     let (streaming, b) =
@@ -40,7 +41,7 @@ pub fn run(job: &Job, pairing: Pairing) -> Result<()> {
                     let a = shared.unwrap_or_else(|| fetch_a(&columns));
                     let sums = sums.from(0, columns.start - region.columns.start);
                     let sizes = [region.rows.len(), columns.len(), terms.len()];
-                    add_dots(streaming, pairing, sizes, [a, b, sums], plan.ahead);
+                    add_dots(streaming, (pairing, job.signs), sizes, [a, b, sums], plan.ahead);
                 }
             }
             output.finish(&region, sums, &mut buffers.addend);
@@ -57,14 +58,14 @@ pub fn run(job: &Job, pairing: Pairing) -> Result<()> {
 #[inline(always)]
 pub unsafe fn add_dots(
     kernels: &Streaming,
-    pairing: Pairing,
+    (pairing, signs): (Pairing, Signs),
     [rows, columns, depth]: [usize; 3],
     [a, b, sums]: [Matrix; 3],
     ahead: usize,
 ) {
     let (paired, size) = (pairing == Pairing::ByColumn, sums.column as usize);
     let wide = if paired { 0 } else { columns / DOT_COLUMNS };
-    for rows in blocks(0..rows, DOT_ROWS) {
+    for rows in blocks(0..rows, kernels.dots.len()) {
         let [narrow_kernel, wide_kernel] = kernels.dots[rows.len() - 1];
         let rest = wide * DOT_COLUMNS;
         for (kernel, first, count, width) in
@@ -78,7 +79,7 @@ pub unsafe fn add_dots(
                 let asks = ahead > 0 && rows.start == 0 && columns > 1;
                 let ahead = if asks { ahead.div_ceil(width * depth * size) } else { 0 };
                 // SAFETY: by the contract, since the tiles lie within the matrices.
-                unsafe { kernel(&Dots { count, depth, a, b, sums, ahead }) }
+                unsafe { kernel(&Dots { count, depth, a, b, sums, signs, ahead }) }
             }
         }
     }

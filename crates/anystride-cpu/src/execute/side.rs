@@ -1,6 +1,6 @@
 //! One operand as a matrix over two lists of modes, and copies of its blocks to and from dense buffers.
 
-use anystride_core::{DType, Mode, Operand, Storage};
+use anystride_core::{DType, Mode, Operand, OperandType, Storage, Value};
 
 use super::axis::Axis;
 use super::buffer::Buffer;
@@ -17,7 +17,7 @@ pub struct Side {
     buffered: usize,
     rows: Axis,
     columns: Axis,
-    /// Whether its dtype is that of its buffers.
+    /// Whether its buffers hold its elements as they are stored.
     native: bool,
     pub mover: Mover,
 }
@@ -25,13 +25,19 @@ pub struct Side {
 impl Side {
     /// An operand whose buffers hold the accumulator's type.
     pub fn of(job: &Job, operand: Operand, rows: &[Mode], columns: &[Mode]) -> Self {
-        Self::new(job, operand, job.nest.formula.accumulator(), rows, columns)
+        Self::new(job, operand, job.accumulator, rows, columns)
     }
 
     /// An operand whose buffers hold the dtype `buffered`.
     pub fn new(job: &Job, operand: Operand, buffered: DType, rows: &[Mode], columns: &[Mode]) -> Self {
         let dtype = job.nest.dtype(operand).unwrap_or(buffered);
-        let (from, to) = if operand == Operand::Out { (buffered, dtype) } else { (dtype, buffered) };
+        let (kernels, conjugated) = (job.machine.kernels, job.nest.formula.is_conjugated(operand));
+        // The factors of a product are conjugated by its signs, and all else as it is copied.
+        let conjugated = conjugated && (operand == Operand::Addend || job.nest.formula.value != Value::Product);
+        let mover = match operand {
+            Operand::Out => kernels.mover(buffered, dtype),
+            Operand::A | Operand::B | Operand::Addend => kernels.reader(OperandType { dtype, conjugated }, buffered),
+        };
         Self {
             operand,
             at: job.pointers[operand as usize],
@@ -39,8 +45,8 @@ impl Side {
             buffered: buffered.bytes(),
             rows: Axis::new(rows, operand, dtype.bytes()),
             columns: Axis::new(columns, operand, dtype.bytes()),
-            native: dtype == buffered,
-            mover: job.machine.kernels.mover(from, to),
+            native: dtype == buffered && !conjugated,
+            mover,
         }
     }
 

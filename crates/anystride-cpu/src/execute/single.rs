@@ -1,10 +1,10 @@
 //! Calls so small that setting up tasks would take longer than the work: one product, or one matrix of a map.
 
-use anystride_core::{Activation, Formula, Mode, Operand, Operands, Problem, Result, Storage, Value};
+use anystride_core::{Activation, Formula, Mode, Operand, OperandType, Operands, Problem, Result, Storage, Value};
 
 use super::buffer::{Buffer, Buffers};
 use super::sweep::Product;
-use crate::kernels::{Kernels, Matrix, Pointwise, Stores, Transfer};
+use crate::kernels::{Kernels, Matrix, Pointwise, Signs, Stores, Transfer};
 use crate::memory::with_scratch;
 use crate::plan::{Method, Plan, first};
 use crate::tuning::{DENSE_RUN, TABLE};
@@ -22,9 +22,16 @@ pub unsafe fn run(kernels: &Kernels, problem: &Problem, plan: &Plan, operands: &
         match plan.method {
             Method::Small { staged } if batch.is_empty() && m.len().max(n.len()).max(k.len()) == 1 => {
                 let product = Product::first_of(problem, operands);
-                let product = if plan.swapped { product.transposed() } else { product };
+                let (mut product, inputs) = if plan.swapped {
+                    (product.transposed(), [Operand::B, Operand::A])
+                } else {
+                    (product, [Operand::A, Operand::B])
+                };
                 if staged {
-                    return Some(run_staged(kernels, formula, &product));
+                    return Some(run_staged(kernels, formula, inputs, &product));
+                }
+                if formula.input().is_complex() {
+                    product.signs = Signs::of(formula, inputs);
                 }
                 product.run(kernels, formula.input());
             }
@@ -41,30 +48,34 @@ pub unsafe fn run(kernels: &Kernels, problem: &Problem, plan: &Plan, operands: &
 ///
 /// # Safety
 ///
-/// Its matrices hold the formula's dtypes, and keep the invariants of [`Operands`].
-pub unsafe fn run_staged(kernels: &Kernels, formula: &Formula, given: &Product) -> Result<()> {
+/// Its matrices hold the formula's dtypes, with those of `inputs` in `a` and `b`, and keep the invariants of [`Operands`].
+pub unsafe fn run_staged(kernels: &Kernels, formula: &Formula, inputs: [Operand; 2], given: &Product) -> Result<()> {
     let (accumulator, activation) = (formula.accumulator(), formula.activation);
     let (&Product { rows, columns, depth, out, alpha, beta, .. }, size) = (given, accumulator.bytes());
     let is_dense = |matrix: Matrix, dtype| dtype == accumulator && matrix.column == size as isize;
+    let [a, b] = inputs.map(|input| formula.dtype(input).expect("a product has both inputs"));
     let block = rows * columns * size;
     let bytes = Buffers { a: rows * depth * size, b: depth * columns * size, addend: block, sums: block };
     // SAFETY: each matrix is an operand (by the contract), or a buffer of its shape.
     with_scratch(bytes.bytes(), |scratch| unsafe {
-        let (buffers, mut product) = (bytes.within(scratch), *given);
+        let (buffers, mut product) = (bytes.within(scratch), Product { signs: Signs::of(formula, inputs), ..*given });
         let dense = |buffer: &Buffer, rows, columns| Matrix::dense(buffer.start(rows * columns * size), columns, size);
-        let stage = |from, dtype, buffer, rows, columns| {
+        let stage = |from, (dtype, conjugated), buffer, rows, columns| {
             let to = dense(buffer, rows, columns);
-            (kernels.mover(dtype, accumulator).transfer)(&Transfer::new(rows, columns, from, to));
+            (kernels.reader(OperandType { dtype, conjugated }, accumulator).transfer)(&Transfer::new(
+                rows, columns, from, to,
+            ));
             to
         };
-        if formula.input() != accumulator {
-            product.a = stage(product.a, formula.input(), &buffers.a, rows, depth);
+        if a != accumulator {
+            product.a = stage(product.a, (a, false), &buffers.a, rows, depth);
         }
-        if !is_dense(product.b, formula.input()) {
-            product.b = stage(product.b, formula.input(), &buffers.b, depth, columns);
+        if !is_dense(product.b, b) {
+            product.b = stage(product.b, (b, false), &buffers.b, depth, columns);
         }
-        if let Some(dtype) = formula.addend().filter(|&dtype| !is_dense(product.addend, dtype)) {
-            product.addend = stage(product.addend, dtype, &buffers.addend, rows, columns);
+        let conjugated = formula.is_conjugated(Operand::Addend);
+        if let Some(dtype) = formula.addend().filter(|&dtype| conjugated || !is_dense(product.addend, dtype)) {
+            product.addend = stage(product.addend, (dtype, conjugated), &buffers.addend, rows, columns);
         }
         let (sums, in_place) = (dense(&buffers.sums, rows, columns), is_dense(out, formula.out()));
         product.out = if in_place { out } else { sums };
@@ -101,7 +112,11 @@ fn matrix(problem: &Problem, operands: &Operands) -> Option<Pointwise> {
         let column = if columns.extent == 1 { 1 } else { columns.stride(operand) };
         let suits = column == 1 || column == 0 && formula.value == Value::Product && operand == inputs[0];
         let (at, row) = (operands.pointer(operand).cast_mut(), rows.stride(operand) * size);
-        (suits && dtype == accumulator).then_some(Matrix { at, row, column: column * size })
+        (suits && dtype == accumulator && !formula.is_conjugated(operand)).then_some(Matrix {
+            at,
+            row,
+            column: column * size,
+        })
     };
     let (sizes, inputs) = ([rows.extent, columns.extent], [matrix(inputs[0])?, matrix(inputs[1])?]);
     let (bare, Operands { alpha, beta, .. }) =

@@ -12,7 +12,7 @@ use crate::plan::first;
 
 pub fn run(job: &Job, staged: bool) -> Result<()> {
     let (nest, size, [batch, m, n, k]) = (job.nest, job.size(), job.sizes);
-    let (kernels, dtype) = (job.machine.kernels, nest.formula.input());
+    let (kernels, dtype) = (job.machine.kernels, job.accumulator);
     // A task is a piece of the first batch mode. As a region, it has a row for each matrix.
     let (along, most) = (*first(&nest.batch), job.plan.rows);
     let pieces = along.extent.div_ceil(most);
@@ -28,7 +28,7 @@ pub fn run(job: &Job, staged: bool) -> Result<()> {
                 let product = Product::first_of(nest, &job.operands_at(base));
                 let steps = along.strides().map(|stride| stride * size as isize);
                 // SAFETY: these matrices are this task's (job invariant 2), and the plan found their rows dense (1).
-                unsafe { Product { items: rows.len(), steps, ..product }.run(kernels, dtype) }
+                unsafe { Product { items: rows.len(), steps, signs: job.signs, ..product }.run(kernels, dtype) }
             }
         });
     }
@@ -47,7 +47,7 @@ pub fn run(job: &Job, staged: bool) -> Result<()> {
                 let b = b.fetch(Side::dense, &region.with(&region.rows, &(0..k * n)), &mut buffers.b);
                 let first = |items: Matrix, columns| Matrix::dense(items.at, columns, size);
                 let product = Product::new([m, n, k], first(a, k), first(b, n), first(sums, n));
-                Product { items, steps: [a.row, b.row, 0, sums.row], ..product }.run(kernels, dtype);
+                Product { items, steps: [a.row, b.row, 0, sums.row], signs: job.signs, ..product }.run(kernels, dtype);
                 output.finish(&region, sums, &mut buffers.addend);
             }
         }

@@ -1,6 +1,6 @@
 //! Split-K: the sums of each part of k into scratch, then the parts, in order, as a problem of their own.
 
-use anystride_core::{Number, Operand, Operands, PartOrder, Problem, Result, SplitK};
+use anystride_core::{Number, Operand, Operands, PartOrder, Problem, Result, SplitK, Storage};
 
 use super::execute;
 use super::job::Job;
@@ -32,11 +32,12 @@ pub fn along_a_mode(job: &Job, mode: usize) -> Result<()> {
 
 /// Has `write` fill scratch with every part's sums, and then runs `total` on them.
 fn add_parts(job: &Job, mut total: Problem, write: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
-    let accumulator = job.nest.formula.accumulator();
-    total.formula = total.formula.with(Operand::B, accumulator);
+    // A real 1 leaves each part of a complex sum to itself.
+    let real = job.accumulator.real();
+    total.formula = total.formula.with(Operand::B, real);
     with_scratch(job.nest.part_bytes().saturating_mul(total.k[0].extent), |sums| {
         write(sums)?;
-        let operands = Operands { a: sums, b: one(accumulator), ..job.operands_at(Default::default()) };
+        let operands = Operands { a: sums, b: one(real), ..job.operands_at(Default::default()) };
         // SAFETY: every sum has been written, and `total` reads them by the same strides. The rest is job invariant 1.
         unsafe { plan_and_run(job, &total, &operands) }
     })?

@@ -2,9 +2,9 @@
 
 use anystride_core::{DType, Mode, Number, Operand, Operands, PerOperand, Problem, Storage};
 
-use crate::kernels::{Ahead, Kernels, Matrix, TileTable, Tiles, Walk};
+use crate::kernels::{Ahead, Kernels, Matrix, Signs, TileTable, Tiles, Walk};
 use crate::plan::first;
-use crate::tuning::{STAGED_WORK, TILE_ROWS};
+use crate::tuning::STAGED_WORK;
 
 /// `items` products `out = alpha * (a b + earlier) + beta * addend`, under the contract of [`Tiles`] but of any shape.
 #[derive(Clone, Copy)]
@@ -24,6 +24,7 @@ pub struct Product {
     pub steps: PerOperand<isize>,
     pub alpha: Number,
     pub beta: Number,
+    pub signs: Signs,
     pub ahead: *mut [Ahead; 2],
 }
 
@@ -54,6 +55,7 @@ impl Product {
             steps: [0; 4],
             alpha: one,
             beta: one,
+            signs: Signs::PLAIN,
             ahead: std::ptr::null_mut(),
         }
     }
@@ -77,14 +79,14 @@ impl Product {
         }
     }
 
-    /// The same single product, as `bᵀ aᵀ`.
+    /// The same single product, as `bᵀ aᵀ`, but for its signs.
     #[inline(always)]
     pub fn transposed(self) -> Self {
         let [b, a, addend, out] = [self.a, self.b, self.addend, self.out].map(Matrix::transposed);
         Self { rows: self.columns, columns: self.rows, a, b, addend, out, ..self }
     }
 
-    /// Computes it in the accumulator of `dtype`.
+    /// Computes it in `dtype`, which is an accumulator.
     ///
     /// # Safety
     ///
@@ -92,7 +94,7 @@ impl Product {
     #[inline]
     pub unsafe fn run(&self, kernels: &Kernels, dtype: DType) {
         // SAFETY: by the contract.
-        unsafe { self.run_by(&kernels.arithmetic(dtype).tiles, kernels, dtype) }
+        unsafe { self.run_by(kernels.arithmetic(dtype).tiles, kernels, dtype) }
     }
 
     /// The same by another table of tiles, with the same vectors.
@@ -100,10 +102,10 @@ impl Product {
     /// # Safety
     ///
     /// As for [`Self::run`].
-    pub unsafe fn run_by(&self, table: &TileTable, kernels: &Kernels, dtype: DType) {
-        let lanes = kernels.vector >> dtype.accumulator().bytes().trailing_zeros();
-        if self.rows <= 2 * TILE_ROWS && self.columns <= 2 * lanes {
-            let upper = if self.rows <= TILE_ROWS { self.rows } else { self.rows.div_ceil(2) };
+    pub unsafe fn run_by(&self, table: TileTable, kernels: &Kernels, dtype: DType) {
+        let lanes = kernels.vector >> dtype.bytes().trailing_zeros();
+        if self.rows <= 2 * table.len() && self.columns <= 2 * lanes {
+            let upper = if self.rows <= table.len() { self.rows } else { self.rows.div_ceil(2) };
             for rows in [0..upper, upper..self.rows].into_iter().filter(|rows| !rows.is_empty()) {
                 let tiles = self.tiles([0, rows.start, 0], 0, self.items, self.columns, self.item_steps());
                 // SAFETY: by the contract, since each item is one tile or two.
@@ -119,7 +121,7 @@ impl Product {
             () => Along::Columns,
         };
         // Strips of two heights that differ by one: a last strip of one or two rows would wait on its own sums.
-        let strips = self.rows.div_ceil(TILE_ROWS);
+        let strips = self.rows.div_ceil(table.len());
         let tallest = self.rows.div_ceil(strips);
         let tall = self.rows - strips * (tallest - 1);
         let row_steps = [self.a.row, 0, self.earlier.row, self.addend.row, self.out.row];
@@ -188,6 +190,7 @@ impl Product {
             out: walk(4, self.out.from(row, column)),
             alpha: self.alpha,
             beta: self.beta,
+            signs: self.signs,
             ahead: self.ahead,
         }
     }

@@ -6,7 +6,7 @@ use super::buffer::Buffers;
 use super::reduce::add_dots;
 use super::single::run_staged;
 use super::sweep::Product;
-use crate::kernels::{Accumulator, Dots, Kernels, Matrix, Pointwise, Transfer, Walk};
+use crate::kernels::{Accumulator, Dots, Kernels, Matrix, Pointwise, Signs, Transfer, Walk};
 use crate::machine;
 use crate::memory::with_scratch;
 use crate::plan::Pairing;
@@ -21,6 +21,8 @@ pub struct Gemm<T> {
     pub scalars: [T; 2],
     /// `a`, `b` and `c`.
     pub matrices: [Matrix; 3],
+    /// Whether it takes the conjugates of `a`, and of `b`. Real numbers ignore it.
+    pub conjugated: [bool; 2],
 }
 
 impl<T: Accumulator> Gemm<T> {
@@ -55,7 +57,7 @@ impl<T: Accumulator> Gemm<T> {
                 }
                 () if dense(b.column) && dense(c.column) => gemm.product().run(kernels, T::DTYPE),
                 () if dense(c.column) => return Some(gemm.with_b_copied(kernels)),
-                () => return Some(run_staged(kernels, &gemm.formula(), &gemm.product())),
+                () => return Some(run_staged(kernels, &gemm.formula(), [Operand::A, Operand::B], &gemm.product())),
             }
         }
         Some(Ok(()))
@@ -63,20 +65,36 @@ impl<T: Accumulator> Gemm<T> {
 
     #[inline(always)]
     fn transposed(self) -> Self {
-        let ([m, n, k], [a, b, c]) = (self.sizes, self.matrices);
-        Self { sizes: [n, m, k], matrices: [b.transposed(), a.transposed(), c.transposed()], ..self }
+        let ([m, n, k], [a, b, c], [conj_a, conj_b]) = (self.sizes, self.matrices, self.conjugated);
+        let matrices = [b.transposed(), a.transposed(), c.transposed()];
+        Self { sizes: [n, m, k], matrices, conjugated: [conj_b, conj_a], ..self }
+    }
+
+    #[inline(always)]
+    fn signs(&self) -> Signs {
+        if T::PARTS == 1 { Signs::PLAIN } else { Signs::conjugating(self.conjugated) }
     }
 
     #[inline(always)]
     fn product(&self) -> Product {
         let ([alpha, beta], [a, b, c]) = (self.scalars, self.matrices);
         let addend = if beta == T::ZERO { Matrix::NONE } else { c };
-        Product { addend, alpha: alpha.number(), beta: beta.number(), ..Product::new(self.sizes, a, b, c) }
+        Product {
+            addend,
+            alpha: alpha.number(),
+            beta: beta.number(),
+            signs: self.signs(),
+            ..Product::new(self.sizes, a, b, c)
+        }
     }
 
     fn formula(&self) -> Formula {
         let addend = (self.scalars[1] != T::ZERO).then_some(T::DTYPE);
-        Formula::plain(Value::Product, T::DTYPE, T::DTYPE).with(Operand::Addend, addend)
+        let mut formula = Formula::plain(Value::Product, T::DTYPE, T::DTYPE).with(Operand::Addend, addend);
+        for (input, conjugated) in formula.types.iter_mut().flatten().zip(self.conjugated) {
+            input.conjugated = conjugated && T::PARTS == 2;
+        }
+        formula
     }
 
     /// Applies the formula to the sum for one element of `c`.
@@ -88,7 +106,7 @@ impl<T: Accumulator> Gemm<T> {
     unsafe fn finish(&self, row: usize, column: usize, sum: T) {
         let ([alpha, beta], c) = (self.scalars, self.matrices[2].from(row, column).at.cast::<T>());
         // SAFETY: by the contract.
-        unsafe { *c = if beta == T::ZERO { alpha.times(sum) } else { alpha.times(sum).plus(beta.times(*c)) } }
+        unsafe { *c = if beta == T::ZERO { alpha.scales(sum) } else { alpha.scales(sum).plus(beta.scales(*c)) } }
     }
 
     /// # Safety
@@ -101,7 +119,8 @@ impl<T: Accumulator> Gemm<T> {
             for column in 0..n {
                 // SAFETY: by the contract.
                 unsafe {
-                    let term = |i| (*a.from(row, i).at.cast::<T>()).times(*b.from(i, column).at.cast::<T>());
+                    let read = |at: Matrix, input: usize| (*at.at.cast::<T>()).conjugated_if(self.conjugated[input]);
+                    let term = |i| read(a.from(row, i), 0).times(read(b.from(i, column), 1));
                     // Two sums, so that an addition need not wait for the one before it.
                     let mut sums = [term(0), if k % 2 == 0 { term(k - 1) } else { T::ZERO }];
                     for pair in 0..(k - 1) / 2 {
@@ -120,10 +139,10 @@ impl<T: Accumulator> Gemm<T> {
     unsafe fn dot(&self, kernels: &Kernels) {
         let (mut sum, [a, b, _]) = (T::ZERO, self.matrices);
         let [a, b, sums] = [a.at, b.at, (&raw mut sum).cast()].map(|at| Walk { at, row: 0, next: 0 });
-        let [[kernel, _], ..] = kernels.arithmetic(T::DTYPE).streaming.dots;
+        let [kernel, _] = kernels.arithmetic(T::DTYPE).streaming.dots[0];
         // SAFETY: by the contract.
         unsafe {
-            kernel(&Dots { count: 1, depth: self.sizes[2], a, b, sums, ahead: 0 });
+            kernel(&Dots { count: 1, depth: self.sizes[2], a, b, sums, signs: self.signs(), ahead: 0 });
             self.finish(0, 0, sum);
         }
     }
@@ -133,9 +152,10 @@ impl<T: Accumulator> Gemm<T> {
     /// As for [`Self::run_if_small`], with one term in each sum, and with dense rows in `b` and `c`.
     #[inline(always)]
     unsafe fn rank_one(&self, kernels: &Kernels) {
-        let Product { rows, columns, a, b, addend, out, alpha, beta, .. } = self.product();
+        let Product { rows, columns, a, b, addend, out, alpha, beta, signs, .. } = self.product();
         let inputs = [Matrix { column: 0, ..a }, Matrix { row: 0, ..b }];
-        let work = Pointwise { addend, alpha, beta, ..Pointwise::new(Value::Product, [rows, columns], inputs, out) };
+        let work =
+            Pointwise { addend, alpha, beta, signs, ..Pointwise::new(Value::Product, [rows, columns], inputs, out) };
         // SAFETY: by the contract.
         unsafe { (kernels.arithmetic(T::DTYPE).pointwise)(&work) }
     }
@@ -170,7 +190,13 @@ impl<T: Accumulator> Gemm<T> {
             }
             let sums = Matrix::dense(buffers.sums.start(bytes.sums), n, size);
             sums.clear(m);
-            add_dots(&kernels.arithmetic(T::DTYPE).streaming, Pairing::All, self.sizes, [a, b.transposed(), sums], 0);
+            add_dots(
+                &kernels.arithmetic(T::DTYPE).streaming,
+                (Pairing::All, self.signs()),
+                self.sizes,
+                [a, b.transposed(), sums],
+                0,
+            );
             for row in 0..m {
                 (0..n).for_each(|column| self.finish(row, column, *sums.from(row, column).at.cast::<T>()));
             }

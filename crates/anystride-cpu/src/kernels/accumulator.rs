@@ -1,41 +1,58 @@
-//! The four types in which formulas run, singly and in vectors.
+//! The types in which formulas run, singly and in vectors.
 
 use std::mem::transmute_copy;
 
 use anystride_core::{Activation, DType, Number};
 use pulp::{MemMask, Simd};
 
+use super::complex::Signs;
 use super::gelu;
 use super::isa::Isa;
 
-/// i32, i64, f32 or f64. Integers wrap.
+/// i32, i64, f32, f64, or a complex number of either float. Integers wrap.
 #[expect(missing_docs, reason = "other crates only name it")]
-pub trait Accumulator: Copy + PartialOrd + 'static {
+pub trait Accumulator: Copy + PartialEq + 'static {
     type Vector<I: Isa>: Copy;
+    /// A vector for each part of a first factor: the factor itself, or its products, or their sums.
+    type Parts<I: Isa>: Copy;
     const DTYPE: DType;
     const ZERO: Self;
     const ONE: Self;
     const MINUS_ONE: Self;
     /// Whether arithmetic is exact, so that any rearrangement gives the same bits.
     const EXACT: bool;
+    /// 2 for a complex number, and else 1.
+    const PARTS: usize;
 
     fn of(number: Number) -> Self;
     fn number(self) -> Number;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
+    /// The same for alpha or beta, which go by parts if they are real.
+    fn scales(self, other: Self) -> Self;
+    fn conjugated_if(self, conjugated: bool) -> Self;
     /// Applies one of the two GELUs in place.
     fn gelu<I: Isa>(_: Activation, _: &mut [Self]) {
-        unreachable!("integers take only ReLU")
+        unreachable!("only real floats take GELU")
     }
 
     fn splat<I: Isa>(self, isa: I) -> Self::Vector<I>;
     fn add<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>) -> Self::Vector<I>;
-    fn mul<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>) -> Self::Vector<I>;
+    /// As [`Self::scales`], for each lane.
+    fn scale<I: Isa>(self, isa: I, x: Self::Vector<I>) -> Self::Vector<I>;
+    /// Itself as the first factor of every lane.
+    fn spread<I: Isa>(self, isa: I) -> Self::Parts<I>;
+    /// Each lane as the first factor of that lane.
+    fn split<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Parts<I>;
+    fn mul<I: Isa>(isa: I, x: Self::Parts<I>, y: Self::Vector<I>) -> Self::Parts<I>;
     /// `x * y + z`, rounded once or twice.
-    fn mul_add<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>, z: Self::Vector<I>) -> Self::Vector<I>;
+    fn mul_add<I: Isa>(isa: I, x: Self::Parts<I>, y: Self::Vector<I>, z: Self::Parts<I>) -> Self::Parts<I>;
+    /// The numbers that products, or sums of them, stand for.
+    fn join<I: Isa>(isa: I, products: Self::Parts<I>, signs: Signs) -> Self::Vector<I>;
     fn abs<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I>;
-    /// `yes` where `x < y`, else `no`.
-    fn if_below<I: Isa>(isa: I, x_y: [Self::Vector<I>; 2], yes_no: [Self::Vector<I>; 2]) -> Self::Vector<I>;
+    /// `x / |x|`, or 0 for zero and NaN.
+    fn sign<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I>;
+    fn relu<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I>;
     /// The sum of the lanes.
     fn total<I: Isa>(isa: I, x: Self::Vector<I>) -> Self;
 }
@@ -45,8 +62,18 @@ macro_rules! vector_methods {
         const ZERO: Self = 0 as Self;
         const ONE: Self = 1 as Self;
         const MINUS_ONE: Self = -1 as Self;
+        const PARTS: usize = 1;
         type Vector<I: Isa> = <I::Simd as Simd>::$vector;
+        type Parts<I: Isa> = Self::Vector<I>;
 
+        #[inline(always)]
+        fn scales(self, other: Self) -> Self {
+            self.times(other)
+        }
+        #[inline(always)]
+        fn conjugated_if(self, _: bool) -> Self {
+            self
+        }
         #[inline(always)]
         fn splat<I: Isa>(self, isa: I) -> Self::Vector<I> {
             isa.simd().$splat(self)
@@ -56,12 +83,35 @@ macro_rules! vector_methods {
             isa.simd().$add(x, y)
         }
         #[inline(always)]
+        fn scale<I: Isa>(self, isa: I, x: Self::Vector<I>) -> Self::Vector<I> {
+            isa.simd().$mul(self.splat(isa), x)
+        }
+        #[inline(always)]
+        fn spread<I: Isa>(self, isa: I) -> Self::Vector<I> {
+            self.splat(isa)
+        }
+        #[inline(always)]
+        fn split<I: Isa>(_: I, x: Self::Vector<I>) -> Self::Vector<I> {
+            x
+        }
+        #[inline(always)]
         fn mul<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>) -> Self::Vector<I> {
             isa.simd().$mul(x, y)
         }
         #[inline(always)]
-        fn if_below<I: Isa>(isa: I, [x, y]: [Self::Vector<I>; 2], [yes, no]: [Self::Vector<I>; 2]) -> Self::Vector<I> {
-            isa.simd().$select(isa.simd().$below(x, y), yes, no)
+        fn join<I: Isa>(_: I, products: Self::Vector<I>, _: Signs) -> Self::Vector<I> {
+            products
+        }
+        #[inline(always)]
+        fn sign<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I> {
+            let (simd, zero) = (isa.simd(), Self::ZERO.splat(isa));
+            let negative = simd.$select(simd.$below(x, zero), Self::MINUS_ONE.splat(isa), zero);
+            simd.$select(simd.$below(zero, x), Self::ONE.splat(isa), negative)
+        }
+        #[inline(always)]
+        fn relu<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I> {
+            let zero = Self::ZERO.splat(isa);
+            isa.simd().$select(isa.simd().$below(x, zero), zero, x)
         }
     };
 }
@@ -91,7 +141,7 @@ macro_rules! integer {
             }
             #[inline(always)]
             fn abs<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Vector<I> {
-                Self::if_below(isa, [x, Self::ZERO.splat(isa)], [Self::mul(isa, x, Self::MINUS_ONE.splat(isa)), x])
+                Self::mul(isa, Self::sign(isa, x), x)
             }
             #[inline(always)]
             fn mul_add<I: Isa>(isa: I, x: Self::Vector<I>, y: Self::Vector<I>, z: Self::Vector<I>) -> Self::Vector<I> {

@@ -1,8 +1,6 @@
-//! Conversions between dtypes.
-//!
-//! A dtype widens to its accumulator and narrows back. Any other conversion puts a [`cast`] between the two.
+//! The conversions that happen as elements are copied or read: to an accumulator, and back.
 
-use anystride_core::{self as core, DType, Storage, Variant};
+use anystride_core::Complex;
 use half::{bf16, f16};
 
 use super::accumulator::{Accumulator, Prefix, load};
@@ -73,6 +71,36 @@ impl<H: Convert<f32>> Stored<f32> for Half<H> {
     }
 }
 
+/// Eight bytes that are only moved. They may be a complex number, which is aligned to four.
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+pub struct Long(u64);
+
+/// A complex number's conjugate. Converting to it is the whole of conjugating.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Conjugate<T>(Complex<T>);
+
+macro_rules! complex_conversions {
+    ($($part:ty),*) => {$(
+        impl Convert<Conjugate<$part>> for Complex<$part> {
+            #[inline(always)]
+            fn convert<I: Isa>(_: I, values: [Self; 8]) -> [Conjugate<$part>; 8] {
+                values.map(|x| Conjugate(x.conj()))
+            }
+        }
+
+        impl Convert<Complex<$part>> for $part {
+            #[inline(always)]
+            fn convert<I: Isa>(_: I, values: [Self; 8]) -> [Complex<$part>; 8] {
+                values.map(Complex::from)
+            }
+        }
+    )*};
+}
+
+complex_conversions!(f32, f64);
+
 /// A half-precision float of either kind, without its sign. Converting to it is the whole of a plain `abs`.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
@@ -139,64 +167,4 @@ fn to_bf16(x: f32) -> bf16 {
     let bits = x.to_bits();
     let rounded = if x.is_nan() { bits | 0x0040_0000 } else { bits.wrapping_add(0x7fff + (bits >> 16 & 1)) };
     bf16::from_bits((rounded >> 16) as u16)
-}
-
-/// Converts `count` adjacent elements between two buffers that share no memory.
-pub type Cast = unsafe fn(from: *const u8, to: *mut u8, count: usize);
-
-/// The function from `from`'s accumulator to `to`'s whose results narrow to `to` as if they had been converted straight.
-pub fn cast(from: DType, to: DType) -> Cast {
-    macro_rules! each {
-        ($from:ty => $to:ty, $convert:expr) => {
-            |from, to, count| {
-                let (from, to, convert): (*const $from, *mut $to, fn($from) -> $to) =
-                    (from.cast(), to.cast(), $convert);
-                // SAFETY: by the contract of `Cast`.
-                unsafe {
-                    for i in 0..count {
-                        *to.add(i) = convert(*from.add(i))
-                    }
-                }
-            }
-        };
-    }
-    macro_rules! from {
-        ($from:ty, $for_half:expr) => {
-            match to.facts().variant {
-                Variant::U8 => each!($from => i32, |x| i32::from(x as u8)),
-                Variant::I8 => each!($from => i32, |x| i32::from(x as i8)),
-                Variant::I16 => each!($from => i32, |x| i32::from(x as i16)),
-                Variant::I32 => each!($from => i32, |x| x as i32),
-                Variant::I64 => each!($from => i64, |x| x as i64),
-                Variant::F16 | Variant::BF16 => each!($from => f32, $for_half),
-                Variant::F32 => each!($from => f32, |x| x as f32),
-                Variant::F64 => each!($from => f64, |x| x as f64),
-                _ => unreachable!("`check_inputs` refuses it"),
-            }
-        };
-    }
-    match from.facts().accumulator {
-        core::Accumulator::I32 => from!(i32, |x| round_to_odd(x.into())),
-        core::Accumulator::I64 => from!(i64, |x| round_to_odd(integer_to_odd(x))),
-        core::Accumulator::F32 => from!(f32, |x| x),
-        core::Accumulator::F64 => from!(f64, round_to_odd),
-        core::Accumulator::C64 | core::Accumulator::C128 => unreachable!("`check_inputs` refuses it"),
-    }
-}
-
-/// Rounds toward zero and sets the last bit if anything was lost. Rounding the result to a type that is at least two
-/// bits shorter gives what rounding `x` itself would.
-#[inline]
-fn round_to_odd(x: f64) -> f32 {
-    let nearest = x as f32;
-    let (rounded, exact) = (f64::from(nearest).abs(), x.abs());
-    let toward_zero = nearest.to_bits() - u32::from(rounded > exact);
-    f32::from_bits(toward_zero | u32::from(rounded != exact))
-}
-
-/// The same for an integer: the bits that an f64 may not hold leave their trace in the last that it does.
-#[inline]
-fn integer_to_odd(x: i64) -> f64 {
-    const LOST: i64 = (1 << 11) - 1;
-    (if x.unsigned_abs() >> 53 == 0 || x & LOST == 0 { x } else { x & !LOST | (LOST + 1) }) as f64
 }

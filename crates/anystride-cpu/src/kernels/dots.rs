@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::accumulator::{Accumulator, Prefix, load};
 use super::ahead::{L2, prefetch};
+use super::complex::Signs;
 use super::convert::Stored;
 use super::isa::{Isa, Kernel};
 use super::tiles::{Walk, row};
@@ -19,6 +20,7 @@ pub struct Dots {
     pub a: Walk,
     pub b: Walk,
     pub sums: Walk,
+    pub signs: Signs,
     /// How many tiles ahead it asks for the rows that change from tile to tile, or 0.
     pub ahead: usize,
 }
@@ -40,16 +42,16 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
         (a, b): (&[*mut u8; ROWS], &[*mut u8; COLUMNS]),
         offset: usize,
         prefix: Option<Prefix<I>>,
-        sums: &mut [[T::Vector<I>; COLUMNS]; ROWS],
+        sums: &mut [[T::Parts<I>; COLUMNS]; ROWS],
     ) {
         // SAFETY: by the contract.
         unsafe {
-            let mut ys = sums[0];
+            let mut ys = [T::ZERO.splat(isa); COLUMNS];
             for c in 0..COLUMNS {
                 ys[c] = B::load(isa, b[c].cast::<B>().add(offset / size_of::<T>()), prefix);
             }
             for r in 0..ROWS {
-                let x = load(a[r].add(offset), prefix);
+                let x = T::split(isa, load(a[r].add(offset), prefix));
                 for c in 0..COLUMNS {
                     sums[r][c] = T::mul_add(isa, x, ys[c], sums[r][c]);
                 }
@@ -66,12 +68,12 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
     #[inline(always)]
     unsafe fn run<I: Isa>(isa: I, dots: &Dots) {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), dots.depth * size_of::<T>());
-        let rest = Prefix::new(isa, bytes % vector);
+        let (rest, signs) = (Prefix::new(isa, bytes % vector), dots.signs);
         let [later_a, later_b] = [dots.a.next, dots.b.next].map(|next| next.wrapping_mul(dots.ahead as isize));
         for tile in 0..dots.count as isize {
             let a: [_; ROWS] = std::array::from_fn(|r| row(&dots.a, tile, r));
             let b: [_; COLUMNS] = std::array::from_fn(|c| row(&dots.b, tile, c));
-            let mut chains = [[[T::ZERO.splat(isa); COLUMNS]; ROWS]; CHAINS];
+            let mut chains = [[[T::ZERO.spread(isa); COLUMNS]; ROWS]; CHAINS];
             let mut offset = 0;
             // SAFETY: every access is within a row, which the contract of `Dots` makes valid.
             unsafe {
@@ -103,9 +105,9 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
                 }
                 for r in 0..ROWS {
                     for c in 0..COLUMNS {
-                        let mut sum = chains[0][r][c];
+                        let mut sum = T::join(isa, chains[0][r][c], signs);
                         for chain in 1..CHAINS {
-                            sum = T::add(isa, sum, chains[chain][r][c]);
+                            sum = T::add(isa, sum, T::join(isa, chains[chain][r][c], signs));
                         }
                         let to = row(&dots.sums, tile, r).cast::<T>().add(c);
                         *to = (*to).plus(T::total(isa, sum));

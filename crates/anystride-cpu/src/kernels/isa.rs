@@ -38,7 +38,7 @@ pub trait Isa: Copy {
 macro_rules! isa {
     ($isa:ident($simd:ty = $new:expr) $(, $flag:ident: $on:literal)* $(; $features:literal)*) => {
         #[derive(Clone, Copy)]
-        struct $isa($simd);
+        pub struct $isa($simd);
 
         impl Isa for $isa {
             type Simd = $simd;
@@ -58,6 +58,9 @@ macro_rules! isa {
     };
 }
 
+// Plain Rust on 16 bytes at a time, which the compiler vectorises as the target allows.
+isa!(Portable(pulp::Scalar128b = pulp::Scalar128b), FUSED: false);
+
 /// The kernels of each instruction set that this processor has, best first.
 pub fn detect() -> Vec<&'static Kernels> {
     let mut sets = Vec::new();
@@ -67,18 +70,16 @@ pub fn detect() -> Vec<&'static Kernels> {
         isa!(Avx2(V3 = V3::new_unchecked()), AVX2: true; "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt");
         isa!(Avx512(V4 = V4::new_unchecked()), AVX2: true; "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt";
             "avx512f,avx512bw,avx512cd,avx512dq,avx512vl");
-        sets.extend(V4::is_available().then_some(&const { Kernels::new::<Avx512, 4>("avx512") }));
-        sets.extend(V3::is_available().then_some(&const { Kernels::new::<Avx2, 2>("avx2") }));
+        sets.extend(V4::is_available().then_some(&const { Kernels::new::<Avx512, Avx2, 4>("avx512") }));
+        sets.extend(V3::is_available().then_some(&const { Kernels::new::<Avx2, Avx2, 2>("avx2") }));
     }
     #[cfg(target_arch = "aarch64")]
     {
         use pulp::aarch64::Neon;
         isa!(Arm(Neon = Neon::new_unchecked()); "neon");
-        sets.extend(Neon::is_available().then_some(&const { Kernels::new::<Arm, 4>("neon") }));
+        sets.extend(Neon::is_available().then_some(&const { Kernels::new::<Arm, Portable, 4>("neon") }));
     }
-    // Plain Rust on 16 bytes at a time, which the compiler vectorises as the target allows.
-    isa!(Portable(pulp::Scalar128b = pulp::Scalar128b), FUSED: false);
-    sets.extend([&const { Kernels::new::<Portable, 2>("portable") }]);
+    sets.extend([&const { Kernels::new::<Portable, Portable, 2>("portable") }]);
     sets
 }
 
@@ -90,9 +91,8 @@ pub fn detect_twins(kernels: &Kernels) -> Option<&'static TwinKernels> {
         use pulp::x86::V4;
         isa!(Bf16(V4 = V4::new_unchecked()), AVX2: true, TWINS: true; "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt";
             "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512bf16");
-        return Some(
-            &const { TwinKernels { tiles: super::tile_table::<Bf16, f32, 4>(), scan: Bf16::enter::<super::Scan> } },
-        );
+        const TILES: super::TileTable = &super::real_tiles::<Bf16, f32, 4>();
+        return Some(&TwinKernels { tiles: TILES, scan: Bf16::enter::<super::Scan> });
     }
     None
 }

@@ -8,10 +8,13 @@
 mod accumulator;
 mod ahead;
 mod bypass;
+mod cast;
+mod complex;
 mod convert;
 mod dots;
 mod gelu;
 mod isa;
+mod movers;
 mod pairs;
 mod pointwise;
 mod streams;
@@ -21,15 +24,17 @@ mod transfer;
 mod transpose;
 mod twins;
 
-use anystride_core::{self as core, DType, Storage, Variant};
+use anystride_core::{self as core, Complex, DType, OperandType, Storage};
 use half::{bf16, f16};
 
 pub use accumulator::Accumulator;
 pub use ahead::Ahead;
 pub use bypass::Stores;
-pub use convert::cast;
+pub use cast::{buffered, casts};
+pub use complex::Signs;
 pub use dots::Dots;
 pub use isa::{detect, detect_twins};
+pub use movers::Mover;
 pub use pointwise::Pointwise;
 pub use streams::Streams;
 pub use tiles::{Tiles, Walk};
@@ -38,9 +43,11 @@ pub use transfer::{Indexed, Transfer};
 pub use transpose::SQUARE_BYTES;
 pub use twins::{Scan, TwinKernels};
 
-use crate::tuning::{DOT_COLUMNS, DOT_ROWS, TILE_ROWS};
-use convert::{Convert, Half, Stored};
+use crate::tuning::{DOT_COLUMNS, TILE_ROWS};
+use convert::{Half, Stored};
+use dots::Dot;
 use isa::Isa;
+use streams::Stream;
 
 /// A compiled kernel. It is safe to call if its arguments meet the contract written on their type.
 pub type Entry<A> = unsafe fn(&A);
@@ -98,16 +105,18 @@ pub struct Kernels {
     /// The vectors in a row of the widest tile.
     pub tile_vectors: usize,
     /// By [`position`].
-    arithmetic: [Arithmetic; 4],
+    arithmetic: [Arithmetic; 6],
     /// For f16 and bf16, where widening takes one instruction or two.
     halves: Option<[Streaming; 2]>,
-    movers: fn(Variant) -> Movers,
+    mover: fn(OperandType, DType) -> Mover,
     /// Copies half-precision floats without their signs.
     pub half_abs: Mover,
 }
 
 /// By height less one, then by width: up to one vector, under two, exactly two, and the widest.
-pub type TileTable = [[Entry<Tiles>; 4]; TILE_ROWS];
+///
+/// Complex sums take two registers each, so all their tables are half as high.
+pub type TileTable = &'static [[Entry<Tiles>; 4]];
 
 /// The kernels that compute in one accumulator type.
 pub struct Arithmetic {
@@ -119,38 +128,34 @@ pub struct Arithmetic {
 /// The kernels that read `b` once, in one stored type.
 pub struct Streaming {
     /// By height less one, then for one column and for [`DOT_COLUMNS`].
-    pub dots: [[Entry<Dots>; 2]; DOT_ROWS],
+    pub dots: &'static [[Entry<Dots>; 2]],
     /// By height less one.
-    pub streams: [Entry<Streams>; TILE_ROWS],
-}
-
-/// The kernels that copy from one dtype to another.
-#[derive(Clone, Copy)]
-pub struct Mover {
-    pub transfer: Entry<Transfer>,
-    pub indexed: Entry<Indexed>,
+    pub streams: &'static [Entry<Streams>],
 }
 
 impl Kernels {
-    /// `WIDEST` is the number of vectors in a tile's row that the registers hold.
-    const fn new<I: Isa, const WIDEST: usize>(name: &'static str) -> Self {
+    /// `WIDEST` is the number of vectors in a tile's row that the registers hold. Copies go eight elements at a time,
+    /// and gain nothing from wider vectors, so they may be those of a narrower set, `Copies`.
+    const fn new<I: Isa, Copies: Isa, const WIDEST: usize>(name: &'static str) -> Self {
         Self {
             name,
             vector: size_of::<<f32 as Accumulator>::Vector<I>>(),
             tile_vectors: WIDEST,
             arithmetic: [
-                Arithmetic::new::<I, i32, WIDEST>(),
-                Arithmetic::new::<I, i64, WIDEST>(),
-                Arithmetic::new::<I, f32, WIDEST>(),
-                Arithmetic::new::<I, f64, WIDEST>(),
+                Arithmetic::real::<I, i32, WIDEST>(),
+                Arithmetic::real::<I, i64, WIDEST>(),
+                Arithmetic::real::<I, f32, WIDEST>(),
+                Arithmetic::real::<I, f64, WIDEST>(),
+                Arithmetic::complex::<I, Complex<f32>, WIDEST>(),
+                Arithmetic::complex::<I, Complex<f64>, WIDEST>(),
             ],
             halves: if I::AVX2 {
-                Some([Streaming::new::<I, f32, Half<f16>>(), Streaming::new::<I, f32, Half<bf16>>()])
+                Some([Streaming::real::<I, f32, Half<f16>>(), Streaming::real::<I, f32, Half<bf16>>()])
             } else {
                 None
             },
-            movers: Movers::of::<I>,
-            half_abs: Mover::new::<I, u16, convert::Magnitude>(),
+            mover: Mover::between::<Copies>,
+            half_abs: Mover::new::<Copies, u16, convert::Magnitude>(),
         }
     }
 
@@ -160,35 +165,25 @@ impl Kernels {
         &self.arithmetic[position(dtype)]
     }
 
-    /// The kernels that stream `dtype` as it is stored, if there are any.
-    pub fn streaming(&self, dtype: DType) -> Option<&Streaming> {
-        match dtype.facts().variant {
-            Variant::I32 | Variant::I64 | Variant::F32 | Variant::F64 => Some(&self.arithmetic(dtype).streaming),
-            Variant::F16 => self.halves.as_ref().map(|[f16, _]| f16),
-            Variant::BF16 => self.halves.as_ref().map(|[_, bf16]| bf16),
-            Variant::U8
-            | Variant::I8
-            | Variant::I16
-            | Variant::Complex64
-            | Variant::Complex128
-            | Variant::Bool
-            | Variant::U16
-            | Variant::U32
-            | Variant::U64
-            | Variant::F8E4M3
-            | Variant::F8E5M2 => None,
+    /// The kernels that compute in `accumulator` and stream `dtype` as it is stored, if there are any.
+    pub fn streaming(&self, dtype: DType, accumulator: DType) -> Option<&Streaming> {
+        match dtype {
+            DType::F16 => self.halves.as_ref().map(|[f16, _]| f16),
+            DType::BF16 => self.halves.as_ref().map(|[_, bf16]| bf16),
+            _ => (dtype == accumulator).then(|| &self.arithmetic(dtype).streaming),
         }
     }
 
-    /// The kernels that copy `from` to `to`. The two are the same, or one is the other's accumulator.
+    /// The kernels that copy `from` to `to`, under the terms of [`Mover::between`].
     #[inline]
     pub fn mover(&self, from: DType, to: DType) -> Mover {
-        let movers = |dtype: DType| (self.movers)(dtype.facts().variant);
-        match () {
-            () if from == to => movers(from).copy,
-            () if to == from.accumulator() => movers(from).widen,
-            () => movers(to).narrow,
-        }
+        (self.mover)(OperandType { dtype: from, conjugated: false }, to)
+    }
+
+    /// The same, which may also conjugate.
+    #[inline]
+    pub fn reader(&self, from: OperandType, to: DType) -> Mover {
+        (self.mover)(from, to)
     }
 }
 
@@ -200,87 +195,67 @@ fn position(dtype: DType) -> usize {
         core::Accumulator::I64 => 1,
         core::Accumulator::F32 => 2,
         core::Accumulator::F64 => 3,
-        core::Accumulator::C64 | core::Accumulator::C128 => unreachable!("`check_inputs` refuses it"),
+        core::Accumulator::C64 => 4,
+        core::Accumulator::C128 => 5,
     }
 }
 
-/// The kernels that copy a dtype as it is, to its accumulator, and from that.
-struct Movers {
-    copy: Mover,
-    widen: Mover,
-    narrow: Mover,
-}
-
-impl Movers {
-    /// Dtypes of one size share the kernels that only move bits.
-    fn of<I: Isa>(dtype: Variant) -> Self {
-        let new = |copy, widen, narrow| Self { copy, widen, narrow };
-        let (byte, short) = (Mover::new::<I, u8, u8>(), Mover::new::<I, i16, i16>());
-        let (word, long) = (Mover::new::<I, i32, i32>(), Mover::new::<I, i64, i64>());
-        match dtype {
-            Variant::U8 => new(byte, Mover::new::<I, u8, i32>(), Mover::new::<I, i32, u8>()),
-            Variant::I8 => new(byte, Mover::new::<I, i8, i32>(), Mover::new::<I, i32, u8>()),
-            Variant::I16 => new(short, Mover::new::<I, i16, i32>(), Mover::new::<I, i32, i16>()),
-            Variant::F16 => new(short, Mover::new::<I, f16, f32>(), Mover::new::<I, f32, f16>()),
-            Variant::BF16 => new(short, Mover::new::<I, bf16, f32>(), Mover::new::<I, f32, bf16>()),
-            Variant::I32 | Variant::F32 => new(word, word, word),
-            Variant::I64 | Variant::F64 => new(long, long, long),
-            Variant::Complex64
-            | Variant::Complex128
-            | Variant::Bool
-            | Variant::U16
-            | Variant::U32
-            | Variant::U64
-            | Variant::F8E4M3
-            | Variant::F8E5M2 => unreachable!("`check_inputs` refuses it"),
-        }
-    }
-}
-
-/// An array with an entry for each height up to [`TILE_ROWS`].
+/// An array with an entry for each of these heights.
 macro_rules! by_height {
-    ($ROWS:ident => $entry:expr) => { by_height!($ROWS => $entry; 1 2 3 4 5 6) };
-    ($ROWS:ident => $entry:expr; $($height:literal)*) => { [$({ const $ROWS: usize = $height; $entry }),*] };
+    ($ROWS:ident in $($height:literal)* => $entry:expr) => { [$({ const $ROWS: usize = $height; $entry }),*] };
 }
 
-const fn tile_table<I: Isa, T: Accumulator, const WIDEST: usize>() -> TileTable {
+const fn widths<I: Isa, T: Accumulator, const ROWS: usize, const WIDEST: usize>() -> [Entry<Tiles>; 4] {
     use tiles::{RAGGED, Tile, WHOLE};
-    by_height!(ROWS => [
+    [
         I::enter::<Tile<T, ROWS, 1, RAGGED>>,
         I::enter::<Tile<T, ROWS, 2, RAGGED>>,
         I::enter::<Tile<T, ROWS, 2, WHOLE>>,
         I::enter::<Tile<T, ROWS, WIDEST, WHOLE>>,
-    ])
+    ]
+}
+
+const fn real_tiles<I: Isa, T: Accumulator, const WIDEST: usize>() -> [[Entry<Tiles>; 4]; TILE_ROWS] {
+    by_height!(ROWS in 1 2 3 4 5 6 => widths::<I, T, ROWS, WIDEST>())
 }
 
 impl Arithmetic {
-    const fn new<I: Isa, T: Accumulator, const WIDEST: usize>() -> Self {
+    const fn real<I: Isa, T: Accumulator, const WIDEST: usize>() -> Self {
         Self {
-            tiles: tile_table::<I, T, WIDEST>(),
-            streaming: Streaming::new::<I, T, T>(),
+            tiles: &const { real_tiles::<I, T, WIDEST>() },
+            streaming: Streaming::real::<I, T, T>(),
+            pointwise: I::enter::<pointwise::Evaluate<T>>,
+        }
+    }
+
+    const fn complex<I: Isa, T: Accumulator, const WIDEST: usize>() -> Self {
+        let dots = &const {
+            [
+                [I::enter::<Dot<T, T, 1, 1, 2>> as Entry<Dots>, I::enter::<Dot<T, T, 1, DOT_COLUMNS, 1>>],
+                [I::enter::<Dot<T, T, 2, 1, 2>>, I::enter::<Dot<T, T, 2, DOT_COLUMNS, 1>>],
+            ]
+        };
+        let streams = &const { by_height!(ROWS in 1 2 3 => I::enter::<Stream<T, T, ROWS>> as Entry<Streams>) };
+        Self {
+            tiles: &const { by_height!(ROWS in 1 2 3 => widths::<I, T, ROWS, WIDEST>()) },
+            streaming: Streaming { dots, streams },
             pointwise: I::enter::<pointwise::Evaluate<T>>,
         }
     }
 }
 
 impl Streaming {
-    const fn new<I: Isa, T: Accumulator, B: Stored<T>>() -> Self {
-        use dots::Dot;
-        use streams::Stream;
+    const fn real<I: Isa, T: Accumulator, B: Stored<T>>() -> Self {
         Self {
-            dots: [
-                [I::enter::<Dot<T, B, 1, 1, 4>>, I::enter::<Dot<T, B, 1, DOT_COLUMNS, 2>>],
-                [I::enter::<Dot<T, B, 2, 1, 2>>, I::enter::<Dot<T, B, 2, DOT_COLUMNS, 1>>],
-                [I::enter::<Dot<T, B, 3, 1, 2>>, I::enter::<Dot<T, B, 3, DOT_COLUMNS, 1>>],
-                [I::enter::<Dot<T, B, 4, 1, 2>>, I::enter::<Dot<T, B, 4, DOT_COLUMNS, 1>>],
-            ],
-            streams: by_height!(ROWS => I::enter::<Stream<T, B, ROWS>>),
+            dots: &const {
+                [
+                    [I::enter::<Dot<T, B, 1, 1, 4>> as Entry<Dots>, I::enter::<Dot<T, B, 1, DOT_COLUMNS, 2>>],
+                    [I::enter::<Dot<T, B, 2, 1, 2>>, I::enter::<Dot<T, B, 2, DOT_COLUMNS, 1>>],
+                    [I::enter::<Dot<T, B, 3, 1, 2>>, I::enter::<Dot<T, B, 3, DOT_COLUMNS, 1>>],
+                    [I::enter::<Dot<T, B, 4, 1, 2>>, I::enter::<Dot<T, B, 4, DOT_COLUMNS, 1>>],
+                ]
+            },
+            streams: &const { by_height!(ROWS in 1 2 3 4 5 6 => I::enter::<Stream<T, B, ROWS>> as Entry<Streams>) },
         }
-    }
-}
-
-impl Mover {
-    const fn new<I: Isa, From: Convert<To>, To: Copy>() -> Self {
-        Self { transfer: I::enter::<transfer::Strided<From, To>>, indexed: I::enter::<transfer::Tabled<From, To>> }
     }
 }

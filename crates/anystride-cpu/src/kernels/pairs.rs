@@ -4,6 +4,7 @@
 //! In wrapping arithmetic that is exact, and x86 adds integer vectors several times as fast as it multiplies them.
 
 use super::accumulator::Accumulator;
+use super::complex::Signs;
 use super::isa::Isa;
 
 /// A strip of `a` with dense rows, taken two terms at a time.
@@ -42,22 +43,23 @@ impl<T: Accumulator, const ROWS: usize> Pairs<T, ROWS> {
         isa: I,
         mut b: *const u8,
         pitch: isize,
-    ) -> [[T::Vector<I>; VECTORS]; ROWS] {
-        let mut surplus = [T::ZERO.splat(isa); VECTORS];
+    ) -> [[T::Parts<I>; VECTORS]; ROWS] {
+        let mut surplus = [T::ZERO.spread(isa); VECTORS];
         let mut sums = [surplus; ROWS];
         for pair in 0..self.count {
             // SAFETY: by the contracts of this function and of `new`.
             unsafe {
                 let [ys0, ys1] = [b, b.offset(pitch)].map(<*const u8>::cast::<T::Vector<I>>);
                 for v in 0..VECTORS {
-                    surplus[v] = T::mul_add(isa, ys0.add(v).read_unaligned(), ys1.add(v).read_unaligned(), surplus[v]);
+                    let y0 = T::split(isa, ys0.add(v).read_unaligned());
+                    surplus[v] = T::mul_add(isa, y0, ys1.add(v).read_unaligned(), surplus[v]);
                 }
                 for r in 0..ROWS {
                     let xs = self.a.cast::<T>().add(2 * pair).byte_offset(self.rows[r]);
                     for v in 0..VECTORS {
                         let left = T::add(isa, xs.read().splat(isa), ys1.add(v).read_unaligned());
                         let right = T::add(isa, xs.add(1).read().splat(isa), ys0.add(v).read_unaligned());
-                        sums[r][v] = T::mul_add(isa, left, right, sums[r][v]);
+                        sums[r][v] = T::mul_add(isa, T::split(isa, left), right, sums[r][v]);
                     }
                 }
             }
@@ -65,8 +67,8 @@ impl<T: Accumulator, const ROWS: usize> Pairs<T, ROWS> {
         }
         for r in 0..ROWS {
             for v in 0..VECTORS {
-                let surplus = T::add(isa, self.surplus[r].splat(isa), surplus[v]);
-                sums[r][v] = T::mul_add(isa, T::MINUS_ONE.splat(isa), surplus, sums[r][v]);
+                let surplus = T::add(isa, self.surplus[r].splat(isa), T::join(isa, surplus[v], Signs::PLAIN));
+                sums[r][v] = T::mul_add(isa, T::MINUS_ONE.spread(isa), surplus, sums[r][v]);
             }
         }
         sums

@@ -8,6 +8,7 @@ use super::Matrix;
 use super::accumulator::{Accumulator, Prefix, load, store};
 use super::ahead::{L1, distance, prefetch};
 use super::bypass::{Stores, store_past};
+use super::complex::Signs;
 use super::isa::{Isa, Kernel};
 use crate::tuning::LINE;
 
@@ -26,6 +27,7 @@ pub struct Pointwise {
     pub out: Matrix,
     pub alpha: Number,
     pub beta: Number,
+    pub signs: Signs,
     /// A GELU reads its output back, and so needs them cached.
     pub stores: Stores,
 }
@@ -46,6 +48,7 @@ impl Pointwise {
             out,
             alpha: one,
             beta: one,
+            signs: Signs::PLAIN,
             stores: Stores::Cached,
         }
     }
@@ -109,20 +112,20 @@ impl<T: Accumulator> Evaluate<T> {
     ///
     /// The work meets the contract of [`Pointwise`]. `a` repeats one element along each row, and the addend is `out`.
     #[inline(always)]
-    unsafe fn update<I: Isa>(isa: I, &Pointwise { rows, columns, a, b, out, .. }: &Pointwise) {
+    unsafe fn update<I: Isa>(isa: I, &Pointwise { rows, columns, a, b, out, signs, .. }: &Pointwise) {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), columns * size_of::<T>());
         let (whole, rest) = (bytes - bytes % vector, Some(Prefix::new(isa, bytes % vector)));
         for row in 0..rows {
             let [a, b, out] = [a, b, out].map(|matrix| matrix.from(row, 0).at);
             // SAFETY: the vectors and the prefix lie within the row.
             unsafe {
-                let x = a.cast::<T>().read().splat(isa);
+                let x = a.cast::<T>().read().spread(isa);
                 for offset in (0..bytes / vector).map(|i| i * vector) {
-                    let product = T::mul(isa, x, load::<I, _>(b.add(offset), None));
+                    let product = T::join(isa, T::mul(isa, x, load::<I, _>(b.add(offset), None)), signs);
                     store::<I, _>(out.add(offset), None, T::add(isa, product, load::<I, _>(out.add(offset), None)));
                 }
                 if whole < bytes {
-                    let product = T::mul(isa, x, load(b.add(whole), rest));
+                    let product = T::join(isa, T::mul(isa, x, load(b.add(whole), rest)), signs);
                     store(out.add(whole), rest, T::add(isa, product, load(out.add(whole), rest)));
                 }
             }
@@ -135,7 +138,7 @@ impl<T: Accumulator> Evaluate<T> {
     #[inline(always)]
     unsafe fn rows<I: Isa>(isa: I, form: Form, work: &Pointwise) {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), work.columns * size_of::<T>());
-        let (alpha, beta, zero) = (T::of(work.alpha).splat(isa), T::of(work.beta).splat(isa), T::ZERO.splat(isa));
+        let (alpha, beta, signs) = (T::of(work.alpha), T::of(work.beta), work.signs);
         let (rest, relu) = (Prefix::new(isa, bytes % vector), work.activation == Activation::Relu);
         let matrices = [work.a, work.b, work.addend, work.out];
         let [a_ahead, b_ahead, _, out_ahead] = matrices.map(|matrix| distance(matrix, work.rows, bytes));
@@ -144,16 +147,16 @@ impl<T: Accumulator> Evaluate<T> {
             let (bypass, mut offset) = (work.stores.bypass(out, bytes), 0);
             // SAFETY: the vectors and the prefix lie within the row, and `bypass` has found it aligned.
             unsafe {
-                let factor = if form == Form::Scaled { a.cast::<T>().read().splat(isa) } else { zero };
+                let factor = if form == Form::Scaled { a.cast::<T>().read() } else { T::ZERO }.splat(isa);
                 macro_rules! result {
                     ($offset:expr, $prefix:expr) => {{
                         let x = if form == Form::Scaled { factor } else { load(a.add($offset), $prefix) };
                         let mut result =
-                            T::mul(isa, alpha, Self::value(isa, form, x, b.wrapping_add($offset), $prefix));
+                            alpha.scale(isa, Self::value(isa, form, x, b.wrapping_add($offset), $prefix, signs));
                         if !addend.is_null() {
-                            result = T::add(isa, result, T::mul(isa, beta, load(addend.add($offset), $prefix)));
+                            result = T::add(isa, result, beta.scale(isa, load(addend.add($offset), $prefix)));
                         }
-                        if relu { T::if_below(isa, [result, zero], [zero, result]) } else { result }
+                        if relu { T::relu(isa, result) } else { result }
                     }};
                 }
                 while bypass && offset + vector <= bytes {
@@ -197,18 +200,15 @@ impl<T: Accumulator> Evaluate<T> {
         x: T::Vector<I>,
         b: *const u8,
         prefix: Option<Prefix<I>>,
+        signs: Signs,
     ) -> T::Vector<I> {
         let factor = match form {
             Form::Identity => return x,
             Form::Abs => return T::abs(isa, x),
             Form::Product | Form::Scaled => x,
-            Form::AbsBackward => {
-                let zero = T::ZERO.splat(isa);
-                let negative = T::if_below(isa, [x, zero], [T::MINUS_ONE.splat(isa), zero]);
-                T::if_below(isa, [zero, x], [T::ONE.splat(isa), negative])
-            }
+            Form::AbsBackward => T::sign(isa, x),
         };
         // SAFETY: by the contract.
-        T::mul(isa, factor, unsafe { load(b, prefix) })
+        T::join(isa, T::mul(isa, T::split(isa, factor), unsafe { load(b, prefix) }), signs)
     }
 }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::Matrix;
 use super::accumulator::Accumulator;
 use super::ahead::{L2, prefetch};
+use super::complex::Signs;
 use super::convert::Stored;
 use super::isa::{Isa, Kernel};
 use crate::tuning::{LINE, SKINNY_DEPTH};
@@ -18,6 +19,7 @@ pub struct Streams {
     pub a: Matrix,
     pub b: Matrix,
     pub sums: Matrix,
+    pub signs: Signs,
     /// Whether it asks for as many rows of `b` again, which follow these.
     pub asks_ahead: bool,
 }
@@ -28,7 +30,7 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize> Kernel for Stream<T, B, RO
     type Arguments = Streams;
 
     #[inline(always)]
-    unsafe fn run<I: Isa>(isa: I, &Streams { pairs, a, b, sums, asks_ahead }: &Streams) {
+    unsafe fn run<I: Isa>(isa: I, &Streams { pairs, a, b, sums, signs, asks_ahead }: &Streams) {
         let lanes = size_of::<T::Vector<I>>() / size_of::<T>();
         let bytes = 2 * lanes * size_of::<B>();
         // SAFETY: every access is to an element of the three matrices, which the contract of `Streams` makes valid.
@@ -49,20 +51,20 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize> Kernel for Stream<T, B, RO
                         }
                     }
                 }
-                let mut block = [[T::ZERO.splat(isa); 2]; ROWS];
+                let mut block = [[T::ZERO.spread(isa); 2]; ROWS];
                 for term in 0..SKINNY_DEPTH {
                     let row = b.from(term, 0).at.cast::<B>().add(2 * pair * lanes);
                     let ys = [B::load(isa, row, None), B::load(isa, row.add(lanes), None)];
                     for r in 0..ROWS {
                         for v in 0..2 {
-                            block[r][v] = T::mul_add(isa, xs[term][r].splat(isa), ys[v], block[r][v]);
+                            block[r][v] = T::mul_add(isa, xs[term][r].spread(isa), ys[v], block[r][v]);
                         }
                     }
                 }
                 for r in 0..ROWS {
                     for v in 0..2 {
                         let sum = sums.from(r, 0).at.cast::<T::Vector<I>>().add(2 * pair + v);
-                        sum.write_unaligned(T::add(isa, block[r][v], sum.read_unaligned()));
+                        sum.write_unaligned(T::add(isa, T::join(isa, block[r][v], signs), sum.read_unaligned()));
                     }
                 }
             }

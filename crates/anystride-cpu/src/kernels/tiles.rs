@@ -6,6 +6,7 @@ use anystride_core::Number;
 
 use super::accumulator::{Accumulator, Prefix, load, store};
 use super::ahead::{Ahead, L1, prefetch};
+use super::complex::Signs;
 use super::isa::{Isa, Kernel};
 use super::pairs::Pairs;
 use super::twins;
@@ -41,6 +42,7 @@ pub struct Tiles {
     pub out: Walk,
     pub alpha: Number,
     pub beta: Number,
+    pub signs: Signs,
     /// Walks that take one step with each tile, or null.
     pub ahead: *mut [Ahead; 2],
 }
@@ -64,19 +66,20 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
         (a, a_rows): (*const u8, &[isize; ROWS]),
         b: *const u8,
         last: Prefix<I>,
-        sums: &mut [[T::Vector<I>; VECTORS]; ROWS],
+        sums: &mut [[T::Parts<I>; VECTORS]; ROWS],
     ) {
         // SAFETY: by the contract.
         unsafe {
-            let mut ys = sums[0];
+            let mut ys = [T::ZERO.splat(isa); VECTORS];
             for v in 0..VECTORS {
                 ys[v] = Self::load(b, v, last);
             }
             for r in 0..ROWS {
-                let x = a.offset(if r == 0 { 0 } else { a_rows[r] }).cast::<T>().read().splat(isa);
+                let x = a.offset(if r == 0 { 0 } else { a_rows[r] }).cast::<T>().read().spread(isa);
                 for v in 0..VECTORS {
                     let sum = sums[r][v];
-                    sums[r][v] = if I::TWINS { twins::mul_add(x, ys[v], sum) } else { T::mul_add(isa, x, ys[v], sum) };
+                    sums[r][v] =
+                        if const { I::TWINS } { twins::mul_add(x, ys[v], sum) } else { T::mul_add(isa, x, ys[v], sum) };
                 }
             }
         }
@@ -104,7 +107,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
         let vector = size_of::<T::Vector<I>>();
         let last_bytes = if EDGE { tiles.width * size_of::<T>() - (VECTORS - 1) * vector } else { vector };
         let last = Prefix::new(isa, last_bytes);
-        let (alpha, beta) = (T::of(tiles.alpha), T::of(tiles.beta));
+        let (alpha, beta, signs) = (T::of(tiles.alpha), T::of(tiles.beta), tiles.signs);
         // If the compiler knew these to be multiples of one stride, it would chain the additions, each waiting for the last.
         let mut a_rows = [0; ROWS];
         for r in 1..ROWS {
@@ -138,22 +141,22 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
                     }
                 }
             }
-            let mut sums = [[T::ZERO.splat(isa); VECTORS]; ROWS];
+            let mut products = [[T::ZERO.spread(isa); VECTORS]; ROWS];
             // SAFETY: every access is to an element of the tiles, which the contract of `Tiles` makes valid.
             unsafe {
                 let mut left = tiles.depth;
                 if const { T::EXACT }
                     && let Some(pairs) = &pairs
                 {
-                    sums = pairs.times(isa, b, tiles.b.row);
+                    products = pairs.times(isa, b, tiles.b.row);
                     let done = (left - left % 2) as isize;
                     (a, b, left) = (a.offset(done * tiles.a_column), b.wrapping_offset(done * tiles.b.row), left % 2);
                 }
                 // Dense rows of `a` are the common case. Unrolled, the loop has few instructions but loads and products.
-                if const { !T::EXACT && !EDGE && ROWS > 3 } && dense {
+                if const { !T::EXACT && !EDGE && ROWS * T::PARTS > 3 } && dense {
                     while left >= 4 {
                         for i in 0..4 {
-                            Self::step(isa, (a.add(i * size_of::<T>()), &a_rows), b, last, &mut sums);
+                            Self::step(isa, (a.add(i * size_of::<T>()), &a_rows), b, last, &mut products);
                             b = b.wrapping_offset(tiles.b.row);
                         }
                         a = a.add(4 * size_of::<T>());
@@ -161,9 +164,15 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
                     }
                 }
                 for _ in 0..left {
-                    Self::step(isa, (a, &a_rows), b, last, &mut sums);
+                    Self::step(isa, (a, &a_rows), b, last, &mut products);
                     a = a.wrapping_offset(tiles.a_column);
                     b = b.wrapping_offset(tiles.b.row);
+                }
+                let mut sums = [[T::ZERO.splat(isa); VECTORS]; ROWS];
+                for r in 0..ROWS {
+                    for v in 0..VECTORS {
+                        sums[r][v] = T::join(isa, products[r][v], signs);
+                    }
                 }
                 if !tiles.earlier.at.is_null() {
                     for r in 0..ROWS {
@@ -175,7 +184,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
                 if alpha != T::ONE {
                     for r in 0..ROWS {
                         for v in 0..VECTORS {
-                            sums[r][v] = T::mul(isa, alpha.splat(isa), sums[r][v]);
+                            sums[r][v] = alpha.scale(isa, sums[r][v]);
                         }
                     }
                 }
@@ -183,7 +192,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
                     for r in 0..ROWS {
                         for v in 0..VECTORS {
                             let addend = Self::load(row(&tiles.addend, tile, r), v, last);
-                            sums[r][v] = T::add(isa, sums[r][v], T::mul(isa, beta.splat(isa), addend));
+                            sums[r][v] = T::add(isa, sums[r][v], beta.scale(isa, addend));
                         }
                     }
                 }

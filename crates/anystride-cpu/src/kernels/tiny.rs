@@ -3,7 +3,7 @@
 //! One such product is all overhead. So these kernels read the problem itself, and use the instructions that every
 //! processor of the target has.
 
-use anystride_core::{DType, Mode, Operands, Problem, count};
+use anystride_core::{Complex, DType, Formula, Mode, Operand, Operands, Problem, count};
 
 use super::accumulator::Accumulator;
 use crate::tuning::TINY_SIDE;
@@ -29,8 +29,14 @@ pub fn tiny(dtype: DType, terms: usize, columns: usize) -> Tiny {
     const fn depths<T: Accumulator>() -> [[Tiny; TINY_SIDE]; TINY_SIDE - 1] {
         [widths::<T, 2>(), widths::<T, 3>(), widths::<T, 4>()]
     }
-    static KERNELS: [[[Tiny; TINY_SIDE]; TINY_SIDE - 1]; 4] =
-        [depths::<i32>(), depths::<i64>(), depths::<f32>(), depths::<f64>()];
+    static KERNELS: [[[Tiny; TINY_SIDE]; TINY_SIDE - 1]; 6] = [
+        depths::<i32>(),
+        depths::<i64>(),
+        depths::<f32>(),
+        depths::<f64>(),
+        depths::<Complex<f32>>(),
+        depths::<Complex<f64>>(),
+    ];
     KERNELS[super::position(dtype)][terms - 2][columns - 1]
 }
 
@@ -63,16 +69,16 @@ impl Steps {
 ///
 /// As for [`Tiny`], with `K` terms and `N` columns.
 unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Problem, m: &Mode, operands: &Operands) {
-    let has_addend = problem.formula.addend().is_some();
+    let (formula, has_addend) = (&problem.formula, problem.formula.addend().is_some());
     let dense = |n: &Mode| n.b == 1 && n.out == 1 && (n.addend == 1 || !has_addend);
-    // SAFETY: by the contract. Constant strides give a second copy, which uses vectors.
+    // SAFETY: by the contract. Constant strides give a second copy, which uses vectors for real numbers.
     unsafe {
         match (&problem.n[..], &problem.k[..]) {
-            (n @ ([] | [_]), [k]) if k.a == 1 && n.iter().all(dense) => {
+            (n @ ([] | [_]), [k]) if const { T::PARTS == 1 } && k.a == 1 && n.iter().all(dense) => {
                 let (n, k) = (Steps::along(&Mode::new(N, [0, 1, 1, 1])), Steps::along(&Mode { a: 1, ..*k }));
-                rows::<T, K, N>(m, n, k, has_addend, operands);
+                rows::<T, K, N>(m, n, k, formula, operands);
             }
-            (n, k) => rows::<T, K, N>(m, Steps::of(n), Steps::of(k), has_addend, operands),
+            (n, k) => rows::<T, K, N>(m, Steps::of(n), Steps::of(k), formula, operands),
         }
     }
 }
@@ -85,30 +91,34 @@ unsafe fn rows<T: Accumulator, const K: usize, const N: usize>(
     &m: &Mode,
     n: Steps,
     k: Steps,
-    has_addend: bool,
+    formula: &Formula,
     operands: &Operands,
 ) {
     let (alpha, beta, out) = (T::of(operands.alpha), T::of(operands.beta), operands.out.cast::<T>());
     let [a, b, addend] = [operands.a, operands.b, operands.addend].map(<*const u8>::cast::<T>);
+    let has_addend = formula.addend().is_some();
+    let [conj_a, conj_b, conj_addend] = [Operand::A, Operand::B, Operand::Addend].map(|x| formula.is_conjugated(x));
     // SAFETY: every offset is one that the modes reach (operand invariant 1).
     unsafe {
         let matrix = |row: isize| -> [[T; N]; K] {
             let at = |term, column| row * m.b + k.offset(term, |k| k.b) + n.offset(column, |n| n.b);
-            std::array::from_fn(|term| std::array::from_fn(|column| *b.offset(at(term, column))))
+            std::array::from_fn(|term| {
+                std::array::from_fn(|column| (*b.offset(at(term, column))).conjugated_if(conj_b))
+            })
         };
         let compute = |row: isize, ys: &[[T; N]; K]| {
             let mut sums = [T::ZERO; N];
             for term in 0..K {
-                let x = *a.offset(row * m.a + k.offset(term, |k| k.a));
+                let x = (*a.offset(row * m.a + k.offset(term, |k| k.a))).conjugated_if(conj_a);
                 for column in 0..N {
                     sums[column] = sums[column].plus(x.times(ys[term][column]));
                 }
             }
-            sums = sums.map(|sum| alpha.times(sum));
+            sums = sums.map(|sum| alpha.scales(sum));
             if has_addend {
                 for column in 0..N {
                     let old = *addend.offset(row * m.addend + n.offset(column, |n| n.addend));
-                    sums[column] = sums[column].plus(beta.times(old));
+                    sums[column] = sums[column].plus(beta.scales(old.conjugated_if(conj_addend)));
                 }
             }
             sums

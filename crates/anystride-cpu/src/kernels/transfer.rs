@@ -66,7 +66,8 @@ impl<From: Convert<To>, To: Copy> Kernel for Strided<From, To> {
                 return work.stores.end();
             } else if dense && work.columns >= 8 && work.from.column == 0 {
                 return Self::fill_rows(isa, work);
-            } else if dense
+            } else if const { size_of::<From>() < SQUARE_BYTES }
+                && dense
                 && work.from.row == from_size
                 && work.rows.min(work.columns) >= SQUARE_BYTES / size_of::<From>()
             {

@@ -16,9 +16,9 @@ pub struct TwinKernels {
 ///
 /// # Safety
 ///
-/// The processor has the instruction, and `V` is a vector of 16 f32.
+/// The processor has the instruction, and both types are vectors of 16 f32.
 #[inline(always)]
-pub unsafe fn mul_add<V>(x: V, y: V, z: V) -> V {
+pub unsafe fn mul_add<V, Y>(x: V, y: Y, z: V) -> V {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: by the contract, and any bits are valid in these types.
     unsafe {

@@ -1,6 +1,6 @@
 //! Rough costs of the steps that plans share, in cycles.
 
-use anystride_core::{Activation, Mode, Operand, Problem, Storage};
+use anystride_core::{Activation, DType, Mode, Operand, Problem, Storage, Value};
 
 use super::accumulator_bytes;
 use super::nest::first;
@@ -8,10 +8,19 @@ use crate::kernels::SQUARE_BYTES;
 use crate::machine::Target;
 use crate::tuning::*;
 
-/// Whether an operand holds the accumulator's type, or is absent.
+/// Whether kernels can take an operand's elements as they are stored, or it is absent.
 #[inline]
 pub fn native(problem: &Problem, operand: Operand) -> bool {
-    problem.dtype(operand).is_none_or(|dtype| dtype == problem.formula.accumulator())
+    let formula = &problem.formula;
+    let by_signs = formula.value == Value::Product && operand != Operand::Addend;
+    problem.dtype(operand).is_none_or(|dtype| dtype == formula.accumulator())
+        && (by_signs || !formula.is_conjugated(operand))
+}
+
+/// The real products that one vector of a product's terms takes.
+#[inline]
+pub fn parts(problem: &Problem) -> usize {
+    1 + usize::from(problem.formula.accumulator().is_complex())
 }
 
 /// Whether kernels can take rows along `columns` straight from an operand, for blocks of up to `width` columns.
@@ -21,7 +30,8 @@ pub fn dense(nest: &Problem, operand: Operand, columns: &[Mode], width: usize) -
 
 /// The same for `b` and the kernels that stream it, which may be able to widen it as they read.
 pub fn streams(nest: &Problem, target: &Target, columns: &[Mode], width: usize) -> bool {
-    let readable = native(nest, Operand::B) || target.widens_halves && nest.formula.input().is_float();
+    let readable = native(nest, Operand::B)
+        || target.widens_halves && matches!(nest.dtype(Operand::B), Some(DType::F16 | DType::BF16));
     readable && adjacent(Operand::B, columns, width)
 }
 
@@ -70,6 +80,7 @@ pub fn direct(nest: &Problem) -> bool {
 /// The tile kernel's work on one matrix of a nest.
 pub fn tiles(nest: &Problem, target: &Target) -> f64 {
     let [_, m, n, k] = nest.sizes();
+    let m = m * parts(nest);
     let (strips, vectors) = (m.div_ceil(TILE_ROWS), n.div_ceil(target.vector / accumulator_bytes(nest)));
     let height = m as f64 / strips as f64;
     let strip = |vectors: usize| TILE_COST + k as f64 * (height * vectors as f64 / 2.0).max(LATENCY_COST);

@@ -1,10 +1,10 @@
 //! Plans for maps, and for sums whose operands run fastest along the output.
 
-use anystride_core::{Activation, Operand, Problem, Storage, Value};
+use anystride_core::{Activation, DType, Operand, Problem, Storage, Value};
 
 use super::nest::{first, tiles, transposed};
 use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
-use crate::kernels::Stores;
+use crate::kernels::{Stores, buffered};
 use crate::machine::Target;
 use crate::tuning::*;
 
@@ -24,7 +24,9 @@ pub(super) fn candidate(problem: &Problem, target: &Target) -> Candidate {
 /// Whether a map takes every operand where it lies, along long rows that are dense or, in a product, repeat an element.
 fn stages_nothing(nest: &Problem) -> bool {
     let (value, column) = (nest.formula.value, first(&nest.n));
-    let copies = matches!(value, Value::Convert | Value::Abs) && nest.m.is_empty();
+    let (input, out) = (nest.formula.input(), nest.formula.out());
+    let moves_only = input == out && input != DType::Bool || input != out && buffered(input) == buffered(out);
+    let copies = matches!(value, Value::Convert | Value::Abs) && nest.m.is_empty() && moves_only;
     let repeats =
         |operand| value == Value::Product && matches!(operand, Operand::A | Operand::B) && column.a + column.b == 1;
     let streams = |operand| {
@@ -42,7 +44,7 @@ pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     let size = if value == Value::Convert && input == out {
         out.bytes()
     } else {
-        input.accumulator().bytes().max(out.accumulator().bytes())
+        buffered(input).bytes().max(buffered(out).bytes())
     };
     let (least_rows, elements) = match transposed(&nest.m, &nest.n) {
         Some(operand) => {

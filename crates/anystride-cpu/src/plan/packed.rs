@@ -3,7 +3,7 @@
 //! A block of `b` stays in L2 while strips of `a` pass over it, each from L1. So `a` needs packing only if a strip of
 //! it would not stay there, and `b` only if enough strips pass to pay for it.
 
-use anystride_core::{DType, Operand, Problem, Storage};
+use anystride_core::{DType, Operand, Problem};
 
 use super::nest::first;
 use super::{Candidate, Method, Packs, Plan, Work, accumulator_bytes, cost, even};
@@ -25,7 +25,9 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
     let worth_packing = m > if compact { FEW_ROWS } else { UNPACKED_ROWS };
     let pack_b = !cost::dense(nest, Operand::B, &nest.n, usize::MAX) || worth_packing;
 
-    let twins = target.has_twins && nest.formula.input() == DType::BF16 && m > FEW_ROWS && n.min(k) >= TWINS_FROM;
+    let is_bf16 = |operand| nest.dtype(operand) == Some(DType::BF16);
+    let twins =
+        target.has_twins && is_bf16(Operand::A) && is_bf16(Operand::B) && m > FEW_ROWS && n.min(k) >= TWINS_FROM;
 
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
     let packing =
@@ -55,7 +57,7 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
     let room = if few { target.l2 / FEW_ROWS_SHARE } else { target.l2 * percent / 100 } / size;
     let most_depth = if few {
         // Rows whose stride is a multiple of a large power of two compete for the same sets of L2.
-        let alignment = (term.b.unsigned_abs().max(1) * nest.formula.input().bytes()).trailing_zeros();
+        let alignment = (term.b.unsigned_abs().max(1) * nest.width(Operand::B)).trailing_zeros();
         (resident >> alignment).clamp(LEAST_DEPTH, FEW_ROWS_DEPTH)
     } else if !packs.a && term.a.unsigned_abs() <= NEAR_TERMS {
         (resident / size / n).clamp(usual_depth, MOST_DEPTH)

@@ -15,7 +15,7 @@ pub(super) fn candidate(problem: &Problem, target: &Target, swapped: bool) -> Ca
     let vectors = (k * accumulator_bytes(&nest) as f64 / target.vector as f64).ceil();
     let (a_rows, a_passes) = if paired { (&nest.n, n) } else { (&nest.m, m * (n / DOT_TASK_COLUMNS as f64).ceil()) };
     let b_passes = n * (m / DOT_TASK_ROWS as f64).ceil();
-    let product = if n < DOT_COLUMNS as f64 { NARROW_DOT_COST } else { DOT_COST };
+    let product = cost::parts(&nest) as f64 * if n < DOT_COLUMNS as f64 { NARROW_DOT_COST } else { DOT_COST };
     let streams =
         cost::streams(&nest, target, &nest.k, USUAL_WIDTH) && (cost::native(&nest, Operand::B) || k >= LINE as f64);
     let cycles = BLOCK_COST * (m / DOT_TASK_ROWS as f64).ceil()

@@ -23,7 +23,8 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
         cost::staging(nest, Operand::B, &nest.k, &nest.n)
     };
     let strip = BLOCK_COST / SKINNY_DEPTH as f64 + n * staging + vectors / 2.0;
-    let cycles = k * ((m / TILE_ROWS as f64).ceil() * strip + m * vectors / 2.0) + m * n * cost::finishing(nest);
+    let rows = m * cost::parts(nest) as f64;
+    let cycles = k * ((rows / TILE_ROWS as f64).ceil() * strip + rows * vectors / 2.0) + m * n * cost::finishing(nest);
     Candidate { method: Method::Skinny, swapped, cycles: batch * cycles }
 }
 

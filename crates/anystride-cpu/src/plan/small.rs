@@ -14,8 +14,10 @@ pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() ->
     let Problem { formula, batch, m, n, k } = problem;
     let [k] = &k[..] else { return None };
     let dtype = formula.input();
-    let native =
-        dtype == dtype.accumulator() && formula.out() == dtype && formula.addend().is_none_or(|addend| addend == dtype);
+    let is_same = |operand| formula.dtype(operand).is_none_or(|other| other == dtype);
+    let native = dtype == dtype.accumulator()
+        && Operand::ALL.into_iter().all(is_same)
+        && !formula.is_conjugated(Operand::Addend);
     if !native || formula.activation != Activation::None || m.len() > 1 || n.len() > 1 {
         return None;
     }

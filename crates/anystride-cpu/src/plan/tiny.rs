@@ -15,7 +15,8 @@ pub(super) fn candidate(problem: &Problem, swapped: bool) -> Option<Candidate> {
     }
     let nest = nest(problem, Method::Tiny, swapped);
     let ([batch, m, n, k], along) = (nest.sizes().map(|size| size as f64), first(&nest.m));
-    let cycles = batch * m * (BLOCK_COST / along.extent as f64 + n * k * TINY_COST);
+    let cycles =
+        batch * m * (BLOCK_COST / along.extent as f64 + n * k * cost::parts(problem).pow(2) as f64 * TINY_COST);
     Some(Candidate { method: Method::Tiny, swapped, cycles })
 }
 

@@ -1,13 +1,14 @@
 //! Every plan on every instruction set, against plain loops. `ANYSTRIDE_ROUNDS` multiplies the number of cases.
 
+mod array;
 mod case;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use anystride_core::{DType, Storage, Value};
+use anystride_core::{DType, Value};
 use anystride_cpu::{PLANS, Queue};
-use case::{Case, Random};
+use case::{COMPUTING, Case, Random};
 
 fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * std::env::var("ANYSTRIDE_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
@@ -64,7 +65,7 @@ fn products_that_span_several_cache_blocks_are_exact() {
         [&[5], &[9000], &[3], &[]],
         [&[7, 5], &[9, 31], &[13, 2], &[]],
     ];
-    for seed in seeds(4) {
+    for seed in seeds(12) {
         check(&Case::new(&mut Random(seed), Value::Product, shapes[seed as usize % 4], true), seed, &PLANS[2..]);
     }
 }
@@ -99,8 +100,8 @@ fn the_bits_do_not_depend_on_the_number_of_threads() {
         [&[9], &[11], &[10], &[900]],
     ];
     let mut threaded = 0;
-    for seed in seeds(3 * 7) {
-        let dtype = [DType::F32, DType::BF16, DType::F64][seed as usize / 7 % 3];
+    for seed in seeds(5 * 7) {
+        let dtype = [DType::F32, DType::BF16, DType::F64, DType::Complex64, DType::Complex128][seed as usize / 7 % 5];
         let case = Case::of(&mut Random(seed), dtype, Value::Product, shapes[seed as usize % 7], false);
         for &prefer in PLANS {
             let [(one, _), (two, plan), (seven, _)] = queues.each_ref().map(|queue| case.run(queue, Some(prefer)));
@@ -141,7 +142,13 @@ fn tiny_matrices_along_any_axes_and_short_dot_products_are_exact() {
         [&[4], &[4], &[], &[400]],
     ];
     assert!(
-        count_plans(&shapes, 30, &[DType::F32, DType::F64, DType::I32, DType::I64], "small", "rows at a time") > 100
+        count_plans(
+            &shapes,
+            30,
+            &[DType::F32, DType::F64, DType::I32, DType::I64, DType::Complex64, DType::Complex128],
+            "small",
+            "rows at a time"
+        ) > 100
     );
 }
 
@@ -149,7 +156,7 @@ fn tiny_matrices_along_any_axes_and_short_dot_products_are_exact() {
 fn sums_whose_inputs_disagree_on_the_order_of_their_modes_are_exact() {
     let shapes: [[&[usize]; 4]; 3] =
         [[&[], &[150, 170], &[], &[]], [&[], &[33, 9, 70], &[], &[2]], [&[], &[130, 129], &[2], &[]]];
-    assert!(count_plans(&shapes, 30, &DType::ALL[..9], "reduce", "fastest mode") > 10);
+    assert!(count_plans(&shapes, 30, COMPUTING, "reduce", "fastest mode") > 10);
 }
 
 #[test]
@@ -167,7 +174,7 @@ fn large_bf16_products_are_exact() {
 fn rank_one_updates_and_long_rows_of_maps_are_exact() {
     let shapes: [[&[usize]; 4]; 4] =
         [[&[8], &[], &[8], &[]], [&[70], &[], &[45], &[]], [&[1100], &[], &[17], &[2]], [&[128], &[], &[64], &[]]];
-    assert!(count_plans(&shapes, 20, &DType::ALL[..9], "map", "map") > 0);
+    assert!(count_plans(&shapes, 20, COMPUTING, "map", "map") > 0);
     for seed in seeds(60) {
         let (random, value) = (&mut Random(seed), [Value::Convert, Value::Abs, Value::AbsBackward][seed as usize % 3]);
         let extents = random.pick(&[[2048, 3], [64, 192], [1200, 5]]);
