@@ -1,6 +1,6 @@
 //! What is computed for each element of the output.
 
-use crate::{DType, Operand, PerOperand, Result, Storage, fail};
+use crate::{DType, Operand, PerOperand, Result, Storage, Triangle, fail};
 
 /// The `value` of `out = activation(alpha * value + beta * addend)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,13 +86,27 @@ pub struct Formula {
     pub activation: Activation,
     /// Which methods are allowed.
     pub precision: Precision,
+    /// Whether `b` holds the elements of `a`, with n for m. The value must then equal its transpose bit for bit, or
+    /// its conjugate transpose if [Hermitian](Self::is_hermitian). A caller sets it if both start at one address, and
+    /// [`normalise`](crate::normalise) clears it unless their layouts mirror.
+    pub gram: bool,
+    /// The only part of the output that is written, of a product with one mode each in m and n and a value that is not
+    /// absent. If it is Hermitian too, the diagonal's imaginary parts become 0 whatever the addend's, as in `herk`.
+    pub triangle: Option<Triangle>,
 }
 
 impl Formula {
     /// A value of inputs of one dtype, written as it is: no addend and no activation.
     pub fn plain(value: Value, input: DType, out: DType) -> Self {
         let [a, b] = [1, 2].map(|needed| (value.inputs() >= needed).then_some(input));
-        let empty = Self { value, types: Default::default(), activation: Activation::None, precision: Precision::Full };
+        let empty = Self {
+            value,
+            types: Default::default(),
+            activation: Activation::None,
+            precision: Precision::Full,
+            gram: false,
+            triangle: None,
+        };
         empty.with(Operand::A, a).with(Operand::B, b).with(Operand::Out, out)
     }
 

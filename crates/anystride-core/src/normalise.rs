@@ -2,7 +2,7 @@
 
 use crate::{
     Activation, Complex, Formula, Mode, Modes, Number, Operand, Operands, PerOperand, Precision, Problem, Result,
-    Storage, Value, fail, merge,
+    Storage, Value, fail, gram, merge,
 };
 
 /// What the normal form depends on, of the values of alpha and beta.
@@ -63,6 +63,9 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
         return Ok(None);
     }
     let absent = alpha == Alpha::Zero || summed.iter().any(|mode| mode.extent == 0);
+    if absent && formula.triangle.is_some() {
+        fail!(Argument, "only a product with terms can write one triangle");
+    }
     let summed = if absent { &[] } else { summed };
     if summed.iter().try_fold(1isize, |terms, mode| terms.checked_mul(mode.extent.try_into().ok()?)).is_none() {
         let extents: Vec<_> = summed.iter().map(|mode| mode.extent).collect();
@@ -71,7 +74,8 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
 
     let addend_is_value = absent && formula.addend().is_some();
     let conjugates = formula.is_conjugated(Operand::Out);
-    let formula = simplest(if conjugates { conjugate(formula) } else { formula }, alpha, absent);
+    let mut formula = simplest(if conjugates { conjugate(formula) } else { formula }, alpha, absent);
+    formula.gram = formula.gram && gram::is_gram(&formula, kept, summed);
     let mut problem = Problem { formula, batch: Modes::new(), m: Modes::new(), n: Modes::new(), k: Modes::new() };
     let mut shifts = PerOperand::<isize>::default();
 
@@ -80,7 +84,8 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
     for mode in kept.chain(summed).filter(|mode| mode.extent > 1) {
         let mut strides = Operand::ALL.map(|operand| formula.dtype(operand).map_or(0, |_| mode.stride(operand)));
         let Mode { a, b, out, .. } = Mode::new(mode.extent, strides);
-        if (out, a, b) < (0, 0, 0) {
+        let is_paired = formula.is_square() && out != 0 && (a == 0) != (b == 0);
+        if (out, a, b) < (0, 0, 0) && !is_paired {
             for ((stride, shift), operand) in strides.iter_mut().zip(&mut shifts).zip(Operand::ALL) {
                 *shift += *stride * (mode.extent as isize - 1) * problem.width(operand) as isize;
                 *stride = -*stride;
@@ -94,7 +99,11 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
         };
         group.push(Mode::new(mode.extent, strides));
     }
-    for group in [&mut problem.batch, &mut problem.m, &mut problem.n, &mut problem.k] {
+    if formula.is_square() {
+        gram::pair(&mut problem.m, &mut problem.n);
+    }
+    let roles = [&mut problem.batch, &mut problem.k, &mut problem.m, &mut problem.n];
+    for group in roles.into_iter().take(if formula.is_square() { 2 } else { 4 }) {
         group.sort_unstable_by_key(|mode| (mode.out, mode.a, mode.b.unsigned_abs(), mode.b, mode.extent));
         merge(group);
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{DType, Formula, Mode, Modes, Operand, Storage, count, merge};
+use crate::{DType, Formula, Mode, Modes, Operand, Storage, Triangle, count, merge};
 
 /// The most terms that one floating accumulator may take in sequence, so that long sums do not stall.
 pub const MOST_TERMS: usize = 1 << 20;
@@ -15,6 +15,8 @@ pub const MOST_TERMS: usize = 1 << 20;
 /// 4. No mode continues into the next of its group.
 /// 5. Only [`Value::Product`](crate::Value::Product) has modes outside `batch`.
 /// 6. The element count and the span in bytes of each operand fit an `isize`, as does `count(k)`.
+/// 7. If the formula [is square](Formula::is_square), `m[i]` and `n[i]` have one extent, and in a Gram product one
+///    stride in their inputs, which they are sorted by. Invariants 2 and 4 then do not hold for them.
 /// 7. The output is not conjugated.
 ///
 /// Input and addend strides may be negative or zero, and inputs may overlap themselves. A back end may exchange the
@@ -83,6 +85,7 @@ impl Problem {
         let swap = |modes: &Modes| modes.iter().map(|mode| Mode { a: mode.b, b: mode.a, ..*mode }).collect();
         let mut formula = self.formula;
         formula.types.swap(Operand::A as usize, Operand::B as usize);
+        formula.triangle = formula.triangle.map(Triangle::flipped);
         Self { formula, batch: swap(&self.batch), m: swap(&self.n), n: swap(&self.m), k: swap(&self.k) }
     }
 }
@@ -96,6 +99,6 @@ impl fmt::Display for Problem {
                 if position == 0 { write!(f, ", {name} {}", mode.extent)? } else { write!(f, "×{}", mode.extent)? }
             }
         }
-        Ok(())
+        if self.formula.gram { f.write_str(", Gram") } else { Ok(()) }
     }
 }

@@ -133,7 +133,14 @@ impl Call {
             (Operand::Out, Some(self.out), [batch, m, n]),
         ];
         let (activation, precision) = (self.activation, self.precision);
-        let mut formula = Formula { value: Value::Product, types: Default::default(), activation, precision };
+        let mut formula = Formula {
+            value: Value::Product,
+            types: Default::default(),
+            activation,
+            precision,
+            gram: false,
+            triangle: None,
+        };
         let mut addresses = Operand::ALL.map(|_| 0);
         for (operand, matrices, extents) in operands {
             let Some(matrices) = matrices else { continue };

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anystride_core::Opaque;
 use rustc_hash::{FxBuildHasher, FxHasher};
 
-use crate::describe::{Call, MOST_OPERANDS, Target};
+use crate::describe::{Call, MOST_OPERANDS, Target, shares_memory};
 use crate::form::Form;
 use crate::schedule::{self, Schedule};
 use crate::{Device, Op, Result, View};
@@ -101,7 +101,7 @@ fn fingerprint(op: &Op, target: Target<&View>, device: &Device) -> u64 {
         }
     }
     let mut hasher = FxBuildHasher.build_hasher();
-    (&op.kind, &op.options, device.planner()).hash(&mut hasher);
+    (&op.kind, &op.options, device.planner(), shares_memory(op)).hash(&mut hasher);
     for input in op.inputs.as_slice().iter().chain(&op.addend) {
         match &input.0 {
             Some(view) => add(&mut hasher, view),

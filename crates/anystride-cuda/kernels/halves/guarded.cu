@@ -72,13 +72,15 @@ DEVICE void unscale(WarpPatch& patch, u32 (&failed)[CELLS], const Target& to, co
             sum = sum * root * root;
         }
     }
-    if (!to.has(15, TILE_N - 1)) {
+    if (!to.has(15, TILE_N - 1) || !to.may_write(0, TILE_N - 1) || !to.may_write(15, 0)) {
 #pragma unroll 1
         for (int bit = 0; bit < 16; ++bit) {
 #pragma unroll
-            for (int cell = 0; cell < CELLS; ++cell)
-                if (!to.has(Marks::row(to.lane, bit), 32 * cell + Marks::column(to.lane, bit)))
+            for (int cell = 0; cell < CELLS; ++cell) {
+                const int down = Marks::row(to.lane, bit), across = 32 * cell + Marks::column(to.lane, bit);
+                if (!to.has(down, across) || !to.may_write(down, across))
                     failed[cell] &= ~(1 << bit);
+            }
         }
     }
 }

@@ -85,7 +85,9 @@ KERNEL(halve, THREADS) {
         });
         if (strip.inside() && lost)
             atomicAdd(&line.lost, lost);
-        if (__syncthreads_or(any_low & SIGNS_APART) && threadIdx.x == 0)
-            flags->has_low[number >= strips_of_a] = 1;
+        // Where b has no strips, its lines are those of a.
+        const bool sets = gridDim.x == strips_of_a ? threadIdx.x < 2 : threadIdx.x == (number >= strips_of_a);
+        if (__syncthreads_or(any_low & SIGNS_APART) && sets)
+            flags->has_low[threadIdx.x] = 1;
     });
 }

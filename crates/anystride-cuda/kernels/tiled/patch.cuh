@@ -2,7 +2,8 @@
 //
 // Constants: M_RANK and N_RANK; ROUTE; OUT_VECTOR and ADDEND_VECTOR, the number of columns that are always aligned,
 // contiguous and wholly inside or outside the operand; OUT_CONTIGUOUS and ADDEND_CONTIGUOUS, whether all columns are
-// adjacent, which turns their offsets into constants; ADDEND_BY_ROW, which is false for a bias.
+// adjacent, which turns their offsets into constants; ADDEND_BY_ROW, which is false for a bias; WRITTEN, which is 1 or
+// -1 if only the lower or the upper triangle may be written.
 #pragma once
 #include "tiled/store.cuh"
 
@@ -44,6 +45,7 @@ struct Target {
         return ADDEND_CONTIGUOUS ? start + column + across : start + across_by(across).addend;
     }
     DEVICE bool has(int down, int across) const { return down < m.count - row && across < n.count - column; }
+    DEVICE bool may_write(int down, int across) const { return WRITTEN * (row + down - column - across) >= 0; }
 };
 
 // A warp's lanes stand 8 down and 4 across. Each holds runs of ROW_RUN rows and of COLUMN_RUN columns, which take
@@ -101,13 +103,18 @@ struct Patch {
         for (int j = 0; j < COLUMNS; j += RUN) {
 #pragma unroll
             for (int i = 0; i < ROWS; ++i)
-                store_if(to.has(row(to.lane, i), column(to.lane, j)) & wanted(i, j),
+                store_if(to.has(row(to.lane, i), column(to.lane, j)) &
+                             to.may_write(row(to.lane, i), column(to.lane, j)) & wanted(i, j),
                          to.out_at(row(to.lane, i), column(to.lane, j)), narrow_run<RUN>(&sums[i][j]));
         }
     }
 
     // `stages` has STAGE_ELEMENTS for each warp of the block.
     DEVICE void store(const Target& to, Out* stages) const {
+        if constexpr (WRITTEN != 0) {
+            if (!to.may_write(0, WIDTH - 1) || !to.may_write(8 * ROWS - 1, 0))
+                return store_where<1>(to, [](int, int) { return true; });
+        }
         if constexpr (ROUTE == Route::Direct || ROW_RUN != 1 || COLUMN_RUN != 2) {
             store_where<(OUT_VECTOR < COLUMN_RUN ? OUT_VECTOR : COLUMN_RUN)>(to, [](int, int) { return true; });
         } else {

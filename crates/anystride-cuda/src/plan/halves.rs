@@ -35,8 +35,8 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
         return None;
     }
     let (task, mut trial) = (&arranged(task), Composer::new(gpu));
-    let places = Places::reserve(task, &mut trial)?;
-    if trial.scratch > room.min(task.footprint().saturating_add(SPARE_BYTES)) {
+    let (places, narrowest) = (Places::reserve(task, &mut trial)?, task.width(Operand::A).min(task.width(Operand::B)));
+    if trial.scratch > room.min(task.footprint().saturating_mul(4 / narrowest).saturating_add(SPARE_BYTES)) {
         return None;
     }
 
@@ -51,7 +51,7 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
         let read = Gather::new(task, input).traffic(4, tuning::SIDE, tuning::SIDE);
         task.problem.elements(input) as f64 * (2.0 * read + 4.0)
     };
-    let cost = multiplying + 3.0 * STEP_TIME + gpu.memory_time(INPUTS.map(traffic).iter().sum());
+    let cost = multiplying + 3.0 * STEP_TIME + gpu.memory_time(INPUTS.map(traffic)[..own_sides(task)].iter().sum());
     Some(Offer::new(NAME, cost, trial.scratch, Halves(shape)))
 }
 
@@ -65,6 +65,11 @@ impl Choice for Halves {
         to.launch(places.guarded(task, to.gpu, self.0))?;
         to.launch(places.repair(task, to.gpu))
     }
+}
+
+/// How many inputs have lines of their own.
+fn own_sides(task: &Task) -> usize {
+    if task.needed().is_some_and(|needed| needed.gram) { 1 } else { 2 }
 }
 
 /// One input's places in the scratch: the `Side` of `strips.cuh`.
@@ -93,19 +98,21 @@ impl Places {
         let [batch, m, n, k] = task.problem.sizes();
         let (pitch, flags) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(256)?);
         let strips = from.gpu.processors * tuning::STRIPS_A_PROCESSOR;
+        let own = own_sides(task);
         let mut sides = [m, n].map(|count| {
             let chunks = strips.div_ceil(batch * count.div_ceil(tuning::SIDE)).min(tuning::MOST_CHUNKS);
             let chunk = k.div_ceil(chunks).next_multiple_of(tuning::SIDE);
             Side { surveys: flags, lines: flags, halves: flags, count, chunk }
         });
-        for side in &mut sides {
+        for side in &mut sides[..own] {
             side.surveys = from.reserve(batch * side.count * k.div_ceil(side.chunk) * SURVEY_BYTES)?;
             // The guard reads the lines of whole tiles.
             side.lines = from.reserve((batch * side.count + LARGE_BLOCK.tile[1]) * LINE_BYTES)?;
         }
-        for side in &mut sides {
+        for side in &mut sides[..own] {
             side.halves = from.reserve(batch * side.count * pitch * 4)?;
         }
+        sides[1] = sides[own - 1];
         // A bit for each sum, in the cells of `Marks`.
         let marks = from.reserve(batch * m.next_multiple_of(16) * n.next_multiple_of(32) / 8)?;
         Some(Self { sides, marks, flags, pitch })
@@ -148,7 +155,7 @@ impl Places {
             .with("N_RANK", rank(&problem.n))
             .asserting(format_args!("SIDE == {} && sizeof(Survey) == {SURVEY_BYTES}", tuning::SIDE))
             .asserting(format_args!("sizeof(Line) == {LINE_BYTES}"))
-            .launch([strips_of_a + strips_of_b, 1], 4 * tuning::SIDE, 0, arguments)
+            .launch([strips_of_a + (own_sides(task) - 1) * strips_of_b, 1], 4 * tuning::SIDE, 0, arguments)
     }
 
     fn guarded(&self, task: &Task, gpu: &Gpu, shape: PipelineShape) -> Option<Launch> {

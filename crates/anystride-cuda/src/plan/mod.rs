@@ -13,6 +13,7 @@ mod packing;
 mod reduce;
 mod repack;
 mod small;
+mod square;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -60,14 +61,29 @@ planners! {
 
 /// The cheapest offer whose scratch is at most `room` bytes: of the preferred plan, if that applies.
 pub fn choose(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
+    if task.problem.formula.is_square() {
+        return square::offer(task, gpu, room, prefer);
+    }
+    choose_among(task, gpu, room, prefer, |_| true)
+}
+
+/// The same for an ordinary task, among the plans that are `allowed`.
+fn choose_among(
+    task: &Task,
+    gpu: &Gpu,
+    room: usize,
+    prefer: Option<&str>,
+    allowed: impl Fn(&str) -> bool,
+) -> Option<Offer> {
+    let planners = || PLANS.iter().zip(PLANNERS).filter(|(name, _)| allowed(name));
     let ask = |planner: Planner| planner(task, gpu, room).filter(|offer| offer.scratch <= room);
-    let preferred = |name| ask(PLANNERS[PLANS.iter().position(|&plan| plan == name)?].0);
+    let preferred = |name| ask(planners().find(|&(&plan, _)| plan == name)?.1.0);
     // Where Hopper's form of a plan does not apply, the portable one is that plan.
     let second =
         prefer.and_then(|name| PLANS.iter().copied().find(|plan| plan.strip_suffix("-portable") == Some(name)));
     prefer.into_iter().chain(second).find_map(preferred).or_else(|| {
         let memory = gpu.memory_time(task.bytes());
-        PLANNERS.iter().fold(None, |best: Option<Offer>, &(planner, floor)| {
+        planners().fold(None, |best: Option<Offer>, (_, &(planner, floor))| {
             let to_beat = best.as_ref().map_or(f64::INFINITY, |best| best.cost);
             (floor(memory) < to_beat).then(|| ask(planner)).flatten().filter(|offer| offer.cost < to_beat).or(best)
         })
@@ -91,5 +107,8 @@ pub fn plan(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Result
 
 /// The offer of every plan that applies, for tests.
 pub fn offers(task: &Task, gpu: &Gpu, room: usize) -> impl Iterator<Item = Offer> {
-    PLANNERS.iter().filter_map(move |(planner, _)| planner(task, gpu, room))
+    PLANS.iter().zip(PLANNERS).filter_map(move |(&name, (planner, _))| match task.problem.formula.is_square() {
+        true => choose(task, gpu, room, Some(name)).filter(|offer| offer.plan == name),
+        false => planner(task, gpu, room),
+    })
 }

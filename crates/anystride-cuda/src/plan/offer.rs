@@ -81,6 +81,11 @@ impl<'a> Composer<'a> {
         offer.choice.lower(task, self)
     }
 
+    /// The same for the plan whose name this one bears.
+    pub fn continue_with(&mut self, offer: &Offer, task: &Task) -> Option<()> {
+        offer.choice.lower(task, self)
+    }
+
     /// Adds another plan's steps alone.
     pub fn include_quietly(&mut self, offer: &Offer, task: &Task) -> Option<()> {
         let end = self.summary.len();

@@ -1,6 +1,8 @@
 //! What a planner is asked to do.
 
-use anystride_core::{Alpha, DType, Mode, Number, Operand, Operands, PerOperand, Precision, Problem, Storage};
+use anystride_core::{
+    Alpha, DType, Mode, Number, Operand, Operands, PerOperand, Precision, Problem, Storage, Triangle,
+};
 
 use crate::arguments::{Arguments, Field, fields};
 use crate::gpu::{Gpu, SECTOR};
@@ -18,6 +20,20 @@ pub struct Task {
     pub alpha: Scalar,
     /// What multiplies the addend.
     pub beta: Scalar,
+    /// Set for the product within a square one, of which only a part is needed.
+    pub needed: Option<Needed>,
+}
+
+/// The part of a square output that a plan must compute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Needed {
+    pub triangle: Triangle,
+    /// The output's rows and columns. A plan that moves modes to other roles no longer has that many, and needs all.
+    pub side: usize,
+    /// Whether the rest must stay as it is. Otherwise a plan may write anything there.
+    pub strictly: bool,
+    /// Whether the lines of `b` are those of `a`.
+    pub gram: bool,
 }
 
 /// All that a [`Task`] holds of a call's [`Operands`]. It is cheap to make, for looking plans up.
@@ -63,7 +79,12 @@ impl Task {
             addresses[Operand::Addend as usize] = addresses[Operand::Out as usize];
         }
         let beta = if beta_is_one { Scalar::ONE } else { Scalar::Beta };
-        Self { problem, addresses, alpha: Scalar::Alpha, beta }
+        Self { problem, addresses, alpha: Scalar::Alpha, beta, needed: None }
+    }
+
+    /// What is needed of the output, unless that is all of it.
+    pub fn needed(&self) -> Option<Needed> {
+        self.needed.filter(|needed| self.problem.sizes()[1..3] == [needed.side; 2])
     }
 
     /// Where an operand's element at index 0 lies.
@@ -89,13 +110,16 @@ impl Task {
         if !swapped {
             return self.clone();
         }
-        let task = Self { problem: self.problem.swapped(), ..*self };
+        let needed = self.needed.map(|needed| Needed { triangle: needed.triangle.flipped(), ..needed });
+        let task = Self { problem: self.problem.swapped(), needed, ..*self };
         task.at(Operand::A, self.address(Operand::B)).at(Operand::B, self.address(Operand::A))
     }
 
     /// The bytes that must move: each operand's elements once.
     pub fn bytes(&self) -> f64 {
-        Operand::ALL.iter().map(|&operand| self.problem.elements(operand) as f64 * self.width(operand) as f64).sum()
+        let is_own = |&operand: &Operand| operand != Operand::B || !self.needed().is_some_and(|needed| needed.gram);
+        let bytes = |operand| self.problem.elements(operand) as f64 * self.width(operand) as f64;
+        Operand::ALL.into_iter().filter(is_own).map(bytes).sum()
     }
 
     /// The bytes that memory moves for these operands, with the gaps that share a sector with an element.

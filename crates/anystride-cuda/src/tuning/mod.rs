@@ -19,6 +19,9 @@ pub const SPARE_BYTES: usize = 32_000_000;
 /// The most scratch that split-K takes for the sake of speed. More parts would cost more traffic than they could win.
 pub const MOST_PART_BYTES: usize = 32_000_000;
 
+/// The share of a plain copy's bandwidth that mirroring a triangle reaches.
+pub const MIRROR_EFFICIENCY: f64 = 0.8;
+
 /// How many neighbouring extents share a choice. Wider classes plan less often, and misjudge more. Up to 2¹⁵ the width
 /// divides the usual tiles, so all of a class need as many. Extents that may be compiled in share nothing.
 pub fn class_width(extent: usize) -> usize {

@@ -1,6 +1,8 @@
 //! Problems of every kind, size, dtype and layout that some plan is made for.
 
-use anystride_core::{Activation, Alpha, DType, Formula, Mode, Operand, Precision, Storage, Value, normalise};
+use anystride_core::{
+    Activation, Alpha, DType, Formula, Mode, Operand, Precision, Storage, Triangle, Value, normalise,
+};
 use anystride_cuda::plan::{Placement, Task};
 
 /// The labels of a, b and the output, each row-major, then the extent of each label in order of first appearance.
@@ -33,6 +35,9 @@ const PRODUCTS: &[(&str, &[usize])] = &[
     ("bikc,bjkc,bijc", &[2, 256, 256, 32, 256]),
 ];
 
+const SQUARES: &[(&str, &[usize])] =
+    &[("mk,nk,mn", &[4096; 3]), ("km,kn,nm", &[100_000, 500, 500]), ("bmk,bnk,bmn", &[50_000, 3, 64, 3])];
+
 const MAPS: &[(&str, &[usize])] = &[
     ("i,i,i", &[1 << 24]),
     ("i,i,i", &[1 << 33]),
@@ -60,6 +65,14 @@ pub fn tasks() -> Vec<Task> {
                 // Every third lies one element past a 256-byte boundary.
                 let offset = if tasks.len() % 3 == 0 { dtype.bytes() } else { 0 };
                 tasks.push(task(*formula, labels, extents, offset));
+            }
+        }
+        if dtype.is_float() {
+            let gram = |formula| Formula { gram: true, ..formula };
+            let upper =
+                Formula { triangle: Some(Triangle::Upper), ..plain(Value::Product).with(Operand::Addend, dtype) };
+            for formula in [gram(plain(Value::Product)), gram(full(Value::Product)), gram(upper), upper] {
+                tasks.extend(SQUARES.iter().map(|(labels, extents)| task(formula, labels, extents, 0)));
             }
         }
     }

@@ -142,6 +142,13 @@ pub struct Call {
     pub addend: Option<Form>,
     pub target: Target<Form>,
     pub options: Options,
+    /// Whether it has two inputs, which start at one address.
+    pub shares_memory: bool,
+}
+
+#[inline(always)]
+pub fn shares_memory(op: &Op) -> bool {
+    matches!(op.inputs.as_slice(), [Input(Some(a)), Input(Some(b))] if a.pointer == b.pointer)
 }
 
 /// What a checked call computes.
@@ -172,6 +179,7 @@ impl Call {
                 Target::Fresh(dtype) => Target::Fresh(dtype),
             },
             options: op.options.clone(),
+            shares_memory: shares_memory(op),
         })
     }
 
@@ -179,7 +187,11 @@ impl Call {
     #[inline(always)]
     pub fn matches(&self, op: &Op, target: Target<&View>) -> bool {
         let inputs = op.inputs.as_slice();
-        if self.kind != op.kind || self.options != op.options || self.inputs.len() != inputs.len() {
+        if self.kind != op.kind
+            || self.options != op.options
+            || self.inputs.len() != inputs.len()
+            || self.shares_memory != shares_memory(op)
+        {
             return false;
         }
         let out = match (&self.target, target) {
@@ -208,7 +220,8 @@ impl Call {
         }
         let expression = shapes::expression(self)?;
         let shape = expression.shape();
-        let formula = formula::formula(self, &expression)?;
+        let formula =
+            Formula { gram: self.shares_memory && !expression.copies_last, ..formula::formula(self, &expression)? };
         let out = match &self.target {
             Target::Given(out) if out.layout.shape() == shape => out.clone(),
             Target::Given(out) => {

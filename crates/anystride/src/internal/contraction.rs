@@ -32,7 +32,10 @@ impl Contraction {
         let read = inputs.and_then(|inputs| Ok((Labelling::new(&equation, &inputs)?, inputs)));
         let (labelling, inputs) = read.map_err(|cause| within("einsum", cause))?;
         let (kind, target) = (Kind::Einsum(equation), Target::Fresh(None));
-        Ok(Self { call: Call { kind, inputs, addend: None, target, options: Options::DEFAULT }, labelling })
+        Ok(Self {
+            call: Call { kind, inputs, addend: None, target, options: Options::DEFAULT, shares_memory: false },
+            labelling,
+        })
     }
 
     /// The label of each axis of each operand. Labels are numbered from 0, and the output has the first

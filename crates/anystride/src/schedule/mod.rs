@@ -159,7 +159,7 @@ fn in_pairs(call: &Call, description: &Description, last: Output) -> Result<Sche
         let factors: SmallVec<[_; 2]> = node.parts.iter().map(factor).collect();
         let input = tree.nodes[node.parts[0]].dtype;
         if index == tree.root() {
-            let formula = last.formula.with(Operand::A, input).with(Operand::B, input);
+            let formula = Formula { gram: false, ..last.formula.with(Operand::A, input).with(Operand::B, input) };
             schedule.push(expression, &factors, Output { formula, ..last })?;
             break;
         }

@@ -26,10 +26,14 @@ pub struct Gather {
 
 impl Gather {
     pub fn new(task: &Task, input: Operand) -> Self {
+        let (own, k) = (Axis::own(input).of(&task.problem), task.problem.k.first());
+        // Such as the parts of complex numbers that are adjacent along k.
+        let in_pairs = matches!((own.first(), k), (Some(pair), Some(k)) if (pair.extent, pair.stride(input), k.stride(input)) == (2, 1, 2));
         // The tensor cores' loads cannot transpose bytes.
-        let along_k = lies_along_k(&task.problem, input) || task.width(input) == 1;
+        let along_k = in_pairs || lies_along_k(&task.problem, input) || task.width(input) == 1;
         let access = Contiguity::along(task, input, if along_k { Axis::K } else { Axis::own(input) });
-        let interleaved = matches!(Axis::own(input).of(&task.problem)[..], [first, second, ..]
+        let interleaved = in_pairs
+            || matches!(own[..], [first, second, ..]
             if !along_k && first.extent < tuning::INTERLEAVED.end && second.stride(input) == 1);
         Self {
             along_k,

@@ -1,10 +1,11 @@
 //! Cutting a contraction into tiles and its sums into parts, and the time that this takes.
 
-use anystride_core::{Operand, PartOrder, Storage};
+use anystride_core::{Operand, PartOrder, Storage, Triangle};
 
 use crate::arguments::{Field, fields};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
+use crate::plan::task::Needed;
 use crate::plan::{Composer, Task, fastest};
 use crate::program::Launch;
 use crate::tuning::{MOST_PART_BYTES, STEP_TIME, tiled as tuning};
@@ -55,6 +56,8 @@ impl Parts {
 pub struct Schedule {
     down: usize,
     across: usize,
+    /// If the tiles cover only a triangle, as in `fold.cuh`, the squares on its side; otherwise 0.
+    squares: usize,
     batches: usize,
     steps: usize,
     part_steps: usize,
@@ -65,14 +68,13 @@ impl Schedule {
     /// Tiles of this many rows and columns, which each take all the steps of k.
     pub fn whole(task: &Task, [rows, columns]: [usize; 2], steps: usize) -> Self {
         let [batches, m, n, _] = task.problem.sizes();
-        Self {
-            down: m.div_ceil(rows),
-            across: n.div_ceil(columns),
-            batches,
-            steps,
-            part_steps: steps,
-            parts: Parts::ONE,
-        }
+        let (down, across) = (m.div_ceil(rows), n.div_ceil(columns));
+        let all = Self { down, across, squares: 0, batches, steps, part_steps: steps, parts: Parts::ONE };
+        let (side, squares) = (rows.max(columns), m.div_ceil(rows.max(columns)));
+        let (down, across) = (squares.div_ceil(2) * (side / rows), (squares | 1) * (side / columns));
+        let folded = Self { down, across, squares, ..all };
+        let folds = task.needed().is_some() && side.is_multiple_of(rows.min(columns)) && folded.count() < all.count();
+        if folds { folded } else { all }
     }
 
     /// The fastest parts whose scratch fits `room`, with its time in microseconds.
@@ -81,6 +83,8 @@ impl Schedule {
         let wave = gpu.processors * cost.resident;
         let filling = [gpu.processors / 2, gpu.processors, wave, 2 * wave]
             .map(|blocks| (blocks / whole.count()).min(steps / tuning::LEAST_PART_STEPS));
+        // The launch that adds stored parts writes all of the output.
+        let room = if task.needed().is_some_and(|needed| needed.strictly) { 0 } else { room };
         let stored = |count| whole.in_parts(Parts { count, clustered: false });
         let fits = |room: usize| move |schedule: &Self| schedule.parts.scratch(task) <= room;
         let optional = filling.into_iter().filter(|&parts| parts > needed).map(stored).filter(fits(MOST_PART_BYTES));
@@ -148,10 +152,10 @@ impl Schedule {
 
     /// The kernel's `Schedule`, for tiles of this many rows.
     pub fn fields(&self, task: &Task, rows: usize) -> impl Field {
-        let Self { down, across, batches, steps, part_steps, .. } = *self;
+        let Self { down, across, squares, batches, steps, part_steps, .. } = *self;
         let band = (tuning::BAND_ROWS / rows).clamp(1, down);
         let part_stride = if self.parts.clustered { 0 } else { task.problem.elements(Operand::Out) };
-        fields! { count: self.count(), down, across, batches, band, steps, part_steps, part_stride, cluster: self.cluster() }
+        fields! { count: self.count(), down, across, squares, batches, band, steps, part_steps, part_stride, cluster: self.cluster() }
     }
 
     /// The `Arguments` of a kernel that gathers tiles of this many rows, with `more` after them.
@@ -165,7 +169,11 @@ impl Schedule {
 
     /// A kernel with the constants of `formula.cuh`, `modes.cuh` and `schedule.cuh`.
     pub fn kernel(&self, task: &Task, file: &'static str) -> Kernel {
-        task.kernel(file, self.parts.stored()).with("CLUSTERED", self.parts.clustered)
+        let sign = |needed: Option<Needed>| needed.map_or(0, |x| if x.triangle == Triangle::Lower { 1 } else { -1 });
+        task.kernel(file, self.parts.stored())
+            .with("CLUSTERED", self.parts.clustered)
+            .with("FOLDED", sign(task.needed().filter(|_| self.squares > 0)))
+            .with("WRITTEN", sign(task.needed().filter(|needed| needed.strictly)))
     }
 
     /// Adds the launch that `launch` makes of the task that it is to write and its [`kernel`](Self::kernel), and any

@@ -1,0 +1,174 @@
+//! Gram products, and products that write one triangle: an ordinary plan that is told what is needed of it, and then
+//! `mirror.cu`.
+
+use anystride_core::{Formula, Mode, Operand, Problem, Storage, Triangle, Value};
+
+use super::packing::normal;
+use super::task::{Needed, finest};
+use super::tiled::{hopper, portable};
+use super::{Choice, Composer, Offer, Task, choose_among, halves, small, thirds};
+use crate::arguments::{fields, rank};
+use crate::gpu::Gpu;
+use crate::program::{Launch, Scalar};
+use crate::tuning::{MIRROR_EFFICIENCY, STEP_TIME};
+
+/// The threads of a block of `mirror.cu`.
+const THREADS: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    /// All of a real product, by a plan that does the same arithmetic for an element and its mirror image.
+    Whole,
+    /// One triangle of a real product, by a plan that writes nothing else.
+    Strict,
+    /// A triangle into the output, where it is mirrored.
+    InPlace,
+    /// A triangle of the value into scratch. A complex one is the real product of its factors' parts.
+    Scratch,
+}
+
+impl Route {
+    fn allows(self, plan: &str) -> bool {
+        let tiled = [hopper::NAME, portable::NAME].contains(&plan);
+        match self {
+            Self::Whole => tiled || plan == small::NAME,
+            Self::Strict => tiled || [thirds::hopper::NAME, thirds::portable::NAME, halves::NAME].contains(&plan),
+            Self::InPlace | Self::Scratch => true,
+        }
+    }
+}
+
+struct Square {
+    route: Route,
+    product: Offer,
+}
+
+/// The cheapest route, among those that take the preferred plan if any does.
+pub fn offer(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
+    let offers = [Route::Whole, Route::Strict, Route::InPlace, Route::Scratch].into_iter().filter_map(|route| {
+        let mut trial = Composer::new(gpu);
+        let (product, mirror) = steps(task, route, &mut trial)?;
+        let own = trial.scratch.next_multiple_of(256);
+        // The order in which another launch adds the parts of k may depend on an element's place.
+        let room = if route == Route::Whole { 0 } else { room.checked_sub(own)? };
+        let product = choose_among(&product, gpu, room, prefer, |plan| route.allows(plan))?;
+        let mirroring = mirror.map_or(0.0, |Mirror { task, .. }| {
+            let writing = if route == Route::InPlace { 0.0 } else { task.traffic(&[Operand::Addend, Operand::Out]) };
+            STEP_TIME + gpu.memory_time(task.traffic(&[Operand::A]) + writing) / MIRROR_EFFICIENCY
+        });
+        Some(Offer::new(product.plan, product.cost + mirroring, own + product.scratch, Square { route, product }))
+    });
+    let is_other = |offer: &Offer| !prefer.is_some_and(|name| offer.plan.starts_with(name));
+    offers.min_by(|one, other| is_other(one).cmp(&is_other(other)).then(one.cost.total_cmp(&other.cost)))
+}
+
+impl Choice for Square {
+    fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
+        let (product, mirror) = steps(task, self.route, to)?;
+        to.continue_with(&self.product, &product)?;
+        let Some(mirror) = mirror else { return Some(()) };
+        to.note(format_args!("; one triangle{}", if mirror.mirrors() { ", mirrored" } else { "" }));
+        to.launch(mirror.launch())
+    }
+}
+
+/// The product and the last step of a route, if it serves this task.
+fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option<Mirror>)> {
+    let task = task.oriented(finest(&task.problem.m, Operand::Out) < finest(&task.problem.n, Operand::Out));
+    let (problem, square) = (&task.problem, task.problem.formula);
+    let (formula, is_complex) = (Formula { gram: false, triangle: None, ..square }, square.input().is_complex());
+    let (triangle, side) = (square.triangle.unwrap_or(Triangle::Lower), problem.sizes()[1]);
+    let needed = Needed { triangle, side, strictly: route == Route::Strict, gram: square.gram };
+    let product = |formula, problem: &Problem, needed| {
+        let forwards = problem.modes().all(|mode| mode.out >= 0);
+        let problem = normal(formula, &problem.modes().copied().collect::<Vec<_>>()).filter(|_| forwards)?;
+        Some(Task { problem, needed, ..task.clone() })
+    };
+    let mirror = |value: &Problem, dtype, address, pitch| {
+        let mut mirror = task.clone().at(Operand::A, address);
+        let Problem { formula, batch, m, n, k } = &mut mirror.problem;
+        *formula = Formula { value: Value::Identity, ..formula.with(Operand::A, dtype).with(Operand::B, None) };
+        k.clear();
+        for (mode, value) in batch.iter_mut().chain(m).chain(n).zip(value.modes()) {
+            (mode.a, mode.b) = (value.out, 0);
+        }
+        Some(Mirror { task: mirror, square, pitch })
+    };
+    match route {
+        Route::Whole if !is_complex && square.triangle.is_none() => Some((product(formula, problem, None)?, None)),
+        Route::Strict if !is_complex && square.triangle.is_some() => {
+            Some((product(formula, problem, Some(needed))?, None))
+        }
+        Route::InPlace if square.triangle.is_none() && formula.addend().is_none() && problem.m.len() <= 1 => {
+            // The mirror image of a complex value is not that of alpha times it.
+            let alpha = if is_complex { Scalar::ONE } else { task.alpha };
+            let product = Task { alpha, ..product(formula, problem, Some(needed).filter(|_| !is_complex))? };
+            Some((product, mirror(problem, formula.out(), task.address(Operand::Out), None)))
+        }
+        Route::Scratch => {
+            let (parts, dtype) = (1 + usize::from(is_complex), formula.accumulator().real());
+            let address = from.reserve(problem.elements(Operand::Out).checked_mul(parts * parts * dtype.bytes())?)?;
+            let (mut value, pitch) = (problem.clone(), (parts * side) as isize);
+            let place = |stride: isize, mode: &mut Mode| {
+                (mode.addend, mode.out) = (0, stride);
+                stride * mode.extent as isize
+            };
+            value.n.iter_mut().fold(parts as isize, place);
+            value.m.iter_mut().chain(&mut value.batch).fold(parts as isize * pitch, place);
+            let mirror = mirror(&value, dtype, address, is_complex.then_some(pitch));
+            for mode in [&mut value.batch, &mut value.m, &mut value.n, &mut value.k].into_iter().flatten() {
+                (mode.a, mode.b) = (mode.a * parts as isize, mode.b * parts as isize);
+            }
+            value.m.push(Mode::new(parts, [1, 0, 0, pitch]));
+            value.n.push(Mode::new(parts, [0, 1, 0, 1]));
+            let input = formula.input().real();
+            let formula = formula.bare(dtype).with(Operand::A, input).with(Operand::B, input);
+            let product = product(formula, &value, Some(Needed { side: parts * side, ..needed }))?;
+            Some((Task { alpha: Scalar::ONE, ..product }.at(Operand::Out, address), mirror))
+        }
+        _ => None,
+    }
+}
+
+/// The launch of `mirror.cu`.
+struct Mirror {
+    /// Its `a` is the value, and its modes keep their roles.
+    task: Task,
+    /// The whole call's.
+    square: Formula,
+    /// If a complex value lies as 2 × 2 real blocks, the distance between their rows.
+    pitch: Option<isize>,
+}
+
+impl Mirror {
+    fn mirrors(&self) -> bool {
+        self.square.triangle.is_none()
+    }
+
+    fn launch(&self) -> Option<Launch> {
+        let Self { task, square, pitch } = self;
+        let (problem, [batch, side, ..]) = (&task.problem, task.problem.sizes());
+        let copies = task.address(Operand::A) == task.address(Operand::Out) && !square.input().is_complex();
+        let tile = side.next_power_of_two().min(if square.accumulator().bytes() > 4 { 32 } else { 64 });
+        let squares = side.div_ceil(tile);
+        let count = batch * squares * (squares + 1) / 2;
+        let sign = |negative: bool| if negative { -1 } else { 1 };
+        let arguments = fields! {
+            operands: task, count, squares, pitch: pitch.unwrap_or(0),
+            batch: &*problem.batch, m: &*problem.m, n: &*problem.n,
+        };
+        task.kernel("mirror.cu", 4)
+            .with("BATCH_RANK", rank(&problem.batch))
+            .with("M_RANK", rank(&problem.m))
+            .with("N_RANK", rank(&problem.n))
+            .with("SIDE", tile)
+            .with("SIGN", sign(square.triangle == Some(Triangle::Upper)))
+            .with("MIRRORS", self.mirrors())
+            .with("HERMITIAN", square.is_hermitian())
+            .with("COPIES", copies)
+            .with("BLOCKS", pitch.is_some())
+            .with("FIRST_SIGN", sign(square.is_conjugated(Operand::A)))
+            .with("SECOND_SIGN", sign(square.is_conjugated(Operand::B)))
+            .launch([count.div_ceil((THREADS / (tile * tile)).max(1)), 1], THREADS, 0, arguments)
+    }
+}
