@@ -25,7 +25,13 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
     sort(&mut nest.m, Operand::A);
     sort(&mut nest.n, if m >= k { Operand::Out } else { Operand::B });
     match method {
-        Method::Small { .. } => lead_with_a_long_mode(&mut nest.batch),
+        Method::Small { staged } => {
+            for modes in [&mut nest.m, &mut nest.n].into_iter().filter(|modes| !staged && modes.len() > 1) {
+                nest.batch.extend(modes.drain(1..));
+            }
+            sort(&mut nest.batch, Operand::Out);
+            lead_with_a_long_mode(&mut nest.batch);
+        }
         Method::Reduce(Pairing::ByColumn) => {
             lead_with_a_long_mode(&mut nest.batch);
             nest.n = std::mem::take(&mut nest.batch);

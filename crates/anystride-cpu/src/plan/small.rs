@@ -1,8 +1,8 @@
 //! Plans for products whose matrices fit the first-level cache whole.
 
-use anystride_core::{Activation, Mode, Operand, Problem, Storage};
+use anystride_core::{Activation, Formula, Mode, Operand, Problem, Storage};
 
-use super::nest::first;
+use super::nest::{first, nest};
 use super::{Candidate, Method, Plan, accumulator_bytes, cost, threads_for};
 use crate::machine::Target;
 use crate::tuning::*;
@@ -13,15 +13,10 @@ use crate::tuning::*;
 pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize) -> Option<Plan> {
     let Problem { formula, batch, m, n, k } = problem;
     let [k] = &k[..] else { return None };
-    let dtype = formula.input();
-    let is_same = |operand| formula.dtype(operand).is_none_or(|other| other == dtype);
-    let native = dtype == dtype.accumulator()
-        && Operand::ALL.into_iter().all(is_same)
-        && !formula.is_conjugated(Operand::Addend);
-    if !native || formula.activation != Activation::None || m.len() > 1 || n.len() > 1 {
+    if !is_native(formula) || m.len() > 1 || n.len() > 1 {
         return None;
     }
-    let (m, n, size) = (first(m), first(n), dtype.bytes());
+    let (m, n, size) = (first(m), first(n), formula.input().bytes());
     let plan = |method, swapped, columns| Plan { columns, depth: k.extent, ..Plan::new(method, swapped) };
     if batch.is_empty() && m.extent <= TINY_ROWS && n.extent.max(k.extent) <= TINY_SIDE {
         return Some(plan(Method::Single, false, n.extent));
@@ -39,16 +34,45 @@ pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() ->
         () if one_lane && batch.is_empty() && m.extent == 1 => (true, n.extent, 1),
         () => return None,
     };
-    // A long sum of narrow rows would leave most lanes idle, and a tall matrix may be worth threads.
-    let narrow = columns * size < target.vector && k.extent > NARROW_DEPTH;
-    if narrow
-        || k.extent * columns * size > target.l1
-        || rows * (k.extent + columns) * size > target.l2 / RESIDENT_SHARE
-    {
+    if !fits([rows, columns, k.extent], size, target) {
         return None;
     }
     let plan = plan(Method::Small { staged: false }, swapped, columns);
     Some(if batch.is_empty() { plan } else { batched(problem, target, threads, plan) })
+}
+
+/// Whether the tile kernel can read and write every operand as it is stored, and apply the whole formula.
+#[inline]
+fn is_native(formula: &Formula) -> bool {
+    let dtype = formula.input();
+    let is_same = |operand| formula.dtype(operand).is_none_or(|other| other == dtype);
+    dtype == dtype.accumulator()
+        && Operand::ALL.into_iter().all(is_same)
+        && !formula.is_conjugated(Operand::Addend)
+        && formula.activation == Activation::None
+}
+
+/// A long sum of narrow rows would leave most lanes idle, and a tall matrix may be worth threads.
+#[inline]
+fn fits([rows, columns, terms]: [usize; 3], size: usize, target: &Target) -> bool {
+    let narrow = columns * size < target.vector && terms > NARROW_DEPTH;
+    !narrow && terms * columns * size <= target.l1 && rows * (terms + columns) * size <= target.l2 / RESIDENT_SHARE
+}
+
+/// The candidate that takes all but the fastest modes of m and n as a batch, as for a small matrix that is applied
+/// along a middle axis of a large tensor.
+pub(super) fn stacked(problem: &Problem, target: &Target, swapped: bool) -> Option<Candidate> {
+    if problem.k.len() != 1 || problem.m.len().max(problem.n.len()) < 2 || !is_native(&problem.formula) {
+        return None;
+    }
+    let method = Method::Small { staged: false };
+    let nest = nest(problem, method, swapped);
+    let ([batch, m, n, k], size) = (nest.sizes(), accumulator_bytes(&nest));
+    let suits = (m * n).saturating_mul(k) <= SMALL_WORK && fits([m, n, k], size, target);
+    let calls = (batch / first(&nest.batch).extent) as f64;
+    let cycles = batch as f64 * cost::tiles(&nest, target) + calls * BLOCK_COST;
+    (suits && cost::direct(&nest) && cost::dense(&nest, Operand::B, &nest.n, usize::MAX))
+        .then_some(Candidate { method, swapped, cycles })
 }
 
 fn batched(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, plan: Plan) -> Plan {
