@@ -42,6 +42,11 @@ impl Queue {
         Ok(Self { machine: Some(self.machine()?.without_l3()), threads: self.threads.clone() })
     }
 
+    /// The most threads that a call from this thread may use.
+    pub fn threads(&self) -> usize {
+        self.threads.count()
+    }
+
     /// The instruction set, the number of threads and the cache sizes, for people.
     pub fn describe(&self) -> String {
         let threads = self.threads.count();

@@ -184,6 +184,8 @@ pub const MOST_PACKED_DEPTH: usize = 256;
 pub const NEAR_TERMS: usize = 2;
 /// A task of this many bands is halved freely, as is one of this many tiles across: more tasks, against packing again.
 pub const CHEAP_HALVING: usize = 8;
+/// The fewest tiles across a strip of a triangle: even shares for more threads, against reading `a` again.
+pub const LEAST_STRIP: usize = 2;
 /// A first mode of m this long gives bands by itself: no packing, against short bands.
 pub const LONG_RUN: usize = 2 * TILE_ROWS;
 /// A strip of `a` that spreads over this many times L1 is packed, since it would not stay there.
@@ -246,5 +248,7 @@ pub const TINY_COST: f64 = 0.45;
 pub const SPLIT_COST: f64 = 10_000.0;
 /// Starting and ending a tile.
 pub const TILE_COST: f64 = 12.0;
+/// Mirroring one row of a block on the diagonal, or writing it alone.
+pub const ROW_COST: f64 = 30.0;
 /// Finding one block's operands and calling its kernels.
 pub const BLOCK_COST: f64 = 150.0;

@@ -72,3 +72,19 @@ fn a_modulus_and_a_sign_neither_overflow_nor_underflow_on_the_way() {
     map(backward, &a, gradients.as_mut_ptr().cast());
     assert_eq!(gradients, [a[0], a[0], a[0], Complex::ZERO]);
 }
+
+#[test]
+fn conjugating_in_place_turns_each_element_once() {
+    let mut formula = Formula::plain(Value::Convert, DType::Complex64, DType::Complex64);
+    formula.types[Operand::A as usize].as_mut().unwrap().conjugated = true;
+    for length in 1..40 {
+        let (problem, _) = normalise(formula, Alpha::One, &[Mode::new(length, [1; 4])], &[]).unwrap().unwrap();
+        let (queue, one, mut x) = (Queue::new(), Number::Int(1), vec![C64::new(1.0, 2.0); length]);
+        let at = x.as_mut_ptr().cast_const().cast();
+        // SAFETY: the output is exactly the input, and has the mode's extent.
+        unsafe {
+            queue.run(&problem, &queue.plan(&problem, None).unwrap(), &Operands::from_fn(|_| at, one, one)).unwrap()
+        };
+        assert_eq!(x, vec![C64::new(1.0, -2.0); length]);
+    }
+}

@@ -30,6 +30,8 @@ pub struct Job<'a> {
     pub sizes: [usize; 4],
     pub accumulator: DType,
     pub signs: Signs,
+    /// Whether only the lower triangle of each matrix is wanted. Tasks then end at the diagonal, and some are empty.
+    pub halved: bool,
 }
 
 /// A block of a matrix, in whichever operand.
@@ -49,6 +51,7 @@ impl Region {
 }
 
 /// One thread's piece of work: a block of the output, and the terms that it sums.
+#[derive(Clone)]
 pub struct Task {
     pub region: Region,
     pub terms: Range<usize>,
@@ -98,7 +101,8 @@ impl Job<'_> {
     /// Calls `work` on each of [`Self::tasks`], with its thread's buffers.
     pub fn each_task(&self, bytes: Buffers<usize>, work: impl Fn(Task, &mut Buffers<Buffer>) + Sync) -> Result<()> {
         self.spread(self.tasks(), bytes, |tasks, mut buffers| {
-            tasks.for_each(|index| work(self.task(index, Order::Across), &mut buffers));
+            let tasks = tasks.map(|index| self.task(index, Order::Across));
+            tasks.filter(|task| !task.region.columns.is_empty()).for_each(|task| work(task, &mut buffers));
         })
     }
 
@@ -111,22 +115,29 @@ impl Job<'_> {
     /// One of [`Self::tasks`].
     pub fn task(&self, mut index: usize, order: Order) -> Task {
         let [batch, m, n, k] = self.sizes;
-        let mut next = |extent: usize, size: usize| {
+        let mut next = |extent: usize, size: usize, folded: bool| {
             if size >= extent {
                 return 0..extent;
             }
-            let (blocks, position) = (extent.div_ceil(size), index);
+            let blocks = extent.div_ceil(size);
+            let mut position = index % blocks;
             index /= blocks;
-            let start = position % blocks * size;
-            start..extent.min(start + size)
+            // Long strips of a triangle take turns with short ones, so that any run of tasks has its share of the work.
+            if folded {
+                position = if position.is_multiple_of(2) { position / 2 } else { blocks - 1 - position / 2 };
+            }
+            position * size..extent.min((position + 1) * size)
         };
-        let (rows, columns);
+        let (rows, mut columns);
         if order == Order::Down {
-            (rows, columns) = (next(m, self.plan.rows), next(n, self.plan.columns));
+            (rows, columns) = (next(m, self.plan.rows, false), next(n, self.plan.columns, self.halved));
         } else {
-            (columns, rows) = (next(n, self.plan.columns), next(m, self.plan.rows));
+            (columns, rows) = (next(n, self.plan.columns, false), next(m, self.plan.rows, self.halved));
         }
-        let mut base = offsets(&self.nest.batch, next(batch, 1).start);
+        if self.halved {
+            columns.end = rows.end.clamp(columns.start, columns.end);
+        }
+        let mut base = offsets(&self.nest.batch, next(batch, 1, false).start);
         let part = self.plan.part.unwrap_or(k);
         base[Operand::Out as usize] += (index * batch * m * n) as isize;
         Task { region: Region { base, rows, columns }, terms: index * part..k.min((index + 1) * part) }

@@ -13,6 +13,7 @@ mod single;
 mod skinny;
 mod small;
 mod split_k;
+mod square;
 mod sweep;
 mod tiny;
 mod twins;
@@ -68,7 +69,19 @@ unsafe fn in_tasks(
         pointers.swap(Operand::A as usize, Operand::B as usize);
     }
     let (accumulator, signs) = (nest.formula.accumulator(), Signs::of(&nest.formula, [Operand::A, Operand::B]));
-    let job = Job { machine, threads, nest, plan, pointers, alpha, beta, sizes: nest.sizes(), accumulator, signs };
+    let job = Job {
+        machine,
+        threads,
+        nest,
+        plan,
+        pointers,
+        alpha,
+        beta,
+        sizes: nest.sizes(),
+        accumulator,
+        signs,
+        halved: plan.method.halves(&nest.formula),
+    };
     plan.part.map_or_else(|| run(&job), |part| split_k::in_ranges(&job, part))
 }
 

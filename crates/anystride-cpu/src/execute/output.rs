@@ -26,16 +26,26 @@ impl<'a> Output<'a> {
         (self.job.nest.formula.activation == Activation::None).then_some([addend, self.out.dense(region)?])
     }
 
+    /// Where one element of the output lies.
+    pub fn element(&self, region: &Region) -> Matrix {
+        self.out.view(region).expect("one element lies within one run")
+    }
+
+    /// Whether sums reach the output as they are, so that [`Self::finish`] leaves them.
+    pub fn only_copies(&self) -> bool {
+        let Job { nest, alpha, .. } = self.job;
+        self.addend.is_none() && nest.formula.activation == Activation::None && Alpha::of(*alpha) == Alpha::One
+    }
+
     /// Applies the formula to finished sums, which it may overwrite.
     ///
     /// # Safety
     ///
     /// As for [`Self::evaluate`].
     pub unsafe fn finish(&self, region: &Region, sums: Matrix, for_addend: &mut Buffer) {
-        let Job { nest, alpha, .. } = self.job;
         // SAFETY: by the contract.
         unsafe {
-            if self.addend.is_none() && nest.formula.activation == Activation::None && Alpha::of(*alpha) == Alpha::One {
+            if self.only_copies() {
                 self.out.copy(region, sums, self.job.stores());
             } else {
                 self.evaluate(region, (Value::Identity, Signs::PLAIN), [sums, Matrix::NONE], sums, for_addend);

@@ -9,9 +9,9 @@ use anystride_core::{Operand, Result};
 
 use super::buffer::{Buffer, Buffers};
 use super::job::{Job, Order, Region, Task, blocks};
-use super::output::Output;
 use super::panels::Panels;
 use super::side::Side;
+use super::square::Epilogue;
 use super::sweep::Product;
 use super::twins::{self, Twins};
 use crate::kernels::{Ahead, Matrix};
@@ -21,7 +21,7 @@ use crate::tuning::{AHEAD_ROWS, LINE, LONG_RUN};
 pub fn run(job: &Job, packs: Packs) -> Result<()> {
     let (nest, plan, size, [.., k]) = (job.nest, job.plan, job.size(), job.sizes);
     let (a, b) = (&Side::of(job, Operand::A, &nest.m, &nest.k), &Side::of(job, Operand::B, &nest.k, &nest.n));
-    let output = &Output::new(job, &nest.m, &nest.n);
+    let output = &Epilogue::new(job);
     let width = job.machine.target.vector * job.machine.target.tile_vectors / size;
     let twins = if packs.twins { Twins::of(job)? } else { None };
     let (twins, depth) = (twins.as_ref(), if twins.is_some() { plan.depth.div_ceil(2) } else { plan.depth });
@@ -32,20 +32,31 @@ pub fn run(job: &Job, packs: Packs) -> Result<()> {
         // Twins of `b` pass through it too, a panel at a time.
         a: Buffer::bytes(if twins.is_some() { plan.band.max(width) } else { plan.band }, depth, size),
         b: panels.bytes(plan.columns),
-        addend: Buffer::bytes(plan.band, plan.columns, size),
+        addend: output.bytes(plan.band, plan.columns),
         sums: Buffer::bytes(if keeps_sums { plan.rows } else { plan.band }, plan.columns, size),
     };
     let all_tasks = job.tasks();
+    let task = |index| {
+        let mut task = job.task(index, Order::Down);
+        let Region { rows, columns, .. } = &mut task.region;
+        if job.halved {
+            rows.start = columns.start.clamp(rows.start, rows.end);
+        }
+        task
+    };
     job.spread(all_tasks, bytes, |tasks, buffers| {
         let mut worker = Worker { job, a, b, twins, output, packs, keeps_sums, panels, buffers, packed: None };
         for index in tasks {
-            let task = job.task(index, Order::Down);
+            let (task, following) = (task(index), task((index + 1) % all_tasks));
+            if task.region.columns.is_empty() {
+                continue;
+            }
             for terms in blocks(task.terms.clone(), plan.depth) {
                 // What this thread will most likely take next: the following block of k, or else the following task.
-                let mut next = if terms.end < task.terms.end {
-                    Task { region: task.region.clone(), terms: terms.end..task.terms.end }
+                let mut next = if terms.end < task.terms.end || following.region.columns.is_empty() {
+                    Task { region: task.region.clone(), terms: terms.end.min(task.terms.end - 1)..task.terms.end }
                 } else {
-                    job.task((index + 1) % all_tasks, Order::Down)
+                    following.clone()
                 };
                 next.terms.end = next.terms.end.min(next.terms.start + plan.depth);
                 // SAFETY: the task is this thread's (job invariant 2), and the block is of its terms.
@@ -61,7 +72,7 @@ struct Worker<'a> {
     a: &'a Side,
     b: &'a Side,
     twins: Option<&'a Twins>,
-    output: &'a Output<'a>,
+    output: &'a Epilogue<'a>,
     packs: Packs,
     /// Whether k has several blocks, so that a whole task's sums are kept and not one band's.
     keeps_sums: bool,
@@ -98,7 +109,8 @@ impl Worker<'_> {
             coming.rows.end = coming.rows.end.min(coming.rows.start + band);
             ahead[0] = self.a.ahead(&coming, tiles(&rows));
 
-            let (strip, results) = (region.with(&rows, &terms), region.with(&rows, &region.columns));
+            let columns = region.columns.start..region.columns.end.min(if job.halved { rows.end } else { usize::MAX });
+            let (strip, results) = (region.with(&rows, &terms), region.with(&rows, &columns));
             let row = if self.keeps_sums { rows.start - region.rows.start } else { 0 };
             let sums = self.buffers.sums.matrix(row + rows.len(), region.columns.len(), size).from(row, 0);
             let earlier = if is_first { Matrix::NONE } else { sums };
@@ -111,7 +123,7 @@ impl Worker<'_> {
                     }
                     None => (self.a.fetch(in_place, &strip, &mut self.buffers.a), terms.len(), job.arithmetic().tiles),
                 };
-                let plain = Product::new([rows.len(), region.columns.len(), depth], a, b, sums);
+                let plain = Product::new([rows.len(), columns.len(), depth], a, b, sums);
                 let product = Product { panel, earlier, signs: job.signs, ahead: &raw mut ahead, ..plain };
                 if is_last && let Some([addend, out]) = output.direct(&results) {
                     Product { addend, out, alpha: job.alpha, beta: job.beta, ..product }.run_by(table, kernels, dtype);

@@ -8,6 +8,9 @@ use super::isa::Isa;
 
 /// A copy, a widening or a narrowing.
 pub trait Convert<To>: Copy + Default {
+    /// Whether an element may be converted twice, even in place.
+    const REPEATABLE: bool = true;
+
     fn convert<I: Isa>(isa: I, values: [Self; 8]) -> [To; 8];
 
     /// Converts eight elements in memory.
@@ -84,6 +87,8 @@ pub struct Conjugate<T>(Complex<T>);
 macro_rules! complex_conversions {
     ($($part:ty),*) => {$(
         impl Convert<Conjugate<$part>> for Complex<$part> {
+            const REPEATABLE: bool = false;
+
             #[inline(always)]
             fn convert<I: Isa>(_: I, values: [Self; 8]) -> [Conjugate<$part>; 8] {
                 values.map(|x| Conjugate(x.conj()))

@@ -15,7 +15,8 @@ use crate::tuning::LINE;
 /// `out = activation(alpha * value(a, b) + beta * addend)`, on `rows` × `columns` elements of the accumulator's type.
 ///
 /// The elements of each row are adjacent, but a product's `a` may repeat one. `addend` may be absent, and so may `b` if
-/// `value` does not read it. `out` is exactly one of the others, or apart from it.
+/// `value` does not read it. `out` is exactly one of the others, or apart from it. Rows are taken in order, so
+/// an output that is the addend may repeat one row, to sum into it.
 pub struct Pointwise {
     pub value: Value,
     pub activation: Activation,

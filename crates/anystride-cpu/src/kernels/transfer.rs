@@ -116,6 +116,10 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
                     From::eight(isa, from.add(column + 8), to.add(column + 8));
                     column += 16;
                 }
+                if const { !From::REPEATABLE } {
+                    Self::singly(isa, Transfer { rows: 1, ..work.from(row, column) });
+                    continue;
+                }
                 while column < work.columns {
                     column = column.min(work.columns - 8);
                     From::eight(isa, from.add(column), to.add(column));

@@ -1,6 +1,6 @@
 //! Rough costs of the steps that plans share, in cycles.
 
-use anystride_core::{Activation, DType, Mode, Operand, Problem, Storage, Value};
+use anystride_core::{Activation, DType, Mode, Operand, Problem, Storage, Value, count};
 
 use super::accumulator_bytes;
 use super::nest::first;
@@ -75,6 +75,15 @@ pub fn finishing(nest: &Problem) -> f64 {
 pub fn direct(nest: &Problem) -> bool {
     let fits = |operand| dense(nest, operand, &nest.n, usize::MAX);
     nest.formula.activation == Activation::None && fits(Operand::Out) && fits(Operand::Addend)
+}
+
+/// One matrix's work where the method halves a square product, from that of the whole. Bands overlap the diagonal.
+pub fn halved(nest: &Problem, whole: f64, band: usize) -> f64 {
+    if !nest.formula.is_square() {
+        return whole;
+    }
+    let side = count(&nest.m) as f64;
+    whole * (0.5 + band as f64 / side / 2.0).min(1.0) + side * (ROW_COST + side * TRANSPOSED_COST / 2.0)
 }
 
 /// The tile kernel's work on one matrix of a nest.

@@ -17,7 +17,7 @@ mod tiny;
 
 use std::fmt;
 
-use anystride_core::{MOST_TERMS, Operand, Problem, Storage};
+use anystride_core::{Formula, MOST_TERMS, Operand, Problem, Storage, Triangle};
 
 pub use crossed::split;
 pub use nest::{first, nest, transposed};
@@ -113,6 +113,15 @@ impl Plan {
 }
 
 impl Method {
+    /// Stands for any of those whose nest is made of register tiles.
+    const TILED: Self = Self::Packed(Packs { a: false, b: false, twins: false });
+
+    /// Whether it computes only the lower triangle of this formula's matrices. The other methods give every element
+    /// its terms in one order, so their Gram products are symmetric as they are.
+    pub(crate) fn halves(self, formula: &Formula) -> bool {
+        formula.is_square() && matches!(self, Self::Reduce(Pairing::All) | Self::Packed(_))
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Map => "map",
@@ -177,15 +186,21 @@ struct Work<'a> {
 
 /// The cheapest candidate, of the preferred plan if it has one.
 fn best(problem: &Problem, target: &Target, prefer: Option<&str>) -> Candidate {
+    let rank = |candidate: &Candidate| (Some(candidate.method.name()) != prefer, candidate.cycles);
+    if let Some(triangle) = problem.formula.triangle {
+        let swapped = triangle == Triangle::Upper;
+        let packed = packed::candidate(&nest(problem, Method::TILED, swapped), target, swapped);
+        let reduce = (!problem.k.is_empty()).then(|| reduce::candidate(problem, target, swapped));
+        return reduce.filter(|reduce| rank(reduce) < rank(&packed)).unwrap_or(packed);
+    }
     let mut best = map::candidate(problem, target);
     if !problem.k.is_empty() {
-        let rank = |candidate: &Candidate| (Some(candidate.method.name()) != prefer, candidate.cycles);
         for swapped in [false, true] {
-            let tiled = nest(problem, Method::Skinny, swapped);
+            let tiled = nest(problem, Method::TILED, swapped);
             let suits = skinny::suits(&tiled, target);
             let others = [
                 tiny::candidate(problem, swapped),
-                if swapped { crossed::candidate(problem, target) } else { None },
+                if swapped && !problem.formula.gram { crossed::candidate(problem, target) } else { None },
                 small::candidate(&tiled, target, swapped),
                 small::stacked(problem, target, swapped),
                 Some(reduce::candidate(problem, target, swapped)),

@@ -22,6 +22,10 @@ pub fn nest(problem: &Problem, method: Method, swapped: bool) -> Problem {
     let [_, m, n, k] = nest.sizes();
     // Where operands disagree on the order of their modes, the larger one decides.
     sort(&mut nest.k, if m >= n { Operand::A } else { Operand::B });
+    if method.halves(&nest.formula) {
+        // The modes of m and n stay in their pairs.
+        return nest;
+    }
     sort(&mut nest.m, Operand::A);
     sort(&mut nest.n, if m >= k { Operand::Out } else { Operand::B });
     match method {

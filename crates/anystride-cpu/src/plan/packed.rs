@@ -37,7 +37,11 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
         + m * k * (n / depth as f64).ceil() * packing(pack_a || a_is_ragged(nest), Operand::A, &nest.m, &nest.k)
         + k * n * (m / task_rows as f64).ceil() * packing(pack_b, Operand::B, &nest.k, &nest.n)
         + m * n * if cost::direct(nest) { 0.0 } else { cost::finishing(nest) };
-    Candidate { method: Method::Packed(Packs { a: pack_a, b: pack_b, twins }), swapped, cycles: batch * cycles }
+    Candidate {
+        method: Method::Packed(Packs { a: pack_a, b: pack_b, twins }),
+        swapped,
+        cycles: batch * cost::halved(nest, cycles, BAND / 2),
+    }
 }
 
 /// Whether two strides will seldom describe a band of `a`, so that it is packed after all.
@@ -74,7 +78,11 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
     // while the threads' shares would be uneven.
     let wanted = if work.threads == 1 { 1 } else { work.threads * TASKS_PER_THREAD };
     let (blocks, others) = (n.div_ceil(columns), work.items(part).saturating_mul(m.div_ceil(rows)));
-    if others == 1 && blocks > work.threads {
+    if nest.formula.is_square() && work.threads > work.items(part) {
+        // A thread takes a long strip of the triangle and a short one.
+        let strip = n.div_ceil(blocks.next_multiple_of(2 * work.threads)).next_multiple_of(tile);
+        columns = columns.min(strip.max(LEAST_STRIP * tile));
+    } else if others == 1 && blocks > work.threads {
         columns = n.div_ceil(blocks.next_multiple_of(work.threads)).next_multiple_of(tile);
     }
     let halve = |extent, size: usize, unit| even(extent, size.div_ceil(2).next_multiple_of(unit), unit);

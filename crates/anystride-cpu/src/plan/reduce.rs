@@ -8,7 +8,7 @@ use crate::machine::Target;
 use crate::tuning::*;
 
 pub(super) fn candidate(problem: &Problem, target: &Target, swapped: bool) -> Candidate {
-    let paired = problem.m.is_empty() && problem.n.is_empty();
+    let paired = problem.m.is_empty() && problem.n.is_empty() && problem.formula.triangle.is_none();
     let method = Method::Reduce(if paired { Pairing::ByColumn } else { Pairing::All });
     let nest = nest(problem, method, swapped);
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
@@ -22,7 +22,11 @@ pub(super) fn candidate(problem: &Problem, target: &Target, swapped: bool) -> Ca
         + m * n * (vectors * product + TOTAL_COST + cost::finishing(&nest))
         + k * a_passes * cost::fetching(&nest, Operand::A, a_rows, &nest.k)
         + if streams { 0.0 } else { k * b_passes * cost::staging(&nest, Operand::B, &nest.n, &nest.k) };
-    Candidate { method, swapped, cycles: batch * cycles }
+    Candidate {
+        method,
+        swapped,
+        cycles: batch * if paired { cycles } else { cost::halved(&nest, cycles, DOT_TASK_ROWS) },
+    }
 }
 
 pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {

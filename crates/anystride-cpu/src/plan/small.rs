@@ -50,6 +50,7 @@ fn is_native(formula: &Formula) -> bool {
         && Operand::ALL.into_iter().all(is_same)
         && !formula.is_conjugated(Operand::Addend)
         && formula.activation == Activation::None
+        && formula.triangle.is_none()
 }
 
 /// A long sum of narrow rows would leave most lanes idle, and a tall matrix may be worth threads.
@@ -71,8 +72,11 @@ pub(super) fn stacked(problem: &Problem, target: &Target, swapped: bool) -> Opti
     let suits = (m * n).saturating_mul(k) <= SMALL_WORK && fits([m, n, k], size, target);
     let calls = (batch / first(&nest.batch).extent) as f64;
     let cycles = batch as f64 * cost::tiles(&nest, target) + calls * BLOCK_COST;
-    (suits && cost::direct(&nest) && cost::dense(&nest, Operand::B, &nest.n, usize::MAX))
-        .then_some(Candidate { method, swapped, cycles })
+    (suits && cost::direct(&nest) && cost::dense(&nest, Operand::B, &nest.n, usize::MAX)).then_some(Candidate {
+        method,
+        swapped,
+        cycles,
+    })
 }
 
 fn batched(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, plan: Plan) -> Plan {

@@ -1,7 +1,8 @@
 //! Random problems with their operands, and the plain loops that say what they should give.
 
 use anystride_core::{
-    Activation, Alpha, Complex, DType, Formula, Mode, Number, Operand, Operands, Problem, Storage, Value, normalise,
+    Activation, Alpha, Complex, DType, Formula, Mode, Number, Operand, Operands, Problem, Storage, Triangle, Value,
+    count, normalise,
 };
 use anystride_cpu::Queue;
 
@@ -52,14 +53,44 @@ impl Case {
     /// The same with inputs of this dtype.
     pub fn of(random: &mut Random, input: DType, value: Value, groups: [&[usize]; 4], whole: bool) -> Self {
         let plain = random.below(2) == 0;
-        let (formula, scalars) = formula(random, input, value, plain);
+        let formula = formula(random, input, value, plain);
+        Self::with(random, formula, groups, whole, plain)
+    }
+
+    /// A product whose n and m both have the extents `side`: a Gram product, one that writes a triangle, or both.
+    pub fn square(
+        random: &mut Random,
+        input: DType,
+        [side, k, batch]: [&[usize]; 3],
+        (gram, triangle): (bool, Option<Triangle>),
+        whole: bool,
+    ) -> Self {
+        let plain = random.below(2) == 0;
+        let (mut formula, mut scalars) = formula(random, input, Value::Product, plain || gram);
+        (formula.gram, formula.triangle) = (gram, triangle);
+        if !whole {
+            (formula, scalars) = (formula.with(Operand::Addend, None), scalars.map(|scalar| scalar.re.into()));
+        }
+        Self::with(random, (formula, scalars), [side, k, side, batch], whole, plain)
+    }
+
+    fn with(
+        random: &mut Random,
+        (formula, scalars): (Formula, [Complex<f64>; 2]),
+        groups: [&[usize]; 4],
+        whole: bool,
+        plain: bool,
+    ) -> Self {
+        let (input, value) = (formula.input(), formula.value);
         let in_place = formula.addend() == Some(formula.out()) && random.below(2) == 0;
 
         let extents = groups.concat();
         let group: Vec<usize> = (0..4).flat_map(|g| std::iter::repeat_n(g, groups[g].len())).collect();
         let layout = |(still, dtype, may_broadcast): (usize, DType, bool)| {
-            let moves: Vec<_> =
-                group.iter().map(|&g| g != still && (plain || !may_broadcast || random.below(8) > 0)).collect();
+            let moves: Vec<_> = group
+                .iter()
+                .map(|&g| g != still && (plain || formula.is_square() || !may_broadcast || random.below(8) > 0))
+                .collect();
             Array::new(random, dtype, &extents, &moves, plain)
         };
         let dtype = |operand| formula.dtype(operand).unwrap_or(input);
@@ -72,6 +103,10 @@ impl Case {
         let mut layouts = operands.map(layout);
         if in_place {
             layouts[2] = layouts[3].clone();
+        }
+        if formula.gram {
+            layouts[1] = layouts[0].clone();
+            (0..groups[0].len()).for_each(|i| layouts[1].1.swap(i, groups[0].len() + groups[1].len() + i));
         }
         let modes: Vec<_> =
             (0..extents.len()).map(|i| Mode::new(extents[i], [0, 1, 2, 3].map(|o| layouts[o].1[i]))).collect();
@@ -90,6 +125,9 @@ impl Case {
         }
         if in_place {
             arrays[3] = arrays[2].clone();
+        }
+        if formula.gram {
+            arrays[1] = arrays[0].clone();
         }
         let (problem, _) = normalise(formula, Alpha::Other, &kept, &summed).unwrap().unwrap();
         Self { problem, formula, kept, summed, arrays, in_place, scalars }
@@ -125,7 +163,15 @@ impl Case {
         let [mut a, mut b, mut addend, mut out] = self.arrays.clone();
         let [alpha, beta] = self.scalars;
         let seen = |operand, x: Complex<f64>| if self.formula.is_conjugated(operand) { x.conj() } else { x };
+        let (mut index, side) = (0, count(&self.problem.m));
         visit(&self.kept, [0; 4], &mut |at| {
+            let (row, column) = (index / side % side, index % side);
+            index += 1;
+            match self.formula.triangle {
+                Some(Triangle::Lower) if row < column => return,
+                Some(Triangle::Upper) if row > column => return,
+                _ => {}
+            }
             let mut value = Complex::ZERO;
             visit(&self.summed, at, &mut |at| {
                 let (x, y) = (seen(Operand::A, a.get(at[0])), seen(Operand::B, b.get(at[1])));
@@ -148,9 +194,21 @@ impl Case {
             if self.formula.activation == Activation::Relu {
                 result.re = result.re.max(0.0);
             }
+            if self.formula.triangle.is_some() && self.formula.is_hermitian() && row == column {
+                result.im = 0.0;
+            }
             out.set(at[3], result);
         });
         out
+    }
+
+    /// Whether each matrix of a square case's output equals its transpose, conjugated if the formula is Hermitian.
+    pub fn mirrors(&self, out: &mut Array) -> bool {
+        let (mut values, side) = (Vec::new(), count(&self.problem.m));
+        visit(&self.kept, [0; 4], &mut |at| values.push(out.get(at[3])));
+        let image = |x: Complex<f64>| if self.formula.is_hermitian() { x.conj() } else { x };
+        let mut matrices = values.chunks(side * side);
+        matrices.all(|matrix| (0..side * side).all(|i| matrix[i] == image(matrix[i % side * side + i / side])))
     }
 }
 

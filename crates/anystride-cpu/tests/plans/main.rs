@@ -2,6 +2,7 @@
 
 mod array;
 mod case;
+mod squares;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
