@@ -5,6 +5,8 @@ from ._dtypes import name_of
 from ._native import Request
 from ._types import Activation, Array, DType, Precision, Scalar
 
+_MATMUL = Request("matmul")
+
 
 def addmm(
     t: Array,
@@ -152,6 +154,8 @@ def matmul(
     >>> matmul([[1, 2], [3, 4]], [1, 1]).tolist()
     [3, 7]
     """
+    if activation is None and dtype is None and precision == "full":
+        return run(_MATMUL, (a, b), out)
     dtype = None if dtype is None else name_of(dtype)
     return run(Request("matmul", activation=activation, precision=precision, dtype=dtype), (a, b), out)
 

@@ -127,6 +127,19 @@ def test_pytorchs_products_can_be_traced_while_enabled(trace):
         assert anystride.torch.counts()["bmm"] == before + 2
 
 
+def test_a_result_is_like_pytorchs_own(device):
+    class Subclass(torch.Tensor):
+        pass
+
+    for shape in [(2, 1, 3), (3, 0), ()]:
+        x = torch.ones(shape, device=device)
+        result = anystride.abs(x)
+        assert (result.stride(), result.device) == (x.stride(), x.device) and result.resize_(99).shape == (99,)
+    assert type(anystride.abs(x.as_subclass(Subclass))) is Subclass
+    with torch.inference_mode():
+        assert anystride.abs(x).is_inference()
+
+
 def test_the_default_device_does_not_move_a_result():
     x = torch.ones(2)
     with torch.device("meta"):
@@ -145,5 +158,6 @@ def test_a_pytorch_without_the_exchange_api_works(device, monkeypatch):
 
 
 def test_a_pytorch_without_the_private_shortcuts_works(monkeypatch):
-    monkeypatch.delattr(torch._C, "_len_torch_dispatch_stack")
+    for name in ("_count_modes", "_ALLOCATE_ON_CPU"):
+        monkeypatch.setattr(f"anystride._libraries.torch.{name}", None)
     assert anystride.abs(torch.tensor([-2])).tolist() == [2]

@@ -15,8 +15,9 @@ use crate::request::Request;
 
 /// Runs a request on the `operands` that were lent, into `out` or else into a new array beside `lead`.
 ///
-/// Gives the new array, the explanation that was asked for, or `None`. With `wait`, GPU work has finished on return: the caller asks for that when an
-/// operand's library does not know of the stream, and so might reuse the memory too early.
+/// Gives the new array, the explanation that was asked for, or `None`. With `wait`, GPU work has finished on return:
+/// the caller asks for that when an operand's library does not know of the stream, and so might reuse the memory too
+/// early.
 #[pyfunction]
 #[pyo3(signature = (home, request, lead, operands, out, wait, /))]
 pub fn compute<'py>(
@@ -42,11 +43,19 @@ pub fn compute<'py>(
     let should_stop = || signals.should_stop();
     let op = internal::interruptible(request.op(&views)?, &should_stop);
 
+    let asked = request.dtype.or_else(|| (&*request.operation == "vdot").then(|| views[0].dtype()));
+    // A network's search must not hold the GIL, and a second description is nothing beside it.
+    let is_fresh = out.is_none() && views.len() <= 3 && !request.reversed_axes && !request.explain;
     let (created, target, dtype) = match out {
         Some(lent) => (None, Loan::read_output(lent, home.exchange())?, request.dtype),
+        None if is_fresh => {
+            let (layout, dtype) = internal::prepare_fresh(&op, asked).or_raise()?;
+            let (array, lent) = home.empty(lead, layout.shape(), dtype)?;
+            (Some(array), Loan::read(&lent, home.exchange())?, Some(dtype))
+        }
         None => {
             let (mut shape, natural) = internal::result(&op).or_raise()?;
-            let dtype = request.dtype.unwrap_or(if &*request.operation == "vdot" { views[0].dtype() } else { natural });
+            let dtype = asked.unwrap_or(natural);
             if request.reversed_axes {
                 shape.reverse();
             }
@@ -66,15 +75,18 @@ pub fn compute<'py>(
 
     let place = target.array.place;
     let queue = queues.of(place)?;
-    // SAFETY: as for the operands; `write_checked` deals with any that overlap the output.
+    // SAFETY: as for the operands. None overlaps a new output, and `write_checked` deals with those that overlap `out`.
     let mut out = unsafe { target.array.view_mut(queue) }.or_raise()?;
     if request.explain {
         let text = py.detach(|| op.explain(out.view())).or_raise()?;
         return Ok(Some(PyString::new(py, &text).into_any()));
     }
     let outcome = py.detach(|| {
-        // SAFETY: every view's memory is valid, as above.
-        let outcome = home.lending_scratch(place, || unsafe { internal::write_checked(&op, &mut out) });
+        let outcome = home.lending_scratch(place, || match is_fresh {
+            true => internal::write_fresh(&op, asked, &mut out),
+            // SAFETY: every view's memory is valid, as above.
+            false => unsafe { internal::write_checked(&op, &mut out) },
+        });
         // A call that was stopped has queued some of its steps too.
         outcome.and(if wait { queue.synchronize() } else { Ok(()) })
     });

@@ -30,6 +30,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(facts::gpu_of, module)?)?;
     module.add_function(wrap_pyfunction!(facts::wait_for, module)?)?;
     module.add_function(wrap_pyfunction!(facts::may_overlap_itself, module)?)?;
+    module.add_function(wrap_pyfunction!(facts::row_major_strides, module)?)?;
     module.add_class::<request::Request>()?;
     module.add_class::<contraction::Order>()?;
     module.add_function(wrap_pyfunction!(contraction::label_axes, module)?)?;

@@ -9,11 +9,17 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.jit import is_tracing
 
 from .._dtypes import THEIRS
-from .._native import Exchange, Home
+from .._native import Exchange, Home, row_major_strides
 from .base import DEFAULT_STREAM, Library, refuse_if_overlapping
 
 _DTYPES = {ours: getattr(torch, theirs) for ours, theirs in THEIRS.items()}
 _WIDEST = max(dtype.itemsize for dtype in _DTYPES.values())
+PLAIN = {torch.Tensor, torch.nn.Parameter}
+
+_count_modes = getattr(torch._C, "_len_torch_dispatch_stack", None)
+_current_gpu = getattr(torch._C, "_cuda_getDevice", None)
+_guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+_ALLOCATE_ON_CPU, _ALLOCATE_ON_GPU = (getattr(_guards, f"_empty_strided_{kind}", None) for kind in ("cpu", "cuda"))
 
 # What keeps a tensor's memory from being used in place.
 UNSTRIDED = "not a strided array in memory"
@@ -83,9 +89,12 @@ class Torch(Library):
         return (_current_stream(x.device.index) or DEFAULT_STREAM) if x.is_cuda else None
 
     def empty(self, lead: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, object]:
-        _refuse_while_tracing()
         try:
-            array = lead.new_empty(shape, dtype=_DTYPES[dtype])
+            if _is_watched() or not (allocate := _direct_allocator(lead)):
+                _refuse_while_tracing()
+                array = lead.new_empty(shape, dtype=_DTYPES[dtype])
+            else:
+                array = allocate(shape, row_major_strides(shape), _DTYPES[dtype])
         except RuntimeError as error:
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
                 raise MemoryError(f"no room for a {dtype} result of shape {list(shape)}: {error}") from None
@@ -138,7 +147,8 @@ def _readable(x: Any) -> Any:
 
 
 def _check_writable(out: Any) -> None:
-    _refuse_while_tracing()
+    if _is_watched():
+        _refuse_while_tracing()
     if out.requires_grad or getattr(forward_ad, "_current_level", 0) >= 0:
         _refuse_while_recording(out, "out")
     if out.is_inference() and not torch.is_inference_mode_enabled():
@@ -158,10 +168,22 @@ def _refuse_while_recording(x: Any, operand: str) -> None:
         )
 
 
+def _direct_allocator(lead: Any) -> Any:
+    """The function with which Inductor's code makes a tensor like `lead`, in a quarter of the dispatcher's time."""
+    if type(lead) not in PLAIN:
+        return None
+    gpu = lead.get_device()
+    return _ALLOCATE_ON_CPU if gpu < 0 else _current_gpu and gpu == _current_gpu() and _ALLOCATE_ON_GPU
+
+
+def _is_watched() -> bool:
+    """Whether a tracer or a dispatch mode may be there, which must see PyTorch's own calls."""
+    return bool(not _count_modes or _count_modes() or is_tracing())
+
+
 def _refuse_while_tracing() -> None:
     """A trace would hold the making of the result but not its writing, and so replay uninitialised memory."""
-    count_modes = getattr(torch._C, "_len_torch_dispatch_stack", None)
-    if is_tracing() or (not count_modes or count_modes()) and get_proxy_mode() is not None:
+    if is_tracing() or get_proxy_mode() is not None:
         raise ValueError(
             "torch.jit.trace and make_fx cannot record this call; trace PyTorch's own products, and run them under "
             "anystride.torch.enable()"

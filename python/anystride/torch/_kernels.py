@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .._libraries.torch import MISALIGNED, TORCH, obstacle
+from .._libraries.torch import MISALIGNED, PLAIN, TORCH, obstacle
 from .._native import Request, compute
 from . import _tally, _unlocked
 from ._routing import LEAST_WORK, Matrices, Product, cpu_kind, is_long
@@ -29,7 +29,6 @@ DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _MOVED_PER_COPIED = 8
 
 _HOME = TORCH.new_home(threads=torch.get_num_threads)
-_PLAIN = {torch.Tensor, torch.nn.Parameter}
 
 
 def kernel(operation: str, in_place: bool, original: Any) -> Callable[..., Any]:
@@ -132,7 +131,7 @@ def _describe(operation: str, a: Any, b: Any) -> Product | None:
 
 def is_plain(x: Any) -> bool:
     """Whether a tensor is no more than its memory says: PyTorch's kernels pass on names and subclasses."""
-    is_dense = type(x) in _PLAIN and x.layout is torch.strided and not x.is_nested
+    is_dense = type(x) in PLAIN and x.layout is torch.strided and not x.is_nested
     return is_dense and not (_HAS_NAMES and x.has_names())
 
 

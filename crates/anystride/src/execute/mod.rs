@@ -45,6 +45,14 @@ pub fn write(op: &Op, out: &mut ViewMut) -> Result<()> {
     Job::new(op, Target::Given(&out.0))?.run(out)
 }
 
+/// As `eval`, into memory that the caller made for it. That needs no second schedule if it is laid out as `eval`'s.
+#[track_caller]
+pub fn write_fresh(op: &Op, dtype: Option<DType>, out: &mut ViewMut) -> Result<()> {
+    let job = Job::new(op, Target::Fresh(dtype))?;
+    let is_as_prepared = job.prepared.out == out.0.form && job.device.place() == out.0.device().place();
+    if is_as_prepared { job.run(out) } else { write(op, out) }
+}
+
 impl<'s> Job<'s> {
     #[inline(always)]
     pub fn new(op: &'s Op<'s>, target: Target<&'s View<'s>>) -> Result<Self> {

@@ -2,11 +2,12 @@
 
 use std::ffi::c_void;
 
-use anystride_core::{Need, Place};
+use anystride_core::{Layout, Need, Place};
 
 pub use crate::describe::MOST_OPERANDS;
 use crate::describe::{Call, Target};
 pub use crate::execute::free_host_bytes;
+use crate::execute::{self, Job};
 pub use crate::op::Interrupt;
 pub use crate::scalar::rounded;
 use crate::{DType, Device, Op, Result, ViewMut, cuda, overlap};
@@ -36,6 +37,18 @@ pub fn interruptible<'a>(op: Op<'a>, should_stop: &'a Interrupt<'a>) -> Op<'a> {
 pub fn result(op: &Op) -> Result<(Vec<usize>, DType)> {
     let out = Call::new(op, Target::Fresh(None)).and_then(|call| call.describe()).map_err(|cause| op.named(cause))?.out;
     Ok((out.layout.shape().to_vec(), out.dtype))
+}
+
+/// As [`result`] for `eval` or `eval_as`, but the call is scheduled too, so that [`write_fresh`] only has to run it.
+pub fn prepare_fresh(op: &Op, dtype: Option<DType>) -> Result<(Layout, DType)> {
+    let job = Job::new(op, Target::Fresh(dtype)).map_err(|cause| op.named(cause))?;
+    Ok((job.prepared.out.layout.clone(), job.prepared.out.dtype))
+}
+
+/// As [`Op::write_to`], for an output that was made as [`prepare_fresh`] said.
+#[track_caller]
+pub fn write_fresh(op: &Op, dtype: Option<DType>, out: &mut ViewMut) -> Result<()> {
+    execute::write_fresh(op, dtype, out).map_err(|cause| op.named(cause))
 }
 
 /// As [`Op::write_to`], for an output that may overlap the operands. One that is exactly the addend or a map's input is
