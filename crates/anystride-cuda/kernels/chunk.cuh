@@ -42,7 +42,7 @@ DEVICE int misalignment(const T* at) {
 
 // The read of one chunk, in two halves so that several can be in flight. Steps that are not live give any value, and
 // only vectors that hold a live element are touched.
-template <class T, int LENGTH, Access ACCESS>
+template <class T, int LENGTH, Access ACCESS, bool HALVED = (sizeof(T) * LENGTH > 16 && ACCESS != Access::Same)>
 struct Fetch {
     static constexpr int BYTES = sizeof(T) * LENGTH, WORDS = (BYTES + 3) / 4;
     static constexpr bool WIDE = BYTES >= 4 && (ACCESS == Access::Aligned || ACCESS == Access::Shifted);
@@ -111,11 +111,33 @@ struct Fetch {
     }
 };
 
+// A chunk that is longer than a vector, as that of the wider of two inputs is.
+template <class T, int LENGTH, Access ACCESS>
+struct Fetch<T, LENGTH, ACCESS, true> {
+    static constexpr int HALF = LENGTH / 2;
+    Fetch<T, HALF, ACCESS> halves[2];
+
+    DEVICE void start(const T* at, Index stride, Live<LENGTH> live) {
+        halves[0].start(at, stride, {live.first, live.end});
+        halves[1].start(at + HALF * (ACCESS == Access::Strided ? stride : 1), stride,
+                        {live.first - HALF, live.end - HALF});
+    }
+
+    DEVICE Vector<T, LENGTH> get() const {
+        const Vector<T, HALF> low = halves[0].get(), high = halves[1].get();
+        Vector<T, LENGTH> chunk;
+#pragma unroll
+        for (int i = 0; i < HALF; ++i)
+            chunk.at[i] = low.at[i], chunk.at[HALF + i] = high.at[i];
+        return chunk;
+    }
+};
+
 // Writes the live steps of a chunk to an aligned vector.
 template <class T, int LENGTH>
 DEVICE void store(T* at, const Vector<T, LENGTH>& chunk, Live<LENGTH> live) {
     constexpr int BYTES = sizeof(T) * LENGTH;
-    if (BYTES >= 4 && live.all()) {
+    if (BYTES >= 4 && alignof(T) == sizeof(T) && live.all()) {
         // The intrinsic keeps the compiler from merging this store with the narrow ones below.
         using Unit = Choose<BYTES == 4, u32, Choose<BYTES == 8, uint2, uint4>>;
         Unit units[(BYTES + 15) / 16];

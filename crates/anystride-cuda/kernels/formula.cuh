@@ -1,15 +1,21 @@
 // The last step of every kernel: out = activation(alpha * value + beta * addend), narrowed once.
 //
-// Constants: for each operand, such as `addend`, its type TYPE_addend and HAS_addend; ACTIVATION.
+// Constants: for each operand, such as `addend`, its type TYPE_addend, HAS_addend and CONJUGATED_addend; TYPE_sum;
+// ACTIVATION.
 #pragma once
 #include "modes.cuh"
 
-using Input = TYPE_a;
+using InputA = TYPE_a;
+using InputB = TYPE_b;
+using Input = InputA; // Of both, in a kernel that takes only one dtype.
 using Addend = TYPE_addend;
 using Out = TYPE_out;
-using Sum = Accumulator<Input>;
+using Sum = TYPE_sum;
 constexpr bool HAS_A = HAS_a, HAS_B = HAS_b, HAS_ADDEND = HAS_addend;
-static_assert(same<Input, TYPE_b>, "the kernels read both inputs as one type");
+
+// An input's element as the formula sees it. It may be real where the sum is complex.
+DEVICE Accumulator<InputA> factor_a(InputA x) { return conjugate_if<CONJUGATED_a>(widen(x)); }
+DEVICE Accumulator<InputB> factor_b(InputB x) { return conjugate_if<CONJUGATED_b>(widen(x)); }
 
 enum class Activation { None, Relu, Gelu, GeluTanh };
 
@@ -66,8 +72,8 @@ DEVICE T activate(T x) {
 
 // A call's pointers and scalars. No pointer is __restrict__: the output may be the addend, or a map's input.
 struct Operands {
-    const TYPE_a* a;
-    const TYPE_b* b;
+    const InputA* a;
+    const InputB* b;
     const Addend* addend;
     Out* out;
     Sum alpha, beta;
@@ -79,9 +85,9 @@ struct Operands {
     // The formula, not yet narrowed. `term` is the addend's element, and is not looked at unless HAS_ADDEND.
     DEVICE Sum formula(Sum value, const Addend& term) const {
         if constexpr (HAS_ADDEND)
-            return activate(multiply_add(alpha, value, multiply(beta, Sum(widen(term)))));
+            return activate(scale_add(alpha, value, scale(beta, convert<Sum>(conjugate_if<CONJUGATED_addend>(term)))));
         else
-            return activate(multiply(alpha, value));
+            return activate(scale(alpha, value));
     }
 
     DEVICE Out finish(Sum value, const Addend& term) const { return convert<Out>(formula(value, term)); }

@@ -2,7 +2,8 @@
 //
 // Constants: INDEX (i32 or i64).
 #pragma once
-#include "types.cuh"
+#include "arithmetic.cuh"
+#include "convert.cuh"
 
 using Index = INDEX;
 

@@ -67,7 +67,7 @@ impl Gpu {
         self.memory_time(bytes) / L2_SPEEDUP
     }
 
-    /// The multiply-adds that a multiprocessor's ordinary cores do in a cycle.
+    /// The real multiply-adds that a multiprocessor's ordinary cores do in a cycle.
     pub fn plain_rate(&self, dtype: DType) -> f64 {
         match (dtype.facts().accumulator, self.capability) {
             (Accumulator::F32, 80) | (Accumulator::F64, 90 | 100) | (Accumulator::I32, _) => 64.0,
@@ -75,7 +75,7 @@ impl Gpu {
             (Accumulator::F64, 80) => 32.0,
             (Accumulator::F64, _) => 2.0,
             (Accumulator::I64, _) => 16.0,
-            (Accumulator::C64 | Accumulator::C128, _) => self.plain_rate(dtype.real()) / 4.0,
+            (Accumulator::C64 | Accumulator::C128, _) => self.plain_rate(dtype.real()),
         }
     }
 
@@ -105,10 +105,5 @@ impl Gpu {
             | Variant::F8E4M3
             | Variant::F8E5M2 => None,
         }
-    }
-
-    /// The tensor cores' rate where they keep all of a dtype's bits.
-    pub fn exact_tensor_rate(&self, dtype: DType) -> Option<f64> {
-        self.tensor_rate(dtype).filter(|_| dtype != DType::F32)
     }
 }

@@ -34,7 +34,7 @@ pub struct Kernel {
 impl Kernel {
     /// A kernel with the constant that `modes.cuh` reads: its indices and offsets are i32, which is faster, or i64.
     pub fn new(file: &'static str, index: DType) -> Self {
-        let kernel = Self { file, constants: String::with_capacity(768), checks: String::new(), index };
+        let kernel = Self { file, constants: String::with_capacity(1024), checks: String::new(), index };
         kernel.with("INDEX", index)
     }
 

@@ -84,9 +84,15 @@ impl Address {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     /// The call's alpha.
-    Alpha,
+    Alpha {
+        /// Whether its imaginary part is 0.
+        is_real: bool,
+    },
     /// The call's beta.
-    Beta,
+    Beta {
+        /// The same.
+        is_real: bool,
+    },
     /// A constant.
     Whole(i32),
 }
@@ -96,6 +102,11 @@ impl Scalar {
     pub const ZERO: Self = Self::Whole(0);
     /// The constant 1.
     pub const ONE: Self = Self::Whole(1);
+
+    /// Whether its imaginary part is 0.
+    pub fn is_real(self) -> bool {
+        !matches!(self, Self::Alpha { is_real: false } | Self::Beta { is_real: false })
+    }
 }
 
 /// A launch of one of our kernels.
@@ -193,6 +204,8 @@ pub struct Matrix {
     pub address: Address,
     /// Whether it is stored transposed.
     pub transposed: bool,
+    /// Whether its conjugate is meant, which only a transposed one's can be.
+    pub conjugated: bool,
     /// The elements from one stored column to the next.
     pub leading: usize,
     /// The elements from one matrix of the batch to the next.

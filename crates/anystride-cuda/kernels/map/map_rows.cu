@@ -6,18 +6,18 @@
 //
 // Constants: CHUNK, THREADS, UNROLL, ROWS (of `rows`), ACCESS_A, ACCESS_B, ACCESS_ADDEND, and the headers'.
 #include "async.cuh"
-#include "chunk.cuh"
 #include "map/value.cuh"
 
 struct Arguments {
     Operands operands;
+    i64 twin;
     Chunks row;
     Modes<ROWS> rows;
 };
 
 KERNEL(map_rows, THREADS) {
-    Fetch<Input, CHUNK, ACCESS_A> from_a[UNROLL];
-    Fetch<Input, CHUNK, ACCESS_B> from_b[UNROLL];
+    Fetch<InputA, CHUNK, ACCESS_A> from_a[UNROLL];
+    Fetch<InputB, CHUNK, ACCESS_B> from_b[UNROLL];
     Fetch<Addend, CHUNK, ACCESS_ADDEND> from_addend[UNROLL];
     Live<CHUNK> live[UNROLL];
     Out* to[UNROLL];
@@ -39,12 +39,13 @@ KERNEL(map_rows, THREADS) {
     }
 #pragma unroll
     for (int u = 0; u < UNROLL; ++u) {
-        const auto x = from_a[u].get(), y = from_b[u].get();
+        const auto x = from_a[u].get();
+        const auto y = from_b[u].get();
         const auto z = from_addend[u].get();
         Vector<Out, CHUNK> results;
 #pragma unroll
         for (int i = 0; i < CHUNK; ++i)
             results.at[i] = evaluate(operands, x.at[i], y.at[i], z.at[i]);
-        store(to[u], results, live[u]);
+        write(to[u], twin, results, live[u]);
     }
 }

@@ -13,7 +13,6 @@
 //
 // Constants: CHUNK, THREADS, the ranks AXES, ROWS, COLUMNS, LINES_A, LINES_B and LINES_ADDEND, and the headers'.
 #include "async.cuh"
-#include "chunk.cuh"
 #include "map/value.cuh"
 
 // Division within a tile, where the index times the divisor is under 2³¹.
@@ -124,6 +123,7 @@ struct Row {
 
 struct Arguments {
     Operands operands;
+    i64 twin;
     Axis axes[AXES];
     Lines<LINES_A> lines_a;
     Lines<LINES_B> lines_b;
@@ -147,8 +147,8 @@ KERNEL(map_tiles, THREADS) {
     }
 
     await_predecessor();
-    const Staged<Input, HAS_A> from_a(operands.a + corner.a, lines_a);
-    const Staged<Input, HAS_B> from_b(operands.b + corner.b, lines_b);
+    const Staged<InputA, HAS_A> from_a(operands.a + corner.a, lines_a);
+    const Staged<InputB, HAS_B> from_b(operands.b + corner.b, lines_b);
     const Staged<Addend, HAS_ADDEND> from_addend(operands.addend + corner.addend, lines_addend);
     commit_copies();
     await_copies<0>();
@@ -195,7 +195,7 @@ KERNEL(map_tiles, THREADS) {
 #pragma unroll
         for (int e = 0; e < CHUNK; ++e)
             results.at[e] = element(row, start + e);
-        store(row.to + start, results, {0, CHUNK});
+        write(row.to + start, twin, results, {0, CHUNK});
     }
 
     if (!rows.ragged || (begin_mask > 0 && end_mask > 0))
@@ -206,6 +206,6 @@ KERNEL(map_tiles, THREADS) {
         const int whole = first_whole(row), e = index % (2 * CHUNK) - CHUNK;
         const int column = whole + e + (e < 0 || row.end < whole ? 0 : (row.end - whole) & -CHUNK);
         if (row.begin <= column && column < row.end)
-            row.to[column] = element(row, column);
+            write<1>(row.to + column, twin, {element(row, column)}, {0, 1});
     }
 }

@@ -1,32 +1,78 @@
-// One element of a map.
+// One element of a map, and the writing of a chunk of them.
 //
-// Constants: VALUE, and those of formula.cuh.
+// Beside those of a formula there are two values that lead to and from real products. Both multiply by TURN · i,
+// where TURN is ±1. `Twin` converts a, and also writes that multiple of it `twin` elements on. `Join` is a plus that
+// multiple of b.
+//
+// Constants: VALUE, TURN, and those of formula.cuh.
 #pragma once
+#include "chunk.cuh"
 #include "formula.cuh"
 
-enum class Value { Product, Identity, Abs, AbsBackward, Convert, Zero };
+enum class Value { Product, Identity, Abs, AbsBackward, Convert, Zero, Twin, Join };
 
 template <class T>
-DEVICE T magnitude(T x) {
-    if constexpr (is_float<T>)
+DEVICE auto magnitude(T x) {
+    if constexpr (is_complex<T>)
+        return hypot(x.re, x.im);
+    else if constexpr (is_float<T>)
         return fabs(x);
     else
         return x < 0 ? multiply(x, T(-1)) : x;
 }
 
+// x / |x|, and 0 for zero and NaN.
+template <class T>
+DEVICE T sign(T x) {
+    if constexpr (is_complex<T>) {
+        using Part = decltype(T::re);
+        const Part largest = fmax(fabs(x.re), fabs(x.im));
+        if (largest == 0 || x.re != x.re || x.im != x.im)
+            return {};
+        // Relative to the larger part, so that the modulus is neither infinite nor subnormal.
+        const auto relative = [&](Part part) { return fabs(part) == largest ? sign(part) : part / largest; };
+        const T y = {relative(x.re), relative(x.im)};
+        const Part modulus = sqrt(fma(y.re, y.re, y.im * y.im));
+        return {y.re / modulus, y.im / modulus};
+    } else {
+        return x > 0 ? T(1) : x < 0 ? T(-1) : T(0);
+    }
+}
+
+template <class T>
+DEVICE T turn(T x) {
+    return TURN > 0 ? T{-x.im, x.re} : T{x.im, -x.re};
+}
+
 // Operands that the formula does not use may hold anything.
-DEVICE Out evaluate(const Operands& operands, Input a, Input b, Addend addend) {
-    const Sum x = widen(a), y = widen(b);
+template <class A, class B>
+DEVICE Out evaluate(const Operands& operands, A a, B b, Addend addend) {
+    const Accumulator<A> x = factor_a(a);
+    const Accumulator<B> y = factor_b(b);
+    const auto finish = [&](auto value) { return operands.finish(convert<Sum>(value), addend); };
     if constexpr (VALUE == Value::Zero)
         return Out{};
-    else if constexpr (VALUE == Value::Convert)
-        return convert<Out>(a);
+    else if constexpr (VALUE == Value::Convert || VALUE == Value::Twin)
+        return convert<Out>(conjugate_if<CONJUGATED_a>(a));
     else if constexpr (VALUE == Value::Product)
-        return operands.finish(multiply(x, y), addend);
+        return finish(multiply(x, y));
     else if constexpr (VALUE == Value::Abs)
-        return operands.finish(magnitude(x), addend);
+        return finish(magnitude(x));
     else if constexpr (VALUE == Value::AbsBackward)
-        return operands.finish(multiply(y, x > 0 ? Sum(1) : x < 0 ? Sum(-1) : Sum(0)), addend);
+        return finish(multiply(y, sign(x)));
+    else if constexpr (VALUE == Value::Join)
+        return finish(add(x, turn(y)));
     else
-        return operands.finish(x, addend);
+        return finish(x);
+}
+
+template <int LENGTH>
+DEVICE void write(Out* to, i64 twin, Vector<Out, LENGTH> results, Live<LENGTH> live) {
+    store(to, results, live);
+    if constexpr (VALUE == Value::Twin) {
+#pragma unroll
+        for (int i = 0; i < LENGTH; ++i)
+            results.at[i] = turn(results.at[i]);
+        store(to + twin, results, live);
+    }
 }

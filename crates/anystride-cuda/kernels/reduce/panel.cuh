@@ -19,9 +19,11 @@ struct PanelLayout {
 extern __shared__ uint4 tile[];
 
 // Lines run along k if ALONG_K. STEP is the stride within a line, in elements.
-template <bool ALONG_K, int STEP>
+template <class T, bool CONJUGATED, bool ALONG_K, int STEP>
 struct Panel {
-    static constexpr int STEP_BYTES = STEP * sizeof(Input);
+    using Element = T;
+    using Factor = Accumulator<T>;
+    static constexpr int STEP_BYTES = STEP * sizeof(T);
 
     const PanelLayout& layout;
     int rows, first_line, first_piece, lines_at_once;
@@ -34,10 +36,10 @@ struct Panel {
     }
 
     // Where the element at `corner` lies in the stage that starts at `stage`.
-    DEVICE int origin(int stage, const Input* corner) const { return stage + layout.place + (u32(u64(corner)) & 15); }
+    DEVICE int origin(int stage, const T* corner) const { return stage + layout.place + (u32(u64(corner)) & 15); }
 
-    DEVICE void start_copy(int stage, const Input* corner, int depth) const {
-        int lines = ALONG_K ? rows : depth, bytes = ((ALONG_K ? depth : rows) - 1) * STEP_BYTES + sizeof(Input);
+    DEVICE void start_copy(int stage, const T* corner, int depth) const {
+        int lines = ALONG_K ? rows : depth, bytes = ((ALONG_K ? depth : rows) - 1) * STEP_BYTES + sizeof(T);
         if (layout.joined)
             bytes += (lines - 1) * layout.pitch, lines = 1;
         const char* from = reinterpret_cast<const char*>(corner) + first_line * layout.stride;
@@ -59,6 +61,8 @@ struct Panel {
                     copy_async<16>(to + within, from + within);
         }
     }
+
+    static DEVICE Factor factor(T x) { return conjugate_if<CONJUGATED>(widen(x)); }
 
     // The bytes from a panel's origin to an element.
     DEVICE int offset(int row, int k) const {

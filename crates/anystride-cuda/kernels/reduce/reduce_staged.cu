@@ -27,7 +27,8 @@ struct Side {
 };
 
 struct Round {
-    const Input *a, *b;
+    const InputA* a;
+    const InputB* b;
     int depth;
 };
 
@@ -46,8 +47,8 @@ KERNEL(reduce_staged, THREADS, BLOCKS) {
     Index block = blockIdx.x;
     const int width = n.take(block, corner), height = m.take(block, corner);
     corner = corner + kept.offsets(block);
-    const Panel<ALONG_K_A, STEP_A> panel_a(layout_a, height);
-    const Panel<ALONG_K_B, STEP_B> panel_b(layout_b, width);
+    const Panel<InputA, CONJUGATED_a, ALONG_K_A, STEP_A> panel_a(layout_a, height);
+    const Panel<InputB, CONJUGATED_b, ALONG_K_B, STEP_B> panel_b(layout_b, width);
 
     const int warp = threadIdx.x / 32, warp_k = warp / (WARPS_M * WARPS_N);
     const int row = warp / WARPS_N % WARPS_M * ROWS, column = warp % WARPS_N * COLUMNS;

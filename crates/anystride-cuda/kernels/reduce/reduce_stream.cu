@@ -38,9 +38,10 @@ DEVICE Offsets find_run(const Chunks& cut, const AnyModes<RANK>& others, Index& 
     return others.offsets(run);
 }
 
-DEVICE void accumulate(Sum (&sums)[SUMS], const Vector<Input, CHUNK>& x, const Vector<Input, CHUNK>& y, int i) {
+DEVICE void accumulate(Sum (&sums)[SUMS], const Vector<InputA, CHUNK>& x, const Vector<InputB, CHUNK>& y, int i) {
     Sum& sum = sums[i % SUMS];
-    sum = ACCESS_B == Access::Absent ? add(sum, widen(x.at[i])) : multiply_add(widen(x.at[i]), widen(y.at[i]), sum);
+    sum = ACCESS_B == Access::Absent ? add(sum, convert<Sum>(factor_a(x.at[i])))
+                                     : multiply_add(factor_a(x.at[i]), factor_b(y.at[i]), sum);
 }
 
 // Leaves the total in lane 0, of `lanes` that are `spacing` threads apart. Other threads pass a lane beyond those.
@@ -76,15 +77,16 @@ KERNEL(reduce_stream, THREADS, BLOCKS) {
         origin = origin + cut.strides * min(slot * CHUNK, cut.extent);
         outputs = Live<CHUNK>::of(slot * CHUNK, cut.extent);
     }
-    const Input *const a = operands.a + origin.a, *const b = operands.b + origin.b;
+    const InputA* const a = operands.a + origin.a;
+    const InputB* const b = operands.b + origin.b;
 
     await_predecessor();
     Sum sums[SUMS] = {};
     const Index items = !outputs.any() || lane >= lanes ? 0 : ALONG_K ? cut.chunks.by * summed.count : summed.count;
 #pragma unroll 1
     for (Index first = blockIdx.y * UNROLL * lanes + lane; first < items; first += gridDim.y * UNROLL * lanes) {
-        Fetch<Input, CHUNK, ACCESS_A> from_a[UNROLL];
-        Fetch<Input, CHUNK, ACCESS_B> from_b[UNROLL];
+        Fetch<InputA, CHUNK, ACCESS_A> from_a[UNROLL];
+        Fetch<InputB, CHUNK, ACCESS_B> from_b[UNROLL];
         Live<CHUNK> live[UNROLL];
 #pragma unroll
         for (int u = 0; u < UNROLL; ++u) {
@@ -104,7 +106,8 @@ KERNEL(reduce_stream, THREADS, BLOCKS) {
         }
 #pragma unroll
         for (int u = 0; u < UNROLL; ++u) {
-            auto x = from_a[u].get(), y = from_b[u].get();
+            const auto x = from_a[u].get();
+            const auto y = from_b[u].get();
             // A chunk with no live step is all zeros. Across k, what is not live goes to sums that are not written.
             if (ALONG_K && CHUNK > 1 && !live[u].all()) {
 #pragma unroll
@@ -121,7 +124,7 @@ KERNEL(reduce_stream, THREADS, BLOCKS) {
 
     if constexpr (ALONG_K) {
         for (int by = min(lanes, 32) / 2; by > 0; by /= 2)
-            sums[0] = add(sums[0], __shfl_xor_sync(~0u, sums[0], by));
+            sums[0] = add(sums[0], exchange(sums[0], by));
         add_lanes(sums, lane % 32 == 0 ? lane / 32 : THREADS, lanes / 32, 32);
     } else {
         add_lanes(sums, lane, lanes, slots);

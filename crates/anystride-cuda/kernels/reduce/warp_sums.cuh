@@ -18,22 +18,23 @@ struct PlainSums {
     Sum sums[COUNT] = {};
 
     template <int READ, int LENGTH, class P>
-    static DEVICE void read(Sum (&values)[LENGTH], const P& panel, int origin, int k) {
+    static DEVICE void read(typename P::Factor (&values)[LENGTH], const P& panel, int origin, int k) {
 #pragma unroll
         for (int i = 0; i < LENGTH; i += READ) {
-            const auto adjacent = read_shared<Vector<Input, READ>>(origin + panel.offset(i, k));
+            const auto adjacent = read_shared<Vector<typename P::Element, READ>>(origin + panel.offset(i, k));
 #pragma unroll
             for (int e = 0; e < READ; ++e)
-                values[i + e] = widen(adjacent.at[e]);
+                values[i + e] = P::factor(adjacent.at[e]);
         }
     }
 
     template <class A, class B>
     DEVICE void add(const A& a, int origin_a, const B& b, int origin_b, int warp, int depth) {
-        constexpr int STEPS_AT_ONCE = COUNT <= 16 ? 4 : 2;
+        constexpr int STEPS_AT_ONCE = COUNT <= (sizeof(Sum) < 16 ? 16 : 4) ? 4 : 2;
 #pragma unroll STEPS_AT_ONCE
         for (int k = 32 * warp + threadIdx.x % 32; k < depth; k += 32 * WARPS_K) {
-            Sum x[ROWS], y[COLUMNS];
+            typename A::Factor x[ROWS];
+            typename B::Factor y[COLUMNS];
             read<READ_A>(x, a, origin_a, k);
             read<READ_B>(y, b, origin_b, k);
 #pragma unroll
@@ -52,13 +53,13 @@ struct PlainSums {
                 if (first + i < ROWS * COLUMNS)
                     totals[(first + i) / COLUMNS * pitch + (first + i) % COLUMNS] = sums[i];
         } else if constexpr (LEFT == 1) {
-            sums[0] = ::add(sums[0], __shfl_xor_sync(~0u, sums[0], PARTNER));
+            sums[0] = ::add(sums[0], exchange(sums[0], PARTNER));
             write<1, 2 * PARTNER>(totals, pitch, upper ? COUNT : first);
         } else {
 #pragma unroll
             for (int i = 0; i < LEFT / 2; ++i) {
                 const Sum low = sums[i], high = sums[i + LEFT / 2];
-                sums[i] = ::add(upper ? high : low, __shfl_xor_sync(~0u, upper ? low : high, PARTNER));
+                sums[i] = ::add(upper ? high : low, exchange(upper ? low : high, PARTNER));
             }
             write<LEFT / 2, 2 * PARTNER>(totals, pitch, upper ? first + LEFT / 2 : first);
         }
@@ -72,7 +73,7 @@ template <class T>
 struct TensorSums {
     static constexpr int DEPTH = 32 / sizeof(T), TALL = (ROWS + 15) / 16, WIDE = (COLUMNS + 7) / 8;
     using Read = Choose<(READ_A > 1), u32, T>;
-    Sum sums[TALL][WIDE][4] = {};
+    Accumulator<T> sums[TALL][WIDE][4] = {};
 
     template <bool WHOLE, class P>
     static DEVICE void gather(u32& first, u32& second, const P& panel, int origin, int row, int k, int depth) {

@@ -9,7 +9,7 @@
 #include "async.cuh"
 #include "modes.cuh"
 
-enum Axis { K, N, M, INNER_BATCH, OUTER_BATCH, AXES };
+enum Axis { K, N, M, INNER_BATCH, OUTER_BATCH, OUTER_K, AXES };
 enum Role { A, B, ADDED, RESULT };
 
 struct Extents {

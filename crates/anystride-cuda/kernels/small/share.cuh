@@ -51,17 +51,17 @@ struct Corner {
 };
 
 template <int DEPTH>
-DEVICE void multiply_unrolled(Sums& sums, const Input* a, const Input* b) {
+DEVICE void multiply_unrolled(Sums& sums, const InputA* a, const InputB* b) {
     constexpr Image LEFT = IMAGES[A], RIGHT = IMAGES[B];
 #pragma unroll
     for (int k = 0; k < DEPTH; ++k) {
-        Sum across[COLUMNS];
+        Accumulator<InputB> across[COLUMNS];
 #pragma unroll
         for (int j = 0; j < COLUMNS; ++j)
-            across[j] = widen(read<RIGHT.vector>(b, k * RIGHT.strides[K] + column_step(j) * RIGHT.strides[N]));
+            across[j] = factor_b(read<RIGHT.vector>(b, k * RIGHT.strides[K] + column_step(j) * RIGHT.strides[N]));
 #pragma unroll
         for (int i = 0; i < ROWS; ++i) {
-            const Sum down = widen(read<LEFT.vector>(a, k * LEFT.strides[K] + row_step(i) * LEFT.strides[M]));
+            const auto down = factor_a(read<LEFT.vector>(a, k * LEFT.strides[K] + row_step(i) * LEFT.strides[M]));
 #pragma unroll
             for (int j = 0; j < COLUMNS; ++j)
                 sums[i][j] = multiply_add(down, across[j], sums[i][j]);
@@ -70,11 +70,11 @@ DEVICE void multiply_unrolled(Sums& sums, const Input* a, const Input* b) {
 }
 
 template <int DEPTH>
-DEVICE void multiply_plain(Sums& sums, const Input* a, const Input* b) {
+DEVICE void multiply_plain(Sums& sums, const InputA* a, const InputB* b) {
     // A whole number of vectors, so that each pass starts as aligned as the first.
-    constexpr int PASS = sizeof(Input) == 1 ? 16 : 8;
+    constexpr int PASS = sizeof(InputA) == 1 ? 16 : 8;
     constexpr int A_STEP = PASS * IMAGES[A].strides[K], B_STEP = PASS * IMAGES[B].strides[K];
-    constexpr int UNROLL = ROWS * COLUMNS <= 16 ? 2 : 1;
+    constexpr int UNROLL = ROWS * COLUMNS <= (is_complex<Sum> ? 4 : 16) ? 2 : 1;
 #pragma unroll UNROLL
     for (int pass = 0; pass < DEPTH / PASS; ++pass, a += A_STEP, b += B_STEP)
         multiply_unrolled<PASS>(sums, a, b);
@@ -86,12 +86,12 @@ constexpr int PACK = sizeof(Input) < 4 ? 4 / sizeof(Input) : 1, SLOTS = sizeof(I
 
 // The two registers of the row or column at `line`, from slot `first` on, with zeros from DEPTH on. `base` already
 // includes this thread's first k, which is `start`.
-template <Role ROLE, int DEPTH>
-DEVICE void load_fragment(u32& low, u32& high, const Input* base, int line, int first, int start) {
-    constexpr int STRIDE = IMAGES[ROLE].strides[K], VECTOR = IMAGES[ROLE].vector, BITS = 8 * sizeof(Input);
+template <Role ROLE, int DEPTH, class T>
+DEVICE void load_fragment(u32& low, u32& high, const T* base, int line, int first, int start) {
+    constexpr int STRIDE = IMAGES[ROLE].strides[K], VECTOR = IMAGES[ROLE].vector, BITS = 8 * sizeof(T);
     const auto whole = [](int k) { return k + 3 * RUN_K < DEPTH; };
     const auto within = [&](int k) { return k < DEPTH && (whole(k) || start < DEPTH - k); };
-    if constexpr (same<Input, f64>) {
+    if constexpr (same<T, f64>) {
         const int k = depth_step(first);
         f64 value = VECTOR > 1 || within(k) ? read<VECTOR>(base, line + k * STRIDE) : 0;
         value = within(k) ? value : 0;
@@ -120,8 +120,8 @@ DEVICE void load_fragment(u32& low, u32& high, const Input* base, int line, int 
 }
 
 // The order of k is free as long as both operands agree, so a thread's slots need not be the instruction's.
-template <int DEPTH>
-DEVICE void multiply_tensor(Sums& sums, const Input* a, const Input* b) {
+template <int DEPTH, class T>
+DEVICE void multiply_tensor(Accumulator<T> (&sums)[ROWS][COLUMNS], const T* a, const T* b) {
     constexpr Image LEFT = IMAGES[A], RIGHT = IMAGES[B];
     constexpr int REST = DEPTH % (4 * RUN_K), USED = DEPTH / (4 * RUN_K) * RUN_K + (REST < RUN_K ? REST : RUN_K);
     const int start = threadIdx.x % 4 * RUN_K;
@@ -140,21 +140,27 @@ DEVICE void multiply_tensor(Sums& sums, const Input* a, const Input* b) {
             load_fragment<B, DEPTH>(across[0], across[1], b, column_step(j) * RIGHT.strides[N], slot, start);
 #pragma unroll
             for (int i = 0; i < ROWS; i += 2) {
-                Sum part[4] = {sums[i][j], sums[i][j + 1], sums[i + 1][j], sums[i + 1][j + 1]};
-                mma<Input>(part, down[i / 2], across);
+                Accumulator<T> part[4] = {sums[i][j], sums[i][j + 1], sums[i + 1][j], sums[i + 1][j + 1]};
+                mma<T>(part, down[i / 2], across);
                 sums[i][j] = part[0], sums[i][j + 1] = part[1], sums[i + 1][j] = part[2], sums[i + 1][j + 1] = part[3];
             }
         }
     }
 }
 
-// Adds the first DEPTH terms of the images at `a` and `b` to a share's sums.
+// Adds the first DEPTH terms of the images at `a` and `b` to a share's sums, for each step of the outer k.
 template <int DEPTH>
-DEVICE void multiply_share(Sums& sums, Corner corner, const Input* a, const Input* b) {
-    if constexpr (TENSOR && DEPTH > 0)
-        multiply_tensor<DEPTH>(sums, a + corner.place<A>(), b + corner.place<B>());
-    else
-        multiply_plain<DEPTH>(sums, a + corner.place<A>(), b + corner.place<B>());
+DEVICE void multiply_share(Sums& sums, Corner corner, const InputA* a, const InputB* b) {
+    constexpr int STEPS = TILE.of[OUTER_K], A_STEP = IMAGES[A].strides[OUTER_K], B_STEP = IMAGES[B].strides[OUTER_K];
+    constexpr int UNROLL = STEPS * DEPTH <= 16 ? STEPS : 1;
+    a += corner.place<A>(), b += corner.place<B>();
+#pragma unroll UNROLL
+    for (int step = 0; step < STEPS; ++step, a += A_STEP, b += B_STEP) {
+        if constexpr (TENSOR && DEPTH > 0)
+            multiply_tensor<DEPTH>(sums, a, b);
+        else
+            multiply_plain<DEPTH>(sums, a, b);
+    }
 }
 
 // Applies the formula to a share's sums, and puts them into the result's image.

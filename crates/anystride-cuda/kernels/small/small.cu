@@ -1,8 +1,8 @@
 // Many tiny products, or a tall matrix times a tiny one: out = activation(alpha * a * b + beta * addend).
 //
-// A block takes one tile, a box over k, n, m and two batch modes whose extents are compiled in. It copies the tile's
-// inputs into shared memory, each worker sums ROUNDS shares of it in registers, and the result leaves through shared
-// memory, in the inputs' place. The blocks of a multiprocessor hide each other's latency.
+// A block takes one tile, a box over n, m, two batch modes and two k modes whose extents are compiled in. It copies the
+// tile's inputs into shared memory, each worker sums ROUNDS shares of it in registers, and the result leaves through
+// shared memory, in the inputs' place. The blocks of a multiprocessor hide each other's latency.
 //
 // Of the axes that move the output only CUT may end inside a tile; it is the first mode of `tiles`, and has `extent`
 // steps. If STAGES > 1, k takes `depths` whole tiles and then LAST_DEPTH terms, through a ring of stages.
@@ -23,7 +23,7 @@ DEVICE void for_each_share(Visit visit) {
 }
 
 template <int DEPTH>
-DEVICE void multiply_stage(Sums (&sums)[ROUNDS], u8* stage, const Input* a, const Input* b) {
+DEVICE void multiply_stage(Sums (&sums)[ROUNDS], u8* stage, const InputA* a, const InputB* b) {
     for_each_share([&](int round, Corner corner) {
         multiply_share<DEPTH>(sums[round], corner, image_of<A>(stage, a), image_of<B>(stage, b));
     });
@@ -47,7 +47,7 @@ KERNEL(small, THREADS, BLOCKS) {
     const Index cut = GRID_RANK > 1 ? blockIdx.x - cuts.quotient(blockIdx.x) * cuts.by : blockIdx.x;
     valid.of[CUT] = min(Index(valid.of[CUT]), extent - cut * valid.of[CUT]);
 
-    // A tile's depth is a multiple of 16 if there are several, so all of them have the same shift.
+    // A tile's depth is a multiple of 16 bytes if there are several, so all of them have the same shift.
     const auto load_stage = [&](int step) {
         if (STAGES == 1 || step < depths + (LAST_DEPTH > 0)) {
             Extents part = valid;

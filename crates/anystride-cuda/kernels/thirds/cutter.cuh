@@ -1,6 +1,6 @@
 // Cuts f32 values into thirds: three bf16 numbers whose sum is the value.
 #pragma once
-#include "types.cuh"
+#include "convert.cuh"
 
 constexpr int HIGH = 0, MIDDLE = 1, LOW = 2;
 

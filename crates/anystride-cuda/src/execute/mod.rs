@@ -221,8 +221,8 @@ impl Values<'_> {
     #[inline]
     fn scalar(&self, scalar: Scalar, dtype: DType) -> u128 {
         let number = match scalar {
-            Scalar::Alpha => self.operands.alpha,
-            Scalar::Beta => self.operands.beta,
+            Scalar::Alpha { .. } => self.operands.alpha,
+            Scalar::Beta { .. } => self.operands.beta,
             Scalar::Whole(value) => Number::Int(value.into()),
         };
         number.to_word(dtype.facts().accumulator)

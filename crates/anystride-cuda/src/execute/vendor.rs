@@ -89,6 +89,10 @@ impl Vendor {
             // The other ways of splitting k round partial sums to the output's type.
             preference.set(setter, lt::PREF_REDUCTION_SCHEME_MASK, lt::REDUCTION_SCHEME_COMPUTE_TYPE)?;
         }
+        if gemm.input.is_complex() {
+            // Those lose a part that is much smaller than the other.
+            preference.set(setter, lt::PREF_IMPL_MASK, !lt::NUMERICAL_IMPL_FLAGS_GAUSSIAN)?;
+        }
         for (name, matrix, dtype) in [
             (lt::PREF_MIN_ALIGNMENT_A_BYTES, &gemm.a, gemm.input),
             (lt::PREF_MIN_ALIGNMENT_B_BYTES, &gemm.b, gemm.input),
@@ -152,6 +156,8 @@ fn data_type(dtype: DType) -> Result<u32, Refusal> {
         DType::BF16 => lt::R_16BF,
         DType::F32 => lt::R_32F,
         DType::F64 => lt::R_64F,
+        DType::Complex64 => lt::C_32F,
+        DType::Complex128 => lt::C_64F,
         other => return Err(format!("it does not take {other}")),
     })
 }
@@ -160,7 +166,7 @@ fn data_type(dtype: DType) -> Result<u32, Refusal> {
 fn compute_type(gemm: &Gemm) -> Result<u32, Refusal> {
     // The pedantic types stop a variable meant for another library from lowering our precision.
     let is_set = |name| std::env::var_os(name).is_some_and(|value| value != "0");
-    Ok(match (gemm.input, gemm.output) {
+    Ok(match (gemm.input.real(), gemm.output.real()) {
         (DType::F16, DType::F16 | DType::F32) | (DType::BF16, DType::BF16 | DType::F32) => lt::COMPUTE_32F,
         (DType::F32, DType::F32) if gemm.tf32 => lt::COMPUTE_32F_FAST_TF32,
         (DType::F32, DType::F32) if is_set("NVIDIA_TF32_OVERRIDE") || is_set("CUBLAS_EMULATE_SINGLE_PRECISION") => {
@@ -179,8 +185,10 @@ fn operation(f: &Functions, gemm: &Gemm) -> Result<Descriptor<LtOperation>, Refu
     let create = |raw| unsafe { (f.cublasLtMatmulDescCreate)(raw, compute, scale) };
     let operation = Descriptor::new(create, f.cublasLtMatmulDescDestroy)?;
     let setter = f.cublasLtMatmulDescSetAttribute;
-    operation.set(setter, lt::DESC_TRANSA, i32::from(gemm.a.transposed))?;
-    operation.set(setter, lt::DESC_TRANSB, i32::from(gemm.b.transposed))?;
+    for (name, matrix) in [(lt::DESC_TRANSA, gemm.a), (lt::DESC_TRANSB, gemm.b)] {
+        let transposing = if matrix.conjugated { lt::OP_C } else { lt::OP_T };
+        operation.set(setter, name, if matrix.transposed { transposing } else { lt::OP_N })?;
+    }
     let epilogue = if gemm.bias.is_some() { lt::EPILOGUE_BIAS } else { lt::EPILOGUE_DEFAULT };
     operation.set(setter, lt::DESC_EPILOGUE, epilogue)?;
     operation.set(setter, lt::DESC_EPILOGUE_AUX_LD, crate::OWN_PRODUCT)?;

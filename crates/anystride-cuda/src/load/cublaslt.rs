@@ -14,16 +14,21 @@ handles!(LtHandle, LtOperation, LtLayout, LtPreference);
 
 // The header's names, less their common prefixes.
 constants! {
-    R_32F = 0, R_64F = 1, R_16F = 2, R_16BF = 14;
+    R_32F = 0, R_64F = 1, R_16F = 2, C_32F = 4, C_64F = 5, R_16BF = 14;
+    OP_N = 0, OP_T = 1, OP_C = 2;
     COMPUTE_32F = 68, COMPUTE_32F_PEDANTIC = 69, COMPUTE_64F = 70, COMPUTE_64F_PEDANTIC = 71, COMPUTE_32F_FAST_TF32 = 77;
     DESC_TRANSA = 3, DESC_TRANSB = 4, DESC_EPILOGUE = 7, DESC_BIAS_POINTER = 8, DESC_EPILOGUE_AUX_LD = 12;
     EPILOGUE_DEFAULT = 1, EPILOGUE_BIAS = 4;
     LAYOUT_BATCH_COUNT = 5, LAYOUT_STRIDED_BATCH_OFFSET = 6;
     PREF_MAX_WORKSPACE_BYTES = 1, PREF_REDUCTION_SCHEME_MASK = 3, PREF_MIN_ALIGNMENT_A_BYTES = 5,
-    PREF_MIN_ALIGNMENT_B_BYTES = 6, PREF_MIN_ALIGNMENT_C_BYTES = 7, PREF_MIN_ALIGNMENT_D_BYTES = 8;
+    PREF_MIN_ALIGNMENT_B_BYTES = 6, PREF_MIN_ALIGNMENT_C_BYTES = 7, PREF_MIN_ALIGNMENT_D_BYTES = 8,
+    PREF_IMPL_MASK = 12;
     REDUCTION_SCHEME_COMPUTE_TYPE = 2;
     ALGO_CONFIG_ID = 0, ALGO_CONFIG_SPLITK_NUM = 2;
 }
+
+/// Marks the algorithms that make a complex product of three real ones.
+pub const NUMERICAL_IMPL_FLAGS_GAUSSIAN: u64 = 1 << 32;
 
 /// `cublasLtMatmulAlgo_t`.
 pub type Algorithm = [u64; 8];

@@ -4,6 +4,7 @@ use anystride_core::{Mode, Operand};
 
 use super::Task;
 use crate::arguments::{Divisor, Field, fields};
+use crate::gpu::VECTOR;
 
 /// The `Access` of `chunk.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,16 +43,18 @@ impl Chunks<'_> {
             _ if self.task.width(operand) == 0 => Access::Absent,
             _ if self.length == 1 => Access::Same,
             0 => Access::Same,
+            _ if self.task.straddles(operand) => Access::Strided,
             1 if self.in_step(Some(operand), self.anchor) => Access::Aligned,
             1 => Access::Shifted,
             _ => Access::Strided,
         }
     }
 
-    /// Whether two operands' runs always start equally far into a vector. `None` always starts at 0.
+    /// Whether two operands' runs always start equally far into one of `x`'s vectors. `None` always starts at 0.
     fn in_step(&self, x: Option<Operand>, y: Option<Operand>) -> bool {
         let start = |operand| (usize::from(self.task.address(operand).residue) / self.task.width(operand)) as isize;
-        let agree = |of: &dyn Fn(Operand) -> isize| (x.map_or(0, of) - y.map_or(0, of)) % self.length as isize == 0;
+        let vector = x.map_or(1, |x| self.length.min(VECTOR / self.task.width(x))) as isize;
+        let agree = |of: &dyn Fn(Operand) -> isize| (x.map_or(0, of) - y.map_or(0, of)) % vector == 0;
         agree(&start) && self.others.iter().all(|mode| agree(&|operand| mode.stride(operand)))
     }
 }

@@ -10,6 +10,7 @@ mod halves;
 mod map;
 mod offer;
 mod packing;
+mod real;
 mod reduce;
 mod repack;
 mod small;
@@ -57,6 +58,9 @@ planners! {
     halves: |memory| 4.0 * STEP_TIME + memory,
     digits: |memory| 7.0 * STEP_TIME + memory,
     repack: |memory| 2.0 * STEP_TIME + memory,
+    real::blocks: |memory| 2.0 * STEP_TIME + memory,
+    real::parts: |memory| STEP_TIME + memory,
+    real::widened: |memory| 2.0 * STEP_TIME + memory,
 }
 
 /// The cheapest offer whose scratch is at most `room` bytes: of the preferred plan, if that applies.
@@ -77,22 +81,32 @@ fn choose_among(
 ) -> Option<Offer> {
     let planners = || PLANS.iter().zip(PLANNERS).filter(|(name, _)| allowed(name));
     let ask = |planner: Planner| planner(task, gpu, room).filter(|offer| offer.scratch <= room);
-    let preferred = |name| ask(planners().find(|&(&plan, _)| plan == name)?.1.0);
     // Where Hopper's form of a plan does not apply, the portable one is that plan.
     let second =
         prefer.and_then(|name| PLANS.iter().copied().find(|plan| plan.strip_suffix("-portable") == Some(name)));
-    prefer.into_iter().chain(second).find_map(preferred).or_else(|| {
-        let memory = gpu.memory_time(task.bytes());
-        planners().fold(None, |best: Option<Offer>, (_, &(planner, floor))| {
-            let to_beat = best.as_ref().map_or(f64::INFINITY, |best| best.cost);
-            (floor(memory) < to_beat).then(|| ask(planner)).flatten().filter(|offer| offer.cost < to_beat).or(best)
+    prefer
+        .into_iter()
+        .chain(second)
+        .filter(|name| allowed(name))
+        .find_map(|name| preferred(name, task, gpu, room))
+        .or_else(|| {
+            let memory = gpu.memory_time(task.bytes());
+            planners().fold(None, |best: Option<Offer>, (_, &(planner, floor))| {
+                let to_beat = best.as_ref().map_or(f64::INFINITY, |best| best.cost);
+                (floor(memory) < to_beat).then(|| ask(planner)).flatten().filter(|offer| offer.cost < to_beat).or(best)
+            })
         })
-    })
+}
+
+/// One plan's offer, for the task itself or for a real product that it becomes.
+fn preferred(name: &str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
+    let position = PLANS.iter().position(|&plan| plan == name)?;
+    let own = PLANNERS[position].0(task, gpu, room).filter(|offer| offer.scratch <= room);
+    own.or_else(|| real::through(PLANS[position], task, gpu, room))
 }
 
 /// A task's program, given what [`choose`] gave for its [representative](Task::representative).
 pub fn lower(offer: Option<&Offer>, task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Result<Program> {
-    task.problem.formula.check_inputs()?;
     let lower = |offer: &Offer| offer.lower(task, gpu).filter(|program| program.scratch <= room);
     match offer.and_then(lower).or_else(|| lower(&choose(task, gpu, room, prefer)?)) {
         Some(program) => Ok(program),

@@ -1,6 +1,6 @@
 //! Copies of operands in scratch, as plain matrices: their layouts, and the copies in and out.
 
-use anystride_core::{Alpha, DType, Formula, Mode, Operand, Problem, Storage, Value, count, normalise};
+use anystride_core::{Alpha, DType, Formula, Mode, Modes, Operand, Problem, Storage, Value, count, normalise};
 
 use super::Task;
 use super::task::{finest, sort_for};
@@ -82,8 +82,20 @@ pub fn pack(problem: &mut Problem, operand: Operand, dtype: DType) -> usize {
         _ => (n, m),
     };
     let is_ragged = |modes: &[Mode]| !(count(modes) * dtype.bytes()).is_multiple_of(16);
-    let turn = dtype.is_float() && dtype.bytes() >= 4 && is_ragged(inner) && !is_ragged(outer);
+    let turn = dtype.is_float() && !dtype.is_complex() && dtype.bytes() >= 4 && is_ragged(inner) && !is_ragged(outer);
     let (inner, outer) = if turn { (outer, inner) } else { (inner, outer) };
+    lay_out([inner, outer], batch, operand, dtype, 1).1
+}
+
+/// Gives an operand aligned lines along `inner`, with room for this many `copies` of each side by side. Returns their
+/// pitch in elements, and the size of the whole in bytes.
+pub fn lay_out(
+    [inner, outer]: [&mut Modes; 2],
+    batch: &mut Modes,
+    operand: Operand,
+    dtype: DType,
+    copies: usize,
+) -> (usize, usize) {
     let line = count(inner) * dtype.bytes();
     let pitch = line.next_multiple_of(if line > tuning::LONG_LINE { 128 } else { 16 }) / dtype.bytes();
     let place = |stride: usize, mode: &mut Mode| {
@@ -92,5 +104,5 @@ pub fn pack(problem: &mut Problem, operand: Operand, dtype: DType) -> usize {
     };
     inner.iter_mut().fold(1, place);
     let moving = batch.iter_mut().filter(|mode| mode.stride(operand) != 0);
-    outer.iter_mut().chain(moving).fold(pitch, place) * dtype.bytes()
+    (pitch, outer.iter_mut().chain(moving).fold(copies * pitch, place) * dtype.bytes())
 }

@@ -42,6 +42,8 @@ pub struct Placement {
     residues: PerOperand<u8>,
     in_place: bool,
     beta_is_one: bool,
+    /// Whether alpha and beta are.
+    real: [bool; 2],
 }
 
 impl Placement {
@@ -57,6 +59,7 @@ impl Placement {
             residues: Operand::ALL.map(residue),
             in_place: has_addend && operands.addend == operands.out.cast_const(),
             beta_is_one: has_addend && Alpha::of(operands.beta) == Alpha::One,
+            real: [operands.alpha.as_complex().im == 0.0, !has_addend || operands.beta.as_complex().im == 0.0],
         }
     }
 
@@ -69,7 +72,7 @@ impl Placement {
 
 impl Task {
     /// The task of a whole call.
-    pub fn new(problem: Problem, Placement { residues, in_place, beta_is_one }: Placement) -> Self {
+    pub fn new(problem: Problem, Placement { residues, in_place, beta_is_one, real }: Placement) -> Self {
         let mut addresses = Operand::ALL.map(|operand| Address {
             operand: Some(operand),
             offset: 0,
@@ -78,8 +81,8 @@ impl Task {
         if in_place {
             addresses[Operand::Addend as usize] = addresses[Operand::Out as usize];
         }
-        let beta = if beta_is_one { Scalar::ONE } else { Scalar::Beta };
-        Self { problem, addresses, alpha: Scalar::Alpha, beta, needed: None }
+        let beta = if beta_is_one { Scalar::ONE } else { Scalar::Beta { is_real: real[1] } };
+        Self { problem, addresses, alpha: Scalar::Alpha { is_real: real[0] }, beta, needed: None }
     }
 
     /// What is needed of the output, unless that is all of it.
@@ -151,20 +154,51 @@ impl Task {
         [Operand::A, Operand::B, Operand::Out].map(size).into_iter().fold(0, usize::saturating_add)
     }
 
+    /// Whether an operand is complex, and aligned only as its parts are. No vector can then hold whole elements.
+    pub fn straddles(&self, operand: Operand) -> bool {
+        self.address(operand).alignment() < self.width(operand)
+    }
+
+    /// Whether its inputs have one dtype and its sums are real, as the kernels that multiply tiles require.
+    pub fn is_uniform(&self) -> bool {
+        let formula = &self.problem.formula;
+        formula.dtype(Operand::B).is_none_or(|b| b == formula.input()) && !formula.accumulator().is_complex()
+    }
+
+    /// The real multiply-adds that one term takes: 2 for each complex input.
+    pub fn real_products(&self) -> usize {
+        let is_complex = |input: &Operand| self.problem.dtype(*input).is_some_and(|dtype| dtype.is_complex());
+        1 << [Operand::A, Operand::B].into_iter().filter(is_complex).count()
+    }
+
+    /// The terms that a multiprocessor's ordinary cores add in a cycle.
+    pub fn plain_rate(&self, gpu: &Gpu) -> f64 {
+        gpu.plain_rate(self.problem.formula.input()) / self.real_products() as f64
+    }
+
+    /// The rate of the tensor cores, where they keep all of the inputs' bits.
+    pub fn exact_tensor_rate(&self, gpu: &Gpu) -> Option<f64> {
+        self.tensor_rate(gpu).filter(|_| !self.allows_tf32())
+    }
+
     /// Whether it is in f32, and may round its inputs to TF32.
     pub fn allows_tf32(&self) -> bool {
-        self.problem.formula.input() == DType::F32 && self.problem.formula.precision == Precision::Tf32
+        self.is_uniform()
+            && self.problem.formula.input() == DType::F32
+            && self.problem.formula.precision == Precision::Tf32
     }
 
     /// Whether it is in f32, and may multiply exact pieces of its inputs.
     pub fn allows_pieces(&self) -> bool {
-        self.problem.formula.input() == DType::F32 && self.problem.formula.precision != Precision::Ieee
+        self.is_uniform()
+            && self.problem.formula.input() == DType::F32
+            && self.problem.formula.precision != Precision::Ieee
     }
 
     /// The rate of the tensor cores, if it may use them.
     pub fn tensor_rate(&self, gpu: &Gpu) -> Option<f64> {
         let input = self.problem.formula.input();
-        gpu.tensor_rate(input).filter(|_| input != DType::F32 || self.allows_tf32())
+        gpu.tensor_rate(input).filter(|_| self.is_uniform() && (input != DType::F32 || self.allows_tf32()))
     }
 
     /// The multiply-adds of a contraction.
@@ -189,11 +223,18 @@ impl Task {
         for operand in Operand::ALL {
             let (name, dtype) = (operand.name(), formula.dtype(operand));
             let unused = if operand == Operand::Addend { formula.out() } else { formula.input() };
-            let (type_name, has) =
-                (dtype.unwrap_or(unused).name(), if dtype.is_some() { " true\n" } else { " false\n" });
+            let type_name = match dtype.unwrap_or(unused) {
+                DType::Complex64 if self.straddles(operand) => "Complex<f32, 4>",
+                DType::Complex128 if self.straddles(operand) => "Complex<f64, 8>",
+                DType::Bool => "Bool",
+                dtype => dtype.name(),
+            };
+            let [has, conjugated] =
+                [dtype.is_some(), formula.is_conjugated(operand)].map(|flag| if flag { " true\n" } else { " false\n" });
             kernel.constants.extend(["#define TYPE_", name, " ", type_name, "\n#define HAS_", name, has]);
+            kernel.constants.extend(["#define CONJUGATED_", name, conjugated]);
         }
-        kernel.with_variant("ACTIVATION", formula.activation)
+        kernel.with("TYPE_sum", formula.accumulator()).with_variant("ACTIVATION", formula.activation)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The vendor plan: plain products by cuBLASLt.
 
-use anystride_core::{Activation, DType, MOST_TERMS, Mode, Operand, Storage, Value};
+use anystride_core::{Activation, DType, MOST_TERMS, Mode, Operand, Precision, Storage, Value};
 
 use super::{Choice, Composer, Offer, Task};
 use crate::gpu::Gpu;
@@ -17,7 +17,10 @@ struct Vendor;
 /// integers, for which it takes no alpha but 1, and half outputs with an addend, which it adds after narrowing.
 pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
     let formula = task.problem.formula;
-    let typed = formula.input().is_float() && [formula.input(), formula.accumulator()].contains(&formula.out());
+    let input = formula.input();
+    let typed = input.is_float()
+        && formula.dtype(Operand::B) == Some(input)
+        && [input, input.accumulator()].contains(&formula.out());
     let addable = |addend| addend == formula.out() && addend == formula.accumulator();
     let plain = formula.activation == Activation::None && formula.addend().is_none_or(addable);
     if !gpu.vendor || formula.value != Value::Product || !typed || !plain {
@@ -52,7 +55,8 @@ fn column_major(task: &Task) -> Option<Gemm> {
     }
     let upright = |operand| matrix(task, operand, m, n).filter(|matrix| !matrix.transposed);
     let out = upright(Operand::Out)?;
-    let is_bias = task.beta == Scalar::ONE && m.addend == 1 && problem.elements(Operand::Addend) == m.extent;
+    let is_bias =
+        task.is_uniform() && task.beta == Scalar::ONE && m.addend == 1 && problem.elements(Operand::Addend) == m.extent;
     let bias = task.address(Operand::Addend);
     let (addend, bias, beta) = match formula.addend() {
         None => (out, None, Scalar::ZERO),
@@ -75,7 +79,7 @@ fn column_major(task: &Task) -> Option<Gemm> {
 }
 
 /// An operand as a matrix whose columns do not overlap. Some versions of cuBLASLt go wrong with a pitch of 2 GiB or
-/// more, or with a batch stride of 0.
+/// more, or with a batch stride of 0. It conjugates only what it transposes.
 fn matrix(task: &Task, operand: Operand, rows: Mode, columns: Mode) -> Option<Matrix> {
     let transposed = rows.stride(operand) != 1;
     let (inner, outer) = if transposed { (columns, rows) } else { (rows, columns) };
@@ -85,27 +89,40 @@ fn matrix(task: &Task, operand: Operand, rows: Mode, columns: Mode) -> Option<Ma
         None => 0,
     };
     let sound = inner.stride(operand) == 1 && i32::try_from(leading * task.width(operand)).is_ok();
-    sound.then_some(Matrix { address: task.address(operand), transposed, leading, batch_stride })
+    let conjugated = task.problem.formula.is_conjugated(operand);
+    let readable = (transposed || !conjugated) && !task.straddles(operand);
+    (sound && readable).then_some(Matrix {
+        address: task.address(operand),
+        transposed,
+        conjugated,
+        leading,
+        batch_stride,
+    })
 }
 
 /// The microseconds that cuBLAS should take for a product, also for one that this plan does not take.
 pub fn time(task: &Task, gpu: &Gpu) -> f64 {
     let ([batch, m, n, k], input) = (task.problem.sizes(), task.problem.formula.input());
-    let tiles = (batch * m.div_ceil(tuning::TILE) * n.div_ceil(tuning::TILE)) as f64;
+    // A complex number takes two columns of a tile.
+    let parts = 1 + usize::from(input.is_complex());
+    let tiles = (batch * m.div_ceil(tuning::TILE) * (parts * n).div_ceil(tuning::TILE)) as f64;
     if m.min(n).min(k) == 1 {
         return STEP_TIME + tuning::CALL_TIME + gpu.memory_time(task.traffic(&Operand::ALL));
     }
     let in_turn = |cycles: f64| gpu.time(tiles * cycles / gpu.processors as f64);
-    let tensor_rate = task.tensor_rate(gpu);
+    let is_ordinary = input.real() == DType::F32 && task.problem.formula.precision != Precision::Tf32;
+    let tensor_rate = gpu.tensor_rate(input.real()).filter(|_| !is_ordinary);
     let rate = tensor_rate.unwrap_or_else(|| gpu.plain_rate(input)) * tuning::EFFICIENCY;
-    let mut computing = in_turn((tuning::TILE * tuning::TILE) as f64 * k as f64 / rate);
-    if gemm(task).is_some_and(|gemm| !is_aligned(&gemm)) {
+    let mut computing = in_turn((tuning::TILE * tuning::TILE * parts) as f64 * k as f64 / rate);
+    if input.is_complex() {
+        computing *= if tensor_rate.is_some() { tuning::COMPLEX_SLOWDOWN } else { 1.0 };
+    } else if gemm(task).is_some_and(|gemm| !is_aligned(&gemm)) {
         let narrow = input.bytes() == 2 || task.allows_tf32();
         computing *= if narrow { tuning::MISALIGNED_SLOWDOWN } else { tuning::WIDE_MISALIGNED_SLOWDOWN };
     }
     if tensor_rate.is_none() {
         let starting = (k as f64 * tuning::PLAIN_TIME_A_TERM).min(tuning::PLAIN_START_TIME);
-        computing += (computing + starting).min(tuning::PLAIN_RAMP_TIME);
+        computing += (computing + starting).min(tuning::PLAIN_RAMP_TIME) / parts as f64;
     }
     let moving = gpu.memory_time(task.bytes()) / tuning::MEMORY_EFFICIENCY;
     let slowdown = if tiles < tuning::FEW_TILES { tuning::FEW_TILES_SLOWDOWN } else { 1.0 };

@@ -6,6 +6,10 @@ pub const MOST_EXTENT: usize = 64;
 /// The most rows and columns of a matrix that a whole tall operand shares, when k takes several tiles.
 pub const MOST_SHARED: (usize, usize) = (1024, 32);
 
+/// Where the batch is the output's fastest mode, a tile takes pieces of m and n with at most one of these extents.
+/// Short pieces leave room for a longer run of the batch, and long ones read the inputs less often.
+pub const INTERLEAVED_SIDES: [usize; 2] = [16, 32];
+
 /// Below this many microseconds of memory traffic a kernel for one shape is seldom worth compiling. The shortfall is
 /// added to the cost, and few candidates are tried.
 pub const WORTH_COMPILING: f64 = 8.0;
@@ -20,7 +24,8 @@ pub struct Candidates {
     pub threads: &'static [usize],
     /// The shares of each worker: more keep more bytes in flight, and take more registers.
     pub rounds: &'static [usize],
-    /// A tile's extent along a long k, in multiples of 16: deep tiles need fewer barriers and more shared memory.
+    /// A tile's extent along a long k, in multiples of 16, and twice that of complex sums. Deep tiles need fewer
+    /// barriers and more shared memory.
     pub depths: &'static [usize],
     /// The adjacent indices that a thread takes: long runs load wide, and short ones spread over the banks.
     pub runs: &'static [usize],

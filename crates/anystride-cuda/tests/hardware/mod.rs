@@ -1,7 +1,15 @@
-//! The GPUs that the planners' tests describe.
+//! The GPUs that the planners' tests describe, and the dtypes that they compute with.
 #![allow(dead_code, reason = "each test program uses some")]
 
+use anystride_core::DType::{self, *};
+
 use super::Gpu;
+
+/// The others are only converted.
+pub const COMPUTED: [DType; 11] = [U8, I8, I16, I32, I64, F16, BF16, F32, F64, Complex64, Complex128];
+/// Inputs of two dtypes, with the accumulator.
+pub const MIXED: [[DType; 3]; 4] =
+    [[BF16, F32, F32], [F32, F16, F32], [F32, Complex64, Complex64], [Complex128, F64, Complex128]];
 
 /// An A100 SXM.
 pub const A100: Gpu = Gpu { capability: 80, processors: 108, shared: 163 << 10, bandwidth: 2039, vendor: true };

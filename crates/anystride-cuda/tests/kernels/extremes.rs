@@ -85,27 +85,38 @@ impl Random {
             own.try_fold(1isize, |count, mode| count.checked_mul(extents[mode] as isize))?;
         }
         let (problem, _) = normalise(formula, Alpha::Other, &kept, &summed).ok()??;
-        let dtypes = [formula.input(), formula.input(), formula.addend().unwrap_or(formula.out()), formula.out()];
-        let placement = Placement::at(&problem, dtypes.map(|dtype| self.pick(&[0, 0, 0, 1, 2, 7]) * dtype.bytes()));
+        let alignments = Operand::ALL.map(|operand| formula.dtype(operand).map_or(0, |dtype| dtype.facts().alignment));
+        let placement = Placement::at(&problem, alignments.map(|bytes| self.pick(&[0, 0, 0, 1, 2, 7]) * bytes));
         Some(Task::new(problem, placement))
     }
 
     fn formula(&mut self) -> Formula {
-        let input = self.pick(&DType::ALL[..9]);
+        let (input, any, mixed) = (self.pick(&hardware::COMPUTED), self.pick(&DType::ALL), self.pick(&hardware::MIXED));
         let maps = [Value::Identity, Value::Abs, Value::AbsBackward, Value::Convert, Value::Zero];
-        match if self.below(4) == 0 { self.pick(&maps) } else { Value::Product } {
-            Value::Convert => Formula::plain(Value::Convert, input, self.pick(&DType::ALL[..9])),
-            Value::Zero => Formula::plain(Value::Zero, input, input),
-            value => {
-                let addend = self.pick(&[None, None, Some(input), Some(input.accumulator())]);
-                Formula {
-                    activation: self.pick(&[Activation::None, Activation::None, Activation::Relu]),
-                    precision: self.pick(&[Precision::Full, Precision::Full, Precision::Tf32]),
-                    ..Formula::plain(value, input, self.pick(&[input, input.accumulator()]))
-                        .with(Operand::Addend, addend)
-                }
+        let value = if self.below(4) == 0 { self.pick(&maps) } else { Value::Product };
+        let out = self.pick(&[input, input.accumulator()]);
+        let plain = Formula::plain(value, input, out);
+        let formula = match value {
+            Value::Convert => return Formula::plain(value, self.pick(&DType::ALL).real(), any),
+            Value::Zero => return Formula::plain(value, any, any),
+            Value::Abs => plain.with(Operand::Out, out.real()),
+            Value::AbsBackward => plain.with(Operand::B, input.real()),
+            Value::Product if self.below(6) == 0 => {
+                Formula::plain(value, mixed[0], mixed[2]).with(Operand::B, mixed[1])
             }
+            Value::Product | Value::Identity => plain,
+        };
+        let relu = if formula.accumulator().is_complex() { Activation::None } else { Activation::Relu };
+        let mut formula = Formula {
+            activation: self.pick(&[Activation::None, Activation::None, relu]),
+            precision: self.pick(&[Precision::Full, Precision::Full, Precision::Tf32]),
+            ..formula
+                .with(Operand::Addend, self.pick(&[None, None, Some(formula.out()), Some(formula.out().accumulator())]))
+        };
+        for input in formula.types[..3].iter_mut().flatten() {
+            input.conjugated = input.dtype.is_complex() && self.below(3) == 0;
         }
+        formula
     }
 
     fn extent(&mut self, rank: usize) -> usize {

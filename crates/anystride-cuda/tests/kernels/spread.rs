@@ -5,6 +5,8 @@ use anystride_core::{
 };
 use anystride_cuda::plan::{Placement, Task};
 
+use crate::hardware::{COMPUTED, MIXED};
+
 /// The labels of a, b and the output, each row-major, then the extent of each label in order of first appearance.
 const PRODUCTS: &[(&str, &[usize])] = &[
     ("m,n,mn", &[1000, 777]),
@@ -33,6 +35,7 @@ const PRODUCTS: &[(&str, &[usize])] = &[
     ("bmk,bnk,bmn", &[96, 512, 64, 512]),
     ("aebf,dfce,abcd", &[24, 32, 24, 32, 24, 24]),
     ("bikc,bjkc,bijc", &[2, 256, 256, 32, 256]),
+    ("ijkl,akblc,aibjc", &[2, 2, 2, 2, 64, 256, 128]),
 ];
 
 const SQUARES: &[(&str, &[usize])] =
@@ -48,38 +51,58 @@ const MAPS: &[(&str, &[usize])] = &[
 
 pub fn tasks() -> Vec<Task> {
     let mut tasks = Vec::new();
-    for dtype in DType::ALL.into_iter().take(9) {
+    let mut add = |formula: Formula, shapes: &[(&str, &[usize])]| {
+        for (labels, extents) in shapes {
+            // Every third lies as little past a 256-byte boundary as it can.
+            let offset = |input| formula.dtype(input).map_or(0, |dtype| dtype.facts().alignment);
+            let offsets = [Operand::A, Operand::B].map(|input| if tasks.len() % 3 == 0 { offset(input) } else { 0 });
+            tasks.push(task(formula, labels, extents, offsets));
+        }
+    };
+    for dtype in COMPUTED {
         let plain = |value| Formula::plain(value, dtype, dtype);
-        let activation = if dtype.is_float() { Activation::Gelu } else { Activation::Relu };
-        let wide = dtype.accumulator();
-        let full = |value| Formula { activation, ..plain(value).with(Operand::Addend, wide).with(Operand::Out, wide) };
-        let mut products = vec![plain(Value::Product), full(Value::Product)];
-        if dtype == DType::F32 {
-            products.push(Formula { precision: Precision::Tf32, ..plain(Value::Product) });
-        }
-        let convert = Formula::plain(Value::Convert, dtype, DType::BF16);
-        let maps =
-            vec![plain(Value::Abs), full(Value::AbsBackward), full(Value::Identity), plain(Value::Zero), convert];
-        for (formulas, shapes) in [(products, PRODUCTS), (maps, MAPS)] {
-            for (formula, (labels, extents)) in formulas.iter().flat_map(|f| shapes.iter().map(move |s| (f, s))) {
-                // Every third lies one element past a 256-byte boundary.
-                let offset = if tasks.len() % 3 == 0 { dtype.bytes() } else { 0 };
-                tasks.push(task(*formula, labels, extents, offset));
-            }
-        }
+        let full = |value| full(plain(value));
+        add(plain(Value::Product), PRODUCTS);
+        add(full(Value::Product), PRODUCTS);
+        add(plain(Value::Abs).with(Operand::Out, dtype.real()), MAPS);
+        add(full(Value::AbsBackward).with(Operand::B, dtype.real()), MAPS);
+        add(full(Value::Identity), MAPS);
         if dtype.is_float() {
             let gram = |formula| Formula { gram: true, ..formula };
             let upper =
                 Formula { triangle: Some(Triangle::Upper), ..plain(Value::Product).with(Operand::Addend, dtype) };
-            for formula in [gram(plain(Value::Product)), gram(full(Value::Product)), gram(upper), upper] {
-                tasks.extend(SQUARES.iter().map(|(labels, extents)| task(formula, labels, extents, 0)));
+            let mut adjoint = plain(Value::Product);
+            adjoint.types[1].iter_mut().for_each(|b| b.conjugated = dtype.is_complex());
+            for formula in [gram(adjoint), gram(full(Value::Product)), gram(upper), upper] {
+                add(formula, SQUARES);
             }
         }
+    }
+    add(Formula { precision: Precision::Tf32, ..Formula::plain(Value::Product, DType::F32, DType::F32) }, PRODUCTS);
+    for [a, b, out] in MIXED {
+        add(full(Formula::plain(Value::Product, a, out).with(Operand::B, b)), PRODUCTS);
+    }
+    for dtype in DType::ALL {
+        add(Formula::plain(Value::Zero, dtype, dtype), MAPS);
+        add(
+            Formula::plain(Value::Convert, dtype, if dtype.is_complex() { DType::Complex64 } else { DType::BF16 }),
+            MAPS,
+        );
+        add(Formula::plain(Value::Convert, DType::F64, dtype), MAPS);
     }
     tasks
 }
 
-fn task(formula: Formula, labels: &str, extents: &[usize], offset: usize) -> Task {
+/// A formula with an addend and a wide output, and with an activation or else conjugates.
+fn full(formula: Formula) -> Formula {
+    let wide = formula.accumulator();
+    let mut formula = formula.with(Operand::Addend, wide).with(Operand::Out, wide);
+    formula.types[..3].iter_mut().flatten().for_each(|input| input.conjugated = input.dtype.is_complex());
+    let activation = if wide.is_float() { Activation::Gelu } else { Activation::Relu };
+    Formula { activation: if wide.is_complex() { Activation::None } else { activation }, ..formula }
+}
+
+fn task(formula: Formula, labels: &str, extents: &[usize], [a, b]: [usize; 2]) -> Task {
     let mut letters: Vec<char> = Vec::new();
     for letter in labels.chars().filter(char::is_ascii_alphabetic) {
         if !letters.contains(&letter) {
@@ -94,6 +117,6 @@ fn task(formula: Formula, labels: &str, extents: &[usize], offset: usize) -> Tas
     let mode = |&letter: &char| Mode::new(extent(letter), [0, 1, 2, 2].map(|term| stride(terms[term], letter)));
     let (kept, summed): (Vec<_>, Vec<_>) = letters.iter().map(mode).partition(|mode| mode.out != 0);
     let (problem, _) = normalise(formula, Alpha::Other, &kept, &summed).unwrap().unwrap();
-    let placement = Placement::at(&problem, [offset, offset, 256, 512]);
+    let placement = Placement::at(&problem, [a, b, 256, 512]);
     Task::new(problem, placement)
 }

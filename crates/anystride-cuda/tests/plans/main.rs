@@ -8,16 +8,17 @@ use anystride_cuda::gpu::Gpu;
 use anystride_cuda::plan::plan;
 
 const CASES: &str = include_str!("../../../../bench/gpu.jsonl");
+const COMPLEX: &str = include_str!("../../../../bench/complex.jsonl");
 const MEASURED: &str = include_str!("../../../../bench/results/gpu.jsonl");
 
-fn plans(gpu: &Gpu) -> String {
+fn plans(cases: &str, gpu: &Gpu) -> String {
     let line = |(name, task)| format!("{name}: {}\n", plan(&task, gpu, usize::MAX, None).unwrap());
-    cases::tasks(CASES).into_iter().map(line).collect()
+    cases::tasks(cases).into_iter().map(line).collect()
 }
 
 #[test]
 fn the_plans_on_an_h100_are_those_that_were_measured() {
-    insta::assert_snapshot!("h100", plans(&hardware::H100));
+    insta::assert_snapshot!("h100", plans(CASES, &hardware::H100));
     let rows = MEASURED.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
     let rows: Vec<_> = rows.filter(|row| row["plan"].is_string()).collect();
     for (name, task) in cases::tasks(CASES) {
@@ -27,8 +28,13 @@ fn the_plans_on_an_h100_are_those_that_were_measured() {
 }
 
 #[test]
+fn complex_cases_on_an_h100_keep_their_plans() {
+    insta::assert_snapshot!("complex", plans(COMPLEX, &hardware::H100));
+}
+
+#[test]
 fn an_a100_without_cublaslt_has_a_plan_for_every_case() {
-    insta::assert_snapshot!("a100", plans(&Gpu { vendor: false, ..hardware::A100 }));
+    insta::assert_snapshot!("a100", plans(CASES, &Gpu { vendor: false, ..hardware::A100 }));
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use anystride::{DType, Device, ErrorKind, InPlace, Result, Tensor, abs, add, copy, einsum, internal};
 
-use crate::harness::{Job, Scene, is_mock};
+use crate::harness::{Job, Scene, is_mock, real_plans};
 
 const PERIOD: usize = 251;
 
@@ -66,7 +66,7 @@ fn check(gpu: &Device, plan: &'static str) -> Result<()> {
 
 fn every_plan() -> Result<()> {
     let gpu = Device::cuda(0)?;
-    for &plan in internal::plans(&gpu).iter().filter(|&&plan| plan != "vendor" || !is_mock()) {
+    for plan in real_plans(&gpu) {
         match check(&gpu, plan) {
             Err(refusal) if refusal.kind() == ErrorKind::OutOfMemory => eprintln!("{plan} is skipped: {refusal}"),
             outcome => outcome.map(|()| eprintln!("{plan} passed"))?,

@@ -42,6 +42,9 @@ plan_tests! { gpu, anystride_cuda::PLANS:
     vendor(Some("vendor")) {
         [f16 F16, bf16 BF16, f32 F32, f64 F64], 8: tiles Tiles, split_k SplitK;
     }
+    blocks(Some("blocks")) {}
+    parts(Some("parts")) {}
+    widened(Some("widened")) {}
     usual(None) {
         all, 3: small_product SmallProduct, equation Equation;
     }

@@ -21,18 +21,27 @@ const INPUTS: [Operand; 3] = [Operand::A, Operand::B, Operand::Addend];
 /// It works by rows where they stream well, and otherwise by tiles if the inputs are dense enough to stage.
 struct Map {
     wants_tiles: bool,
+    turning: Option<Turning>,
+}
+
+/// The values of `value.cuh` that multiply by i, or by −i if `negative`.
+#[derive(Clone, Copy, Debug)]
+pub enum Turning {
+    /// In place of a conversion: that multiple is written too, this many elements on.
+    Twin { negative: bool, distance: usize },
+    /// In place of a product: a, plus that multiple of b.
+    Join { negative: bool },
+}
+
+/// A map that is a step of another plan.
+pub struct Pass {
+    pub task: Task,
+    pub turning: Option<Turning>,
 }
 
 pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
-    let modes = task.problem.k.is_empty().then(|| task.problem.output_modes())?;
-    let wants_tiles = count(&modes) >= tuning::LEAST_TILED && !rows_stream(task, &modes);
-    let efficiency = if wants_tiles { tuning::TILE_EFFICIENCY } else { 1.0 };
-    Some(Offer::new(
-        NAME,
-        STEP_TIME + gpu.memory_time(task.traffic(&Operand::ALL)) / efficiency,
-        0,
-        Map { wants_tiles },
-    ))
+    let map = task.problem.k.is_empty().then(|| Map::new(task, None))?;
+    Some(Offer::new(NAME, map.time(task, gpu), 0, map))
 }
 
 /// Adds a map that is a step of another plan.
@@ -40,12 +49,54 @@ pub fn include(task: &Task, to: &mut Composer) -> Option<()> {
     to.include_quietly(&offer(task, to.gpu, 0)?, task)
 }
 
+impl Pass {
+    /// The estimated microseconds.
+    pub fn time(&self, gpu: &Gpu) -> f64 {
+        Map::new(&self.task, self.turning).time(&self.task, gpu)
+    }
+
+    /// Adds its launch.
+    pub fn include(&self, to: &mut Composer) -> Option<()> {
+        to.include_quietly(&Offer::new(NAME, 0.0, 0, Map::new(&self.task, self.turning)), &self.task)
+    }
+}
+
+impl Map {
+    fn new(task: &Task, turning: Option<Turning>) -> Self {
+        let modes = task.problem.output_modes();
+        let can_stage = !Operand::ALL.into_iter().any(|operand| task.straddles(operand));
+        Self { wants_tiles: can_stage && count(&modes) >= tuning::LEAST_TILED && !rows_stream(task, &modes), turning }
+    }
+
+    fn time(&self, task: &Task, gpu: &Gpu) -> f64 {
+        let twin = if self.twin() > 0 { task.traffic(&[Operand::Out]) } else { 0.0 };
+        let efficiency = if self.wants_tiles { tuning::TILE_EFFICIENCY } else { 1.0 };
+        STEP_TIME + gpu.memory_time(task.traffic(&Operand::ALL) + twin) / efficiency
+    }
+
+    /// The kernels' argument of that name.
+    fn twin(&self) -> i64 {
+        if let Some(Turning::Twin { distance, .. }) = self.turning { distance as i64 } else { 0 }
+    }
+
+    /// A kernel with the constants of `value.cuh` and `modes.cuh`.
+    fn kernel(&self, file: &'static str, task: &Task) -> Kernel {
+        let kernel = task.kernel(file, 1);
+        let (kernel, negative) = match self.turning {
+            None => (kernel.with_variant("VALUE", task.problem.formula.value), false),
+            Some(Turning::Twin { negative, .. }) => (kernel.with("VALUE", "Value::Twin"), negative),
+            Some(Turning::Join { negative }) => (kernel.with("VALUE", "Value::Join"), negative),
+        };
+        kernel.with("TURN", if negative { -1 } else { 1 })
+    }
+}
+
 impl Choice for Map {
     fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
         let modes = task.problem.output_modes();
         match self.wants_tiles.then(|| tiles::Tile::fit(task, to.gpu, &modes)).flatten() {
-            Some(tile) => tile.lower(task, to),
-            None => rows::lower(task, &modes, to),
+            Some(tile) => tile.lower(self, task, to),
+            None => rows::lower(self, task, &modes, to),
         }
     }
 }
@@ -66,9 +117,4 @@ fn rows_stream(task: &Task, modes: &[Mode]) -> bool {
     };
     let has_inputs = INPUTS.iter().any(|&operand| task.width(operand) > 0);
     others.is_empty() || !has_inputs || moving().all(|operand| is_long(operand) && !crosses(operand))
-}
-
-/// A map kernel with the constants of `value.cuh` and `modes.cuh`.
-fn kernel(file: &'static str, task: &Task) -> Kernel {
-    task.kernel(file, 1).with_variant("VALUE", task.problem.formula.value)
 }

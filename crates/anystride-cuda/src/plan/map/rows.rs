@@ -2,7 +2,7 @@
 
 use anystride_core::{Mode, Operand, count};
 
-use super::{INPUTS, kernel};
+use super::{INPUTS, Map};
 use crate::arguments::{fields, rank};
 use crate::gpu::VECTOR;
 use crate::plan::chunk::{self, Chunks};
@@ -10,7 +10,7 @@ use crate::plan::{Composer, Task};
 use crate::tuning::map as tuning;
 
 /// Adds the launch over the output's modes.
-pub fn lower(task: &Task, modes: &[Mode], to: &mut Composer) -> Option<()> {
+pub fn lower(map: &Map, task: &Task, modes: &[Mode], to: &mut Composer) -> Option<()> {
     let (&row, rows) = modes.split_first().unwrap_or((&Mode { out: 1, ..Mode::UNIT }, &[]));
     let widest = Operand::ALL.map(|operand| task.width(operand)).into_iter().max()?;
     let fills_a_vector = rows.is_empty() || row.extent * widest >= VECTOR;
@@ -21,7 +21,8 @@ pub fn lower(task: &Task, modes: &[Mode], to: &mut Composer) -> Option<()> {
     let bytes = length * streamed.sum::<usize>().max(widest);
     let unroll = tuning::BYTES_IN_FLIGHT.div_ceil(bytes).min(tuning::MOST_UNROLL);
 
-    let kernel = kernel("map/map_rows.cu", task)
+    let kernel = map
+        .kernel("map/map_rows.cu", task)
         .with("CHUNK", length)
         .with("THREADS", tuning::ROW_THREADS)
         .with("UNROLL", unroll)
@@ -35,6 +36,6 @@ pub fn lower(task: &Task, modes: &[Mode], to: &mut Composer) -> Option<()> {
         [blocks, 1],
         tuning::ROW_THREADS,
         0,
-        fields! { operands: task, row: chunk::fields(row, chunks.count()), rows },
+        fields! { operands: task, twin: map.twin(), row: chunk::fields(row, chunks.count()), rows },
     ))
 }

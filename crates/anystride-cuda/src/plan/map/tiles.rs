@@ -4,7 +4,7 @@ use anystride_core::{Mode, Operand, PerOperand, count};
 
 use super::lines::{Lines, extent};
 use super::shape::{self, Side};
-use super::{INPUTS, kernel};
+use super::{INPUTS, Map};
 use crate::arguments::{Divisor, Each, Field, fields};
 use crate::gpu::{Gpu, SECTOR, VECTOR, WARP};
 use crate::plan::{Composer, Task};
@@ -38,7 +38,7 @@ impl Tile {
     }
 
     /// Adds its launch.
-    pub fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
+    pub fn lower(&self, map: &Map, task: &Task, to: &mut Composer) -> Option<()> {
         let (rows, mut shared) = (Rows::new(task, &self.sides), 0);
         let [lines_a, lines_b, lines_addend] = self.inputs.each_ref().map(|lines| {
             shared += lines.size;
@@ -49,7 +49,8 @@ impl Tile {
             fields! { tiles: Divisor(side.tiles()), step: side.step(), last_start, strides: side.mode.strides() }
         }));
         let threads = tuning::TILE_THREADS / if shared > tuning::SMALL_TILE { 1 } else { 2 };
-        let kernel = kernel("map/map_tiles.cu", task)
+        let kernel = map
+            .kernel("map/map_tiles.cu", task)
             .with("CHUNK", rows.gathered)
             .with("THREADS", threads)
             .with("AXES", self.axes.len())
@@ -60,7 +61,7 @@ impl Tile {
             .with("LINES_ADDEND", self.inputs[2].rank());
         let lengths: Vec<_> = self.sides.iter().filter(|side| side.length > 1).map(|x| x.length.to_string()).collect();
         to.note(format_args!("tiles of {} through shared memory", lengths.join("×")));
-        let arguments = fields! { operands: task, axes, lines_a, lines_b, lines_addend, rows: rows.fields(task, self) };
+        let arguments = fields! { operands: task, twin: map.twin(), axes, lines_a, lines_b, lines_addend, rows: rows.fields(task, self) };
         to.launch(kernel.launch([self.sides.iter().map(Side::tiles).product(), 1], threads, shared, arguments))
     }
 

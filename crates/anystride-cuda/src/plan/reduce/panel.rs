@@ -29,7 +29,7 @@ pub struct Lines {
 impl Lines {
     /// Lines along the faster of two modes, if that has no gap of 16 bytes. A lone row may be a line of one element.
     pub fn new(task: &Task, operand: Operand, rows: Mode, k: Mode) -> Option<Self> {
-        let width = task.width(operand);
+        let width = Some(task.width(operand)).filter(|_| !task.straddles(operand))?;
         let step = |mode: Mode| usize::try_from(mode.stride(operand)).ok().filter(|step| step * width <= VECTOR);
         let along_k = step(k).is_some_and(|along| rows.extent == 1 || step(rows).is_none_or(|across| along <= across));
         let (inner, outer) = if along_k { (k, rows) } else { (rows, k) };

@@ -57,7 +57,7 @@ impl Arrangement {
 pub fn layouts<'a>(task: &'a Task, gpu: &Gpu) -> impl Iterator<Item = Staged<'a>> {
     let ([_, m, n, _], [.., k]) = (task.problem.sizes(), Arrangement::of(task).sides);
     let is_long = k.extent >= tuning::LEAST_STAGED_DEPTH && task.multiply_adds() >= tuning::LEAST_STAGED_WORK;
-    let has_tensor = gpu.exact_tensor_rate(task.problem.formula.input()).is_some();
+    let has_tensor = task.exact_tensor_rate(gpu).is_some();
     let kinds = [false, true].into_iter().filter(move |&tensor| has_tensor || !tensor);
     kinds.filter(move |_| is_long && m > 1 && n <= tuning::MOST_COLUMNS).filter_map(|x| Staged::new(task, gpu, x, None))
 }
@@ -77,7 +77,7 @@ impl<'a> Staged<'a> {
             true => [if lines.iter().all(in_words) { word } else { 1 }; 2],
             false => lines.map(|lines| lines.adjacent(8)),
         };
-        let warps = Warps::new(dtype, tensor, [rows, n.extent], if tensor { [8, 8] } else { reads });
+        let warps = Warps::new(&task.problem.formula, tensor, [rows, n.extent], if tensor { [8, 8] } else { reads });
 
         // Rounds start at the same place in a piece, and each warp takes whole steps.
         let granule = (warps.step * warps.deep).max(VECTOR);
@@ -132,8 +132,13 @@ impl<'a> Staged<'a> {
             let rate = gpu.tensor_rate(dtype).unwrap_or(1.0) / 2.0;
             (2 * reads + rows * columns / 64, rows.next_multiple_of(16) * columns, rate)
         } else {
-            let conversions = if dtype.bytes() < 4 { rows + columns } else { 0 };
-            (reads + conversions + rows * columns, rows * columns, gpu.plain_rate(dtype))
+            let conversions = |input, lines| if self.task.width(input) < 4 { lines } else { 0 };
+            let conversions = conversions(Operand::A, rows) + conversions(Operand::B, columns);
+            (
+                reads + conversions + rows * columns * self.task.real_products(),
+                rows * columns,
+                self.task.plain_rate(gpu),
+            )
         };
         let [_, round, piece] = tuning::STAGED_SETUP;
         let overhead = (32 * warps.count()) as f64 * round + (a.pieces + b.pieces) as f64 * piece;

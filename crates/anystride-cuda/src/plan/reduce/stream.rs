@@ -1,6 +1,6 @@
 //! The layouts and the launch of `reduce_stream.cu`.
 
-use anystride_core::{Mode, Modes, Operand, Storage};
+use anystride_core::{Mode, Modes, Operand};
 
 use super::{Rounds, memory_time};
 use crate::arguments::{Divisor, fields};
@@ -70,13 +70,15 @@ impl<'a> Streaming<'a> {
         let (kept, summed) = others.iter().copied().partition(|mode| mode.out != 0);
         let chunks = Chunks { task, along, others: &others, length, anchor: (along.out == 0).then_some(Operand::A) };
         let accesses = INPUTS.map(|operand| chunks.access(operand));
-        let words = |elements: usize| (elements * task.width(Operand::A)).div_ceil(4);
-        let registers = accesses.map(|access| match access {
-            Access::Absent => 0,
-            Access::Same => words(1),
-            Access::Aligned => words(length),
-            Access::Shifted => 2 * words(length),
-            Access::Strided => length * words(1),
+        let registers = INPUTS.map(|operand| {
+            let words = |elements: usize| (elements * task.width(operand)).div_ceil(4);
+            match accesses[operand as usize] {
+                Access::Absent => 0,
+                Access::Same => words(1),
+                Access::Aligned => words(length),
+                Access::Shifted => 2 * words(length),
+                Access::Strided => length * words(1),
+            }
         });
         let most = tuning::MOST_UNROLL[usize::from(length == 1)];
         let unroll = (tuning::FETCH_REGISTERS / (registers[0] + registers[1])).clamp(1, most);
@@ -112,26 +114,27 @@ impl<'a> Streaming<'a> {
 
     /// The cycles that a warp takes for one chunk each: to issue instructions, or to look up cache lines.
     fn chunk_cycles(&self, gpu: &Gpu, next: Option<&Mode>) -> f64 {
-        let (dtype, along) = (self.task.problem.formula.input(), self.along);
-        let conversions = if dtype.bytes() < 4 { self.sharing.length } else { 0 };
-        let (mut instructions, mut lookups) = (10 + self.sharing.length, 0);
+        let (task, along) = (self.task, self.along);
+        let (mut instructions, mut lookups) = (10 + self.sharing.length * task.real_products(), 0);
         for (operand, access) in INPUTS.into_iter().zip(self.accesses) {
+            let width = task.width(operand);
+            let conversions = if width < 4 { self.sharing.length } else { 0 };
+            let vectors = (self.sharing.length * width).div_ceil(VECTOR);
             let (loads, extra) = match access {
                 Access::Absent => (0, 0),
                 Access::Same => (1, 0),
-                Access::Aligned => (1, conversions),
-                Access::Shifted => (2, conversions + 16),
+                Access::Aligned => (vectors, conversions),
+                Access::Shifted => (2 * vectors, conversions + 16 * vectors),
                 Access::Strided => (self.sharing.length, conversions),
             };
             instructions += 4 * loads + extra;
             let near = self.neighbours().min(self.chunks).min(32);
-            let bytes =
-                |mode: &Mode, steps: usize| mode.stride(operand).unsigned_abs().min(LINE) * steps * dtype.bytes();
+            let bytes = |mode: &Mode, steps: usize| mode.stride(operand).unsigned_abs().min(LINE) * steps * width;
             let run = (bytes(&along, self.sharing.length).min(LINE) * near).max(1);
             let apart = next.map_or(0, |mode| bytes(mode, 1).min(run.next_multiple_of(LINE)));
             lookups += loads * (run + apart * (32 / near - 1)).div_ceil(LINE);
         }
-        let arithmetic = 32.0 * self.sharing.length as f64 / gpu.plain_rate(dtype);
+        let arithmetic = 32.0 * self.sharing.length as f64 / task.plain_rate(gpu);
         (32.0 * instructions as f64 / tuning::ISSUE_RATE).max(lookups as f64 / tuning::LOOKUP_RATE).max(arithmetic)
     }
 

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use anystride_core::{DType, MOST_TERMS, Storage};
+use anystride_core::{DType, MOST_TERMS};
 
 use crate::gpu::Gpu;
 use crate::plan::Task;
@@ -32,8 +32,10 @@ fn no_thread_takes_too_many_terms() {
 #[test]
 fn a_tiny_output_is_staged_in_every_dtype_and_layout() {
     let (m, n, k) = (29, 31, 1_000_001);
-    for dtype in DType::ALL.into_iter().take(9) {
-        for gpu in [hardware::H100, hardware::RTX_4090] {
+    for dtype in hardware::COMPUTED {
+        // Where f64 is slow, the padding of a complex tile costs more than staging saves.
+        for gpu in [hardware::H100, hardware::RTX_4090].into_iter().take(if dtype == DType::Complex128 { 1 } else { 2 })
+        {
             for (a, b) in [([k, 1], [1, k]), ([k, 1], [n, 1]), ([1, m], [n, 1])] {
                 let program = plan(&product(dtype, [m, n, k], a, b), &gpu, usize::MAX).unwrap();
                 assert!(program.summary.starts_with("reduce: stages"), "{dtype} {a:?} {b:?}: {program}");

@@ -1,6 +1,6 @@
 //! How the warps of `reduce_staged.cu` share a tile.
 
-use anystride_core::{DType, Storage};
+use anystride_core::{Formula, Storage};
 
 use crate::tuning::reduce as tuning;
 
@@ -21,12 +21,13 @@ pub struct Warps {
 
 impl Warps {
     /// Warps for a tile of up to these rows and columns, of which each takes multiples of `granules`.
-    pub fn new(dtype: DType, tensor: bool, wanted: [usize; 2], granules: [usize; 2]) -> Self {
+    pub fn new(formula: &Formula, tensor: bool, wanted: [usize; 2], granules: [usize; 2]) -> Self {
         // The sums of a warp take up to 64 registers.
-        let most = match (tensor, dtype.accumulator().bytes()) {
+        let most = match (tensor, formula.accumulator().bytes()) {
             (true, _) => [32, 32],
             (false, 4) => [8, 8],
-            (false, _) => [4, 8],
+            (false, 8) => [4, 8],
+            (false, _) => [4, 4],
         };
         let needed = |side: usize| wanted[side].div_ceil(most[side]).next_power_of_two();
         let along_n = needed(1).min(4);
@@ -34,7 +35,7 @@ impl Warps {
         let each =
             [0, 1].map(|side| wanted[side].div_ceil(across[side]).next_multiple_of(granules[side]).min(most[side]));
         let deep = tuning::LEAST_WARPS.div_ceil(across[0] * across[1]);
-        Self { tensor, each, across, deep, step: if tensor { 32 / dtype.bytes() } else { 32 } }
+        Self { tensor, each, across, deep, step: if tensor { 32 / formula.input().bytes() } else { 32 } }
     }
 
     /// How many there are.

@@ -3,7 +3,7 @@
 use anystride_core::{Operand, PerOperand, Storage};
 
 use super::image::Image;
-use super::shape::{K, M, N, Shape};
+use super::shape::{K, M, N, OUTER_K, Shape};
 use super::work::{SharedAccess, Work};
 use crate::gpu::{BANK_ROW, Gpu, REGISTERS, SCHEDULERS, VECTOR, WARP};
 use crate::tuning::small as tuning;
@@ -85,17 +85,19 @@ impl Design {
         }
 
         let [depth, columns, rows] = [K, N, M].map(|axis| work.held(axis) as f64);
+        let outer = work.tile.extents[OUTER_K] as f64;
         let (arithmetic, products) = if work.tensor {
             // An instruction takes 8 bytes of k from each thread.
             let slots = (8 / input.bytes()) as f64;
-            let instructions = (depth / slots).ceil() * rows * columns / 4.0;
+            let instructions = outer * (depth / slots).ceil() * rows * columns / 4.0;
             let rate = gpu.tensor_rate(input)? * tuning::TENSOR_EFFICIENCY;
             let packing = self.accesses[..2].iter().filter(|access| access.vector * input.bytes() < 4);
             let packing: usize = packing.map(|access| access.instructions).sum();
             (instructions * 16.0 * 8.0 * 4.0 * slots / rate, instructions + packing as f64)
         } else {
-            let widening = if input.bytes() < 4 { depth * (rows + columns) } else { 0.0 };
-            let instructions = depth * rows * columns;
+            let widened = |input, lines| if shape.task.width(input) < 4 { lines } else { 0.0 };
+            let widening = outer * depth * (widened(Operand::A, rows) + widened(Operand::B, columns));
+            let instructions = outer * depth * rows * columns * shape.task.real_products() as f64;
             (instructions * WARP as f64 / gpu.plain_rate(input), instructions + widening)
         };
         computing += steps * (products + per_round) + 2.0 * rows * columns;

@@ -3,7 +3,7 @@
 use anystride_core::Operand;
 use smallvec::SmallVec;
 
-use super::shape::{PerAxis, Shape, Tile};
+use super::shape::{AXES, PerAxis, Shape, Tile};
 use crate::gpu::{LINE, SECTOR, VECTOR};
 use crate::tuning::small as tuning;
 
@@ -20,7 +20,7 @@ pub struct Image {
     /// In elements. They are 0 for the axes that do not move the operand within a tile.
     pub strides: PerAxis,
     /// The other axes, fastest first.
-    pub order: SmallVec<[usize; 5]>,
+    pub order: SmallVec<[usize; AXES]>,
     /// How many of those join into a run of adjacent elements. With none, a piece is one element.
     pub joined: usize,
     /// The most pieces that a run touches.
@@ -66,7 +66,7 @@ impl Image {
         }
         let stride = |axis: usize| shape.axes[axis].stride(operand);
         let bytes_of = |stride: isize| (stride as usize).wrapping_mul(width);
-        let mut order: SmallVec<_> = (0..5).filter(|&axis| tile.extents[axis] > 1 && stride(axis) != 0).collect();
+        let mut order: SmallVec<_> = (0..AXES).filter(|&axis| tile.extents[axis] > 1 && stride(axis) != 0).collect();
         order.sort_by_key(|&axis| stride(axis).unsigned_abs());
 
         // Only a run's last axis may be cut short, or the run would have holes.
@@ -100,7 +100,7 @@ impl Image {
         // A run's pieces may reach beyond it at both ends, and no two runs may share one.
         let span = if joined > 0 { (length * width).next_multiple_of(start) + VECTOR - start } else { width };
 
-        let (mut strides, mut bytes) = ([0; 5], span);
+        let (mut strides, mut bytes) = ([0; AXES], span);
         for (position, &axis) in order.iter().enumerate() {
             if position < joined {
                 strides[axis] = stride(axis) as usize;

@@ -13,7 +13,7 @@ mod work;
 
 use self::design::Design;
 use self::image::list;
-use self::shape::{INNER_BATCH, K, M, N, OUTER_BATCH, Shape};
+use self::shape::{INNER_BATCH, K, M, N, OUTER_BATCH, OUTER_K, Shape};
 use self::work::Work;
 use super::{Choice, Composer, Offer, Task, fastest};
 use crate::arguments::{Each, fields};
@@ -31,7 +31,7 @@ struct Small {
     candidates: &'static Candidates,
 }
 
-/// Applies, without scratch, to a product with one short k mode and a short m or n.
+/// Applies, without scratch, to a product with a short k of one or two modes, and a short m or n.
 pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
     let shortfall = (tuning::WORTH_COMPILING - gpu.memory_time(task.bytes())).max(0.0);
     let candidates = if shortfall > 0.0 { &tuning::QUICK } else { &tuning::THOROUGH };
@@ -48,6 +48,7 @@ impl Choice for Small {
         let shape = Shape::all(task).into_iter().nth(self.shape).filter(|shape| shape.takes(&tile))?;
         let design = search::design(&shape, to.gpu, self.candidates, self.work)?;
         let ([k, n, m, ..], products) = (tile.extents, tile.extents[INNER_BATCH] * tile.extents[OUTER_BATCH]);
+        let k = k * tile.extents[OUTER_K];
         let (rows, columns, worker) = (share[M], share[N], if tensor { "warp on tensor cores" } else { "thread" });
         to.note(format_args!("{products} of {m}×{n}×{k} a block of {threads} threads, {rows}×{columns} a {worker}"));
         to.launch(launch(&shape, to.gpu, &design))

@@ -4,7 +4,7 @@ use anystride_core::{Operand, PerOperand, Storage};
 
 use super::design::Design;
 use super::image::{Image, alignment};
-use super::shape::{K, M, N, PerAxis, Shape};
+use super::shape::{AXES, K, M, N, PerAxis, Shape};
 use super::work::Work;
 use crate::gpu::{BANK_ROW, Gpu, VECTOR, WARP};
 use crate::plan::fastest;
@@ -36,7 +36,7 @@ pub fn design(shape: &Shape, gpu: &Gpu, candidates: &Candidates, work: Work) -> 
 
 /// The shares worth trying, each with whether it is for the tensor cores.
 fn shares(shape: &Shape, gpu: &Gpu, candidates: &Candidates) -> Vec<(bool, PerAxis)> {
-    let has_tensor = gpu.exact_tensor_rate(shape.task.problem.formula.input()).is_some();
+    let has_tensor = shape.task.exact_tensor_rate(gpu).is_some();
     let mut shares = Vec::new();
     for tensor in [false, true].into_iter().filter(|&tensor| has_tensor || !tensor) {
         // The least size that needs no more shares than `most` does.
@@ -46,7 +46,7 @@ fn shares(shape: &Shape, gpu: &Gpu, candidates: &Candidates) -> Vec<(bool, PerAx
         };
         let sizes = if tensor { candidates.tensor_shares } else { candidates.plain_shares };
         for &rows in sizes {
-            shares.extend(sizes.iter().map(|&columns| (tensor, [1, fitted(N, columns), fitted(M, rows), 1, 1])));
+            shares.extend(sizes.iter().map(|&columns| (tensor, [1, fitted(N, columns), fitted(M, rows), 1, 1, 1])));
         }
     }
     shares.sort_unstable();
@@ -59,10 +59,11 @@ fn tilings(shape: &Shape, candidates: &Candidates, tensor: bool, share: PerAxis)
     let formula = &shape.task.problem.formula;
     let worker = if tensor { WARP } else { 1 };
     let registers = share[M] * share[N] / worker * formula.accumulator().bytes() / 4;
-    let whole = [shape.axes[K].extent];
-    let depths = if whole[0] <= tuning::MOST_EXTENT { &whole } else { candidates.depths };
+    let (whole, parts) = (shape.axes[K].extent, 1 + usize::from(formula.accumulator().is_complex()));
+    let rings = candidates.depths.iter().map(|depth| depth / parts).filter(|_| whole * parts > tuning::MOST_EXTENT);
+    let depths = rings.chain((whole <= tuning::MOST_EXTENT).then_some(whole));
     let mut tilings = Vec::new();
-    for &depth in depths {
+    for depth in depths {
         for &threads in candidates.threads {
             for &rounds in candidates.rounds.iter().filter(|&rounds| rounds * registers <= tuning::MOST_SUM_REGISTERS) {
                 let workers = threads / worker;
@@ -71,10 +72,10 @@ fn tilings(shape: &Shape, candidates: &Candidates, tensor: bool, share: PerAxis)
                 let Some(tile) = tiles.find(|tile| shape.dense_bytes(tile) <= tuning::MOST_TILE_BYTES) else {
                     continue;
                 };
-                let mut work = Work { tile, tensor, share, threads, rounds, runs: [1; 5], batch_first: false };
+                let mut work = Work { tile, tensor, share, threads, rounds, runs: [1; AXES], batch_first: false };
                 work.rounds = work.all_shares().div_ceil(workers);
                 work.runs = if tensor {
-                    [(4 / formula.input().bytes()).max(1), 2, 1, 1, 1]
+                    [(4 / formula.input().bytes()).max(1), 2, 1, 1, 1, 1]
                 } else {
                     std::array::from_fn(
                         |axis| if work.shares(axis) > 1 { alignment([share[axis]]) } else { share[axis] },

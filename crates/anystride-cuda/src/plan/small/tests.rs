@@ -23,7 +23,7 @@ fn batch(dtype: DType, [count, m, n, k]: [usize; 4], gap: usize, offset: usize) 
 #[test]
 fn every_small_shape_fits_the_least_shared_memory() {
     let extents = [1, 3, 33, 64];
-    for dtype in DType::ALL.into_iter().take(9) {
+    for dtype in hardware::COMPUTED {
         for sizes in extents.into_iter().flat_map(|m| extents.map(|n| [[100, m, n, 2], [100, m, n, 64]])).flatten() {
             let program = program(offer, &batch(dtype, sizes, 1, 1), &hardware::RTX_4090, 0).expect("an offer");
             let [Step::Launch(launch)] = &program.steps[..] else { panic!("{program} is not one launch") };
@@ -49,13 +49,13 @@ fn little_work_is_charged_for_its_compile() {
 fn a_piece_of_an_image_is_one_piece_of_global_memory() {
     for (dtype, gap, offset) in [(DType::I8, 5, 3), (DType::F16, 1, 0), (DType::F16, 0, 1), (DType::F32, 4, 0)] {
         let shape = Shape::all(&batch(dtype, [3, 5, 2, 20], gap, offset)).remove(0);
-        let tile = shape.tile([1; 5], 20, usize::MAX).unwrap();
+        let tile = shape.tile([1; 6], 20, usize::MAX).unwrap();
         for image in Image::choices(&shape, &tile, Operand::A, &[16, 32]) {
             assert!(image.joined > 0);
             let (mut sources, shift) = (HashMap::new(), offset * image.width);
             for (k, row, product) in (0..300).map(|i| (i % 20, i / 20 % 5, i / 100)) {
                 let global = shift + (k + (row + 5 * product) * (20 + gap)) * image.width;
-                let shared = shift + image.place([k, 0, row, product, 0]);
+                let shared = shift + image.place([k, 0, row, product, 0, 0]);
                 assert!(shared < image.bytes && shared % VECTOR == global % VECTOR, "{image:?}");
                 assert_eq!(*sources.entry(shared / VECTOR).or_insert(global / VECTOR), global / VECTOR, "{image:?}");
             }

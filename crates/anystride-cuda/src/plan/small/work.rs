@@ -3,12 +3,12 @@
 use anystride_core::Operand;
 
 use super::image::{Image, alignment};
-use super::shape::{INNER_BATCH, K, M, N, OUTER_BATCH, PerAxis, Tile};
+use super::shape::{AXES, INNER_BATCH, K, M, N, OUTER_BATCH, OUTER_K, PerAxis, Tile};
 use crate::gpu::{VECTOR, WARP};
 use crate::plan::banks;
 
 /// The threads along k, n and m of a warp on the tensor cores.
-const TENSOR_LANES: PerAxis = [4, 4, 8, 1, 1];
+const TENSOR_LANES: PerAxis = [4, 4, 8, 1, 1, 1];
 
 /// A tile and its division among workers: warps on the tensor cores, or else threads.
 #[derive(Clone, Copy, Debug)]
@@ -79,19 +79,19 @@ impl Work {
 
     /// The first index of each thread of the first warp, in an operand.
     pub fn corners(&self, operand: Operand) -> [PerAxis; WARP] {
-        let [_, across, down, inner, outer] = std::array::from_fn(|axis| self.shares(axis));
+        let [_, across, down, inner, outer, _] = std::array::from_fn(|axis| self.shares(axis));
         let [run_k, run_n, run_m, ..] = self.runs;
         std::array::from_fn(|lane| {
             if self.tensor {
                 let column = if operand == Operand::B { lane / 8 * run_n + lane / 4 % 2 } else { lane % 4 * run_n };
-                return [lane % 4 * run_k, column, lane / 4 * run_m, 0, 0];
+                return [lane % 4 * run_k, column, lane / 4 * run_m, 0, 0, 0];
             }
             let (product, within) = if self.batch_first {
                 (lane % (inner * outer), lane / (inner * outer))
             } else {
                 (lane / (across * down), lane % (across * down))
             };
-            [0, within % across * run_n, within / across % down * run_m, product % inner, product / inner % outer]
+            [0, within % across * run_n, within / across % down * run_m, product % inner, product / inner % outer, 0]
         })
     }
 
@@ -119,7 +119,7 @@ impl Work {
 
     /// The longest vector that lies within a thread's run along an axis, and is aligned at every index of the others.
     fn vector_along(&self, image: &Image, axis: usize) -> usize {
-        let others = (0..5).filter(|&other| other != axis).map(|other| image.strides[other]);
+        let others = (0..AXES).filter(|&other| other != axis).map(|other| image.strides[other]);
         let limits = [self.runs[axis], image.alignment / image.width, usize::from(image.strides[axis] != 1)];
         alignment(others.chain(limits))
     }
@@ -127,10 +127,11 @@ impl Work {
     /// The vector and the number of the loads of an input whose other axis than k is `side`.
     fn loads(&self, image: &Image, side: usize) -> (usize, usize) {
         let (depth, lines) = (self.used(K), self.used(side));
+        let outer = self.tile.extents[OUTER_K];
         let vector_of = |length: usize| if length * image.width < 4 { 1 } else { length };
         if self.tensor {
             let vector = vector_of(self.vector_along(image, K));
-            return (vector, depth.div_ceil(vector) * if side == N { self.held(N) / 2 } else { lines });
+            return (vector, outer * depth.div_ceil(vector) * if side == N { self.held(N) / 2 } else { lines });
         }
         // A thread's vectors need only its first element aligned, so they may span several rows.
         let (run, split) = (self.runs[side], self.shares(side) > 1);
@@ -142,8 +143,8 @@ impl Work {
             _ => 1,
         };
         let steps = [if split { run * image.strides[side] } else { 0 }, image.alignment / image.width];
-        let limits = [image.strides[INNER_BATCH], image.strides[OUTER_BATCH], adjacent.next_power_of_two().min(VECTOR)];
+        let limits = image.strides[INNER_BATCH..].iter().copied().chain([adjacent.next_power_of_two().min(VECTOR)]);
         let vector = vector_of(alignment(steps.into_iter().chain(limits)));
-        (vector, (depth * lines).div_ceil(adjacent) * adjacent.div_ceil(vector))
+        (vector, outer * (depth * lines).div_ceil(adjacent) * adjacent.div_ceil(vector))
     }
 }

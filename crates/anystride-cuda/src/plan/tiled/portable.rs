@@ -19,7 +19,7 @@ struct Portable {
 
 /// Applies to every contraction with a k mode, unless its sums need parts that do not fit `room`.
 pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
-    if task.problem.formula.value != Value::Product || task.problem.k.is_empty() {
+    if task.problem.formula.value != Value::Product || task.problem.k.is_empty() || !task.is_uniform() {
         return None;
     }
     let (task, tensor_cores) = (&arranged(task), task.tensor_rate(gpu).is_some());

@@ -6,7 +6,7 @@ mod work;
 
 pub use cuda::{Account, Cuda, Graph, lent_again, set_mock};
 pub use job::{Job, Scene};
-pub use work::{Work, assert_all, each_plan, is_mock};
+pub use work::{Work, assert_all, each_plan, is_mock, real_plans};
 
 /// Declares `mock::NAME` and `gpu::NAME` for each function of a `&Device`, each in its own process.
 macro_rules! on_mock_and_gpu {

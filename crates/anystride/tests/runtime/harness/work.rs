@@ -58,10 +58,15 @@ fn product<'a>(plan: &'static str, a: &'a Tensor, b: &'a Tensor) -> Op<'a> {
     internal::prefer(einsum("bmk,bnk->bmn", [a, b]), plan)
 }
 
-/// One product that takes each plan. Where a plan can split k, and so needs scratch, it does.
+/// The plans for inputs of one real dtype that can run here.
+pub fn real_plans(device: &Device) -> impl Iterator<Item = &'static str> + use<> {
+    let is_real = |plan: &&str| !["blocks", "parts", "widened"].contains(plan);
+    internal::plans(device).iter().copied().filter(is_real).filter(|&plan| plan != "vendor" || !is_mock())
+}
+
+/// One product that takes each of those. Where a plan can split k, and so needs scratch, it does.
 pub fn each_plan(device: &Device) -> Result<Vec<Work>> {
-    let plans = internal::plans(device).iter().filter(|&&plan| plan != "vendor" || !is_mock());
-    let work = |&plan: &&'static str| {
+    let work = |plan| {
         let (dtype, sizes) = match plan {
             "map" => (DType::F32, [3, 100, 70, 1]),
             "reduce" => (DType::F32, [1, 1, 1, 1 << 20]),
@@ -78,5 +83,5 @@ pub fn each_plan(device: &Device) -> Result<Vec<Work>> {
         assert_eq!(internal::plan_name(&work.op(), &work.out.view())?, plan);
         Ok(work)
     };
-    plans.map(work).collect()
+    real_plans(device).map(work).collect()
 }
