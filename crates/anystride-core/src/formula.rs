@@ -1,6 +1,8 @@
 //! What is computed for each element of the output.
 
-use crate::{DType, Operand, PerOperand, Result, Storage, Triangle, fail};
+use std::fmt;
+
+use crate::{DType, Operand, PerOperand, Storage, Triangle};
 
 /// The `value` of `out = activation(alpha * value + beta * addend)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +69,18 @@ pub struct OperandType {
     pub conjugated: bool,
 }
 
+impl From<DType> for OperandType {
+    fn from(dtype: DType) -> Self {
+        Self { dtype, conjugated: false }
+    }
+}
+
+impl fmt::Display for OperandType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.conjugated { "conjugated " } else { "" }, self.dtype)
+    }
+}
+
 /// The formula of one call, less the values of alpha and beta.
 ///
 /// It runs in [`accumulator`](Self::accumulator) and narrows once. [`Value::Convert`] and [`Value::Zero`] take every
@@ -76,6 +90,8 @@ pub struct OperandType {
 /// 2. Each operand has the formula's accumulator, or is of the real dtype of a complex accumulator's parts. So the last
 ///    step of a long f16 einsum reads f32 and writes f16.
 /// 3. `a` and `b` have one dtype, or are a half type and f32, or are real and complex.
+/// 4. Under a complex accumulator, [`Value::Abs`] has a real addend and output, and the others a complex output. A
+///    product then has a complex factor, and no value has an activation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Formula {
     /// What alpha multiplies.
@@ -113,7 +129,7 @@ impl Formula {
     /// The same formula with one operand of another dtype and not conjugated, or with `None` without it.
     #[must_use]
     pub fn with(mut self, operand: Operand, dtype: impl Into<Option<DType>>) -> Self {
-        self.types[operand as usize] = dtype.into().map(|dtype| OperandType { dtype, conjugated: false });
+        self.types[operand as usize] = dtype.into().map(OperandType::from);
         self
     }
 
@@ -129,7 +145,7 @@ impl Formula {
         self.types[operand as usize].map(|operand| operand.dtype)
     }
 
-    /// The dtype of `a`, or the output's if nothing is read. After [`check_inputs`](Self::check_inputs) it is `b`'s too.
+    /// The dtype of `a`, or the output's if nothing is read.
     #[inline]
     pub fn input(&self) -> DType {
         self.dtype(Operand::A).unwrap_or_else(|| self.out())
@@ -158,16 +174,5 @@ impl Formula {
     #[inline]
     pub fn is_conjugated(&self, operand: Operand) -> bool {
         self.types[operand as usize].is_some_and(|operand| operand.conjugated)
-    }
-
-    /// Refuses inputs of two dtypes, and the dtypes after f64, for a back end whose kernels have neither.
-    pub fn check_inputs(&self) -> Result<()> {
-        if let Some(later) = self.types.iter().flatten().find(|operand| operand.dtype as usize > DType::F64 as usize) {
-            fail!(DType, "no kernel takes {}", later.dtype);
-        }
-        match self.dtype(Operand::B) {
-            Some(b) if b != self.input() => fail!(DType, "no kernel takes inputs of {} and {b}", self.input()),
-            _ => Ok(()),
-        }
     }
 }

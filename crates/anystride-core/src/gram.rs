@@ -41,6 +41,13 @@ pub(crate) fn is_gram(formula: &Formula, kept: &[Mode], summed: &[Mode]) -> bool
     if formula.value != Value::Product || !input.is_float() || formula.dtype(Operand::B) != Some(input) {
         return false;
     }
+    let has_rows = kept.iter().any(|mode| mode.extent > 1 && mode.a != mode.b);
+    let needs_care = input.is_complex() || (has_rows && summed.iter().any(|mode| mode.extent > 1));
+    needs_care && mirrors(kept, summed)
+}
+
+/// Whether `b` has the layout of `a`, with n for m.
+pub fn mirrors(kept: &[Mode], summed: &[Mode]) -> bool {
     let (mut rows, mut columns) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
     for mode in kept.iter().filter(|mode| mode.extent > 1 && mode.a != mode.b) {
         match (mode.a, mode.b) {
@@ -51,9 +58,7 @@ pub(crate) fn is_gram(formula: &Formula, kept: &[Mode], summed: &[Mode]) -> bool
     }
     rows.sort_unstable();
     columns.sort_unstable();
-    let mut terms = summed.iter().filter(|mode| mode.extent > 1).peekable();
-    let needs_care = input.is_complex() || (!rows.is_empty() && terms.peek().is_some());
-    needs_care && rows == columns && terms.all(|mode| mode.a == mode.b)
+    rows == columns && summed.iter().all(|mode| mode.extent <= 1 || mode.a == mode.b)
 }
 
 /// Puts both roles in the order of their inputs' memory, and merges only the pairs that both allow.

@@ -188,7 +188,6 @@ mod tests {
         let kept = [Mode::new(2, [1, 0, 1, 1])];
         assert_eq!(normal(formula, &kept, &[]).0.swapped().formula.types[..2], [formula.types[1], formula.types[0]]);
         assert_eq!(normal(formula, &kept, &[Mode::new(0, [])]).0.formula.types[..3], [formula.types[2], None, None]);
-        assert!(formula.check_inputs().is_err());
     }
 
     #[test]

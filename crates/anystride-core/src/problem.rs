@@ -17,10 +17,10 @@ pub const MOST_TERMS: usize = 1 << 20;
 /// 6. The element count and the span in bytes of each operand fit an `isize`, as does `count(k)`.
 /// 7. If the formula [is square](Formula::is_square), `m[i]` and `n[i]` have one extent, and in a Gram product one
 ///    stride in their inputs, which they are sorted by. Invariants 2 and 4 then do not hold for them.
-/// 7. The output is not conjugated.
+/// 8. The output is not conjugated.
 ///
 /// Input and addend strides may be negative or zero, and inputs may overlap themselves. A back end may exchange the
-/// inputs and reorder or regroup the modes to suit a kernel. That computes the same, and keeps invariants 1 and 5 to 7.
+/// inputs and reorder or regroup the modes to suit a kernel. That computes the same, and keeps invariants 1 and 5 to 8.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     /// What is computed for each element of the output.
@@ -93,7 +93,12 @@ impl Problem {
 impl fmt::Display for Problem {
     /// Prints, for instance, `f32 Product, m 4×2, n 3, k 5`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", self.formula.input(), self.formula.value)?;
+        let [a, b] = [Operand::A, Operand::B].map(|input| self.formula.types[input as usize]);
+        write!(f, "{}", a.unwrap_or(self.formula.out().into()))?;
+        if let Some(b) = b.filter(|&b| Some(b) != a) {
+            write!(f, " × {b}")?;
+        }
+        write!(f, " {:?}", self.formula.value)?;
         for (name, modes) in [("batch", &self.batch), ("m", &self.m), ("n", &self.n), ("k", &self.k)] {
             for (position, mode) in modes.iter().enumerate() {
                 if position == 0 { write!(f, ", {name} {}", mode.extent)? } else { write!(f, "×{}", mode.extent)? }

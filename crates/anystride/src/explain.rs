@@ -1,6 +1,6 @@
 //! Says how a call would run.
 
-use anystride_core::{Formula, Value};
+use anystride_core::{Formula, Storage, Value};
 
 use crate::buffer::Owner;
 use crate::describe::Target;
@@ -9,11 +9,12 @@ use crate::form::Form;
 use crate::schedule::Source;
 use crate::{DType, Op, Precision, Result, View, ViewMut};
 
-/// The name of the last step's plan, or `none` if there is no work.
+/// The name of the plan of the last product, or else of the last step, or `none` if there is no work.
 pub fn plan_name(op: &Op, out: &View) -> Result<&'static str> {
     let job = job(op, out)?;
-    let last = job.prepared.schedule.steps.len().checked_sub(1);
-    last.map_or(Ok("none"), |last| Ok(plan(&job, last, out)?.0))
+    let steps = &job.prepared.schedule.steps;
+    let main = steps.iter().rposition(|step| step.problem.formula.value == Value::Product);
+    main.or(steps.len().checked_sub(1)).map_or(Ok("none"), |index| Ok(plan(&job, index, out)?.0))
 }
 
 /// The job that would write `out`, which is only a `View` here and so may not be fit for an output.
@@ -42,20 +43,29 @@ pub fn text(op: &Op, out: &View) -> Result<String> {
     for (index, step) in prepared.schedule.steps.iter().enumerate() {
         let name = |source: &Source| match *source {
             Source::Input(index) => Some(format!(" {}", op.kind.input_name(index))),
+            Source::Addend => Some(format!(" {}", op.kind.addend_name())),
             Source::Temporary(index) => Some(format!(" the result of step {}", index + 1)),
             Source::One | Source::Unread => None,
         };
-        let sources: Vec<_> = step.sources.iter().filter_map(name).collect();
+        let sources: Vec<_> = step.sources[..2].iter().filter_map(name).collect();
+        let converted = Some(&step.sources[2]).filter(|addend| **addend != Source::Addend).and_then(name);
+        let plus = converted.map_or(String::new(), |addend| format!(" plus{addend}"));
         let into = step.temporary.as_ref().map_or(String::new(), |x| format!(" into a temporary {}", x.form));
         let precision = match step.problem.formula {
             Formula { value: Value::Product, precision, .. }
-                if step.problem.formula.input() == DType::F32 && precision != Precision::Full =>
+                if step.problem.formula.input().real() == DType::F32 && precision != Precision::Full =>
             {
                 format!(", precision {precision:?}")
             }
             _ => String::new(),
         };
-        lines.push(format!("{}. {}{}{into}: {}{precision}", index + 1, step.verb, sources.join(" with"), step.problem));
+        lines.push(format!(
+            "{}. {}{}{plus}{into}: {}{precision}",
+            index + 1,
+            step.verb,
+            sources.join(" with"),
+            step.problem
+        ));
         lines.extend(plan(job, index, out)?.1.lines().map(|line| format!("   {line}")));
     }
     if prepared.schedule.steps.len() > 1 {

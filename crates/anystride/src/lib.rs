@@ -1,6 +1,6 @@
 //! Dense linear algebra on tensors with any strides, on NVIDIA GPUs and on CPUs.
 //!
-//! Hand over the views that you have (sliced, transposed, reversed, broadcast), in any of nine dtypes. Every operation
+//! Hand over the views that you have (sliced, transposed, reversed, broadcast), in any mix of dtypes. Every operation
 //! is `out = activation(alpha * value + beta * addend)`, and returns an [`Op`] that sets the rest of that formula and
 //! runs it.
 //!
@@ -49,6 +49,7 @@
 mod accessors;
 pub mod blas;
 mod buffer;
+mod complex;
 mod cpu;
 #[cfg(not(feature = "cuda"))]
 #[path = "no_cuda.rs"]

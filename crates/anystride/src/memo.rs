@@ -8,10 +8,10 @@ use std::rc::Rc;
 use anystride_core::Opaque;
 use rustc_hash::{FxBuildHasher, FxHasher};
 
-use crate::describe::{Call, MOST_OPERANDS, Target, shares_memory};
+use crate::describe::{Call, Description, MOST_OPERANDS, Target, shares_memory};
 use crate::form::Form;
 use crate::schedule::{self, Schedule};
-use crate::{Device, Op, Result, View};
+use crate::{DType, Device, Op, Result, View};
 
 /// The most calls that a thread remembers, of about 2 kB each.
 const MOST_CALLS: usize = 1024;
@@ -22,6 +22,8 @@ const MOST_INPUTS: usize = 4 * MOST_OPERANDS;
 pub struct Prepared {
     pub call: Call,
     pub out: Form,
+    /// The type of alpha and beta.
+    pub accumulator: DType,
     pub schedule: Schedule,
     /// One for each step.
     pub plans: Vec<Box<Opaque>>,
@@ -95,7 +97,7 @@ impl Memo {
 
 fn fingerprint(op: &Op, target: Target<&View>, device: &Device) -> u64 {
     fn add(hasher: &mut FxHasher, view: &View) {
-        view.dtype().hash(hasher);
+        hasher.write_usize(2 * view.dtype() as usize + usize::from(view.is_conj()));
         for (extent, stride) in view.form.layout.axes() {
             hasher.write_usize(extent ^ stride.cast_unsigned().rotate_left(usize::BITS / 2));
         }
@@ -125,8 +127,9 @@ impl Prepared {
             .iter()
             .map(|step| device.queue().plan(&step.problem, op.options.prefer))
             .collect::<Result<_>>()?;
+        let Description { out, accumulator, .. } = description;
         let (has_run, recalled) = Default::default();
-        Ok(Self { call, out: description.out, schedule, plans, has_run, planner: device.planner(), recalled })
+        Ok(Self { call, out, accumulator, schedule, plans, has_run, planner: device.planner(), recalled })
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use crate::describe::{Kind, Options, Target, listed};
 use crate::input::Inputs;
 use crate::{DType, Device, Input, Precision, Result, Scalar, Tensor, View, ViewMut, execute, explain};
 
-/// The last function of an operation's formula. Integers take only `Relu`.
+/// The last function of an operation's formula. Integers take only `Relu`, and complex numbers none.
 ///
 /// Later ones may have parameters, so it is not `Eq` or `Hash`, and is not a number:
 ///
@@ -37,8 +37,12 @@ pub enum Never {}
 /// An operation that is ready to run: `out = activation(alpha * value + beta * addend)`.
 ///
 /// Building one checks nothing; [`eval`](Self::eval) and [`write_to`](Self::write_to) check and run it, as often as you
-/// like. The inputs share a dtype. The addend and the output each have that dtype or its
-/// [accumulator](DType::accumulator)'s, in which the whole formula runs before it is narrowed once.
+/// like.
+///
+/// The result has the dtype that NumPy gives the inputs together. An addend or a scalar changes it only if it is of a
+/// later kind, where the kinds are bool, integer, float and complex. The output may have any dtype of the result's kind
+/// or a later one. The whole formula runs in an [accumulator](DType::accumulator) that holds the inputs, the addend and
+/// the output, and is narrowed once.
 ///
 /// ```
 /// use anystride::{Activation, DType, Device, Tensor};
@@ -79,6 +83,7 @@ impl<'a> Op<'a> {
     pub fn alpha(mut self, alpha: impl Into<Scalar>) -> Self {
         self.alpha = alpha.into();
         self.options.alpha = Alpha::of(self.alpha.0);
+        self.options.complex_scalars[0] = self.alpha.is_complex();
         self
     }
 
@@ -87,7 +92,8 @@ impl<'a> Op<'a> {
     #[inline]
     pub fn beta(mut self, beta: impl Into<Scalar>) -> Self {
         self.beta = beta.into();
-        self.options.beta_is_zero = Some(Alpha::of(self.beta.0) == Alpha::Zero);
+        self.options.beta = Some(Alpha::of(self.beta.0));
+        self.options.complex_scalars[1] = self.beta.is_complex();
         self
     }
 
@@ -110,7 +116,7 @@ impl<'a> Op<'a> {
         self
     }
 
-    /// Sets which methods an `f32` product may use. ANYSTRIDE_PRECISION=ieee overrides it for a whole process.
+    /// Sets which methods an `f32` or complex64 product may use. ANYSTRIDE_PRECISION=ieee overrides it for a whole process.
     #[inline]
     pub fn precision(mut self, precision: Precision) -> Self {
         self.options.precision = precision;
@@ -157,7 +163,7 @@ impl<'a> Op<'a> {
         self
     }
 
-    /// Runs the operation into a new row-major tensor of the inputs' dtype; [`dot`](crate::dot) gives the accumulator's.
+    /// Runs the operation into a new row-major tensor of the result's dtype; [`dot`](crate::dot) gives the accumulator's.
     /// It is an error if an operand is [`InPlace`](crate::InPlace).
     #[track_caller]
     pub fn eval(&self) -> Result<Tensor> {

@@ -32,7 +32,7 @@ fn needs_temporary(op: &Op, out: &View) -> bool {
         input.0.as_ref().is_some_and(|view| !(may_be_in_place && coincides(view, out)) && may_overlap(view, out))
     };
     let reads_inputs = op.options.alpha != Alpha::Zero;
-    let reads_addend = op.options.beta_is_zero != Some(true);
+    let reads_addend = op.options.beta != Some(Alpha::Zero);
     (reads_inputs && op.inputs.as_slice().iter().any(|input| conflicts(input, op.kind.is_map())))
         || (reads_addend && op.addend.as_ref().is_some_and(|addend| conflicts(addend, true)))
 }
@@ -67,7 +67,7 @@ fn addresses(view: &View, counted: impl Fn(i128) -> bool) -> Range<i128> {
     reaches.fold(first..first + view.dtype().bytes() as i128, |all, x| all.start + x.min(0)..all.end + x.max(0))
 }
 
-/// Whether each index of the output has the very element that `view` gives it.
+/// Whether each index of the output has the very element that `view` gives it. Either may be conjugated.
 fn coincides(view: &View, out: &View) -> bool {
     (view.pointer, view.dtype()) == (out.pointer, out.dtype())
         && view.form.layout.broadcast_to(out.shape()).is_ok_and(|layout| layout.coincides_with(&out.form.layout))

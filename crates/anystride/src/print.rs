@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use anystride_core::{Layout, with_element};
+use anystride_core::{Complex, Layout, with_element};
 
-use crate::{Element, Result, Tensor, View, ViewMut};
+use crate::{DType, Result, Tensor, View, ViewMut};
 
 /// A tensor with more elements than this shows only the ends of its long axes.
 const MOST_IN_FULL: usize = 1000;
@@ -37,14 +37,25 @@ fn shown(layout: &Layout) -> Vec<Shown> {
 }
 
 /// The text of each element that is shown. They make one strided view, so only they leave the device.
-fn texts<T: Element>(view: &View, axes: &[Shown], precision: Option<usize>) -> Result<Vec<String>> {
+fn texts(view: &View, axes: &[Shown], precision: Option<usize>) -> Result<Vec<String>> {
     let (shape, strides): (Vec<_>, Vec<_>) = (axes.iter().zip(view.strides()))
         .flat_map(|(axis, &stride)| [(axis.ends, (axis.extent - axis.head) as isize * stride), (axis.head, stride)])
         .filter(|&(extent, _)| extent > 1)
         .unzip();
-    let values = view.relaid("printing", Layout::new(&shape, &strides))?.to_vec::<T>()?;
-    let text = |value| precision.map_or_else(|| format!("{value:?}"), |digits| format!("{value:.digits$?}"));
-    Ok(values.into_iter().map(text).collect())
+    let view = view.relaid("printing", Layout::new(&shape, &strides))?;
+    let text =
+        |value: &dyn fmt::Debug| precision.map_or_else(|| format!("{value:?}"), |digits| format!("{value:.digits$?}"));
+    let pair = |re: &dyn fmt::Debug, im: &dyn fmt::Debug| match text(im) {
+        im if im.starts_with('-') => format!("{}{im}i", text(re)),
+        im => format!("{}+{im}i", text(re)),
+    };
+    Ok(match view.dtype() {
+        DType::Complex64 => view.to_vec::<Complex<f32>>()?.iter().map(|z| pair(&z.re, &z.im)).collect(),
+        DType::Complex128 => view.to_vec::<Complex<f64>>()?.iter().map(|z| pair(&z.re, &z.im)).collect(),
+        // A precision would cut the word short.
+        DType::Bool => view.to_vec::<bool>()?.iter().map(bool::to_string).collect(),
+        real => with_element!(real, T => view.to_vec::<T>()?.iter().map(|value| text(value)).collect()),
+    })
 }
 
 /// Writes the axes from `depth` on in brackets, with `texts` as their elements.
@@ -77,7 +88,7 @@ impl fmt::Display for View<'_> {
             return f.write_str("[]");
         }
         let axes = shown(&self.form.layout);
-        match with_element!(self.dtype(), T => texts::<T>(self, &axes, f.precision())) {
+        match texts(self, &axes, f.precision()) {
             Ok(texts) => {
                 let width = texts.iter().map(String::len).chain(f.width()).max().unwrap_or(0);
                 nest(f, &axes, 0, &texts, width)

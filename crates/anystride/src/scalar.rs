@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use anystride_core::{Number, Storage, fail};
+use anystride_core::{Class, Complex, Number, Storage, fail};
 use half::{bf16, f16};
 
 use crate::{DType, Result};
 
-/// A value of alpha or beta, made from any integer or float. An `i64` is kept exactly.
+/// A value of alpha or beta, made from any integer, float or [`Complex`]. An integer is kept exactly.
 ///
-/// An operation on integers takes only a whole number in its accumulator's range.
+/// An operation on integers takes only a whole number in its accumulator's range; an unsigned one also takes
+/// the negative numbers of its width. A complex scalar makes the result complex.
 ///
 /// ```
 /// # use anystride::{Device, Tensor};
@@ -21,11 +22,14 @@ use crate::{DType, Result};
 #[derive(Clone, Copy)]
 pub struct Scalar(pub(crate) Number, Fidelity);
 
-/// Whether a scalar is the number that the caller wrote, or the nearest float.
+/// Whether a scalar is the number that the caller wrote, or stands for it.
 #[derive(Clone, Copy, PartialEq)]
 enum Fidelity {
     Exact,
+    /// It is the nearest float.
     Rounded,
+    /// It has the bits of a `u64` that no `i64` holds.
+    Wrapped,
 }
 
 /// The nearest float to a number of another language. Floating operands take it, and integer operands refuse it.
@@ -36,24 +40,51 @@ pub fn rounded(nearest: f64) -> Scalar {
 impl Scalar {
     pub(crate) const ONE: Self = Self(Number::Int(1), Fidelity::Exact);
 
-    /// The value as a back end takes it for operands of `dtype`. `name` is for the error.
     #[inline]
-    pub(crate) fn for_dtype(self, dtype: DType, name: &str) -> Result<Number> {
-        if dtype.is_float() { Ok(Number::Float(self.0.as_f64())) } else { self.whole(dtype, name) }
+    pub(crate) fn is_complex(self) -> bool {
+        matches!(self.0, Number::Complex(_))
     }
 
-    fn whole(self, dtype: DType, name: &str) -> Result<Number> {
-        let accumulator = dtype.accumulator();
+    /// The value as a back end takes it for this accumulator. `input` and `name` are for the error.
+    #[inline]
+    pub(crate) fn for_accumulator(self, accumulator: DType, input: DType, name: &str) -> Result<Number> {
+        match (self.0, self.1) {
+            _ if !accumulator.is_float() => self.whole(accumulator, input, name),
+            (Number::Int(bits), Fidelity::Wrapped) => Ok(Number::Float(bits as u64 as f64)),
+            (Number::Int(value), _) => Ok(Number::Float(value as f64)),
+            (number, _) => Ok(number),
+        }
+    }
+
+    fn whole(self, accumulator: DType, input: DType, name: &str) -> Result<Number> {
         let value = match self.0 {
+            Number::Int(bits) if self.1 == Fidelity::Wrapped => Some(i128::from(bits as u64)),
             Number::Int(value) => Some(i128::from(value)),
-            Number::Float(value) => (value.fract() == 0.0 && self.1 == Fidelity::Exact).then_some(value as i128),
+            Number::Float(re) | Number::Complex(Complex { re, im: 0.0 }) => {
+                (re.fract() == 0.0 && self.1 == Fidelity::Exact).then_some(re as i128)
+            }
             Number::Complex(_) => None,
         };
-        let bound = 1 << (accumulator.bits() - 1);
-        match value.filter(|value| (-bound..bound).contains(value)) {
-            Some(value) => Ok(Number::Int(value as i64)),
-            None => fail!(Argument, "{name} is {self:?}; {dtype} operands take a whole number that fits {accumulator}"),
+        let (bound, unused) = (1 << (accumulator.bits() - 1), 64 - accumulator.bits());
+        let end = if accumulator.facts().class == Class::Unsigned { 2 * bound } else { bound };
+        match value.filter(|value| (-bound..end).contains(value)) {
+            Some(value) => Ok(Number::Int((value as i64) << unused >> unused)),
+            None => fail!(Argument, "{name} is {self:?}; {input} operands take a whole number that fits {accumulator}"),
         }
+    }
+}
+
+impl From<u64> for Scalar {
+    #[inline]
+    fn from(value: u64) -> Self {
+        Self(Number::Int(value as i64), if i64::try_from(value).is_ok() { Fidelity::Exact } else { Fidelity::Wrapped })
+    }
+}
+
+impl From<usize> for Scalar {
+    #[inline]
+    fn from(value: usize) -> Self {
+        (value as u64).into()
     }
 }
 
@@ -68,15 +99,18 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(value: u8, i8, u16, i16, u32, i32 => Number::Int(value.into()));
+scalars!(value: bool, u8, i8, u16, i16, u32, i32 => Number::Int(value.into()));
 scalars!(value: i64 => Number::Int(value));
-scalars!(value: u64, usize, isize => i64::try_from(value).map_or(Number::Float(value as f64), Number::Int));
+scalars!(value: isize => Number::Int(value as i64));
 scalars!(value: f16, bf16, f32 => Number::Float(value.into()));
 scalars!(value: f64 => Number::Float(value));
+scalars!(value: Complex<f32> => Number::Complex(Complex::new(value.re.into(), value.im.into())));
+scalars!(value: Complex<f64> => Number::Complex(value));
 
 impl fmt::Debug for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
+            Number::Int(bits) if self.1 == Fidelity::Wrapped => (bits as u64).fmt(f),
             Number::Int(value) => value.fmt(f),
             Number::Float(value) if self.1 == Fidelity::Rounded => write!(f, "about {value:?}"),
             Number::Float(value) => value.fmt(f),

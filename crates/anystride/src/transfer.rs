@@ -59,7 +59,7 @@ fn gather(from: &View, to: &mut ViewMut) -> Result<()> {
         copy(from).write_to(to)
     } else if !places.contains(&Place::Cpu) {
         move_bytes(&from.to_device(&Device::cpu())?.view(), to)
-    } else if from.form.layout.is_row_major() {
+    } else if from.form.layout.is_row_major() && !from.is_conj() {
         move_bytes(from, to)
     } else {
         move_bytes(&from.to_device(from.device())?.view(), to)

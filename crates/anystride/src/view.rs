@@ -67,7 +67,7 @@ impl<'a> View<'a> {
             }
         }
         let pointer = slice.cast::<T>().wrapping_add(offset).cast();
-        Ok(Self { pointer, form: Form { layout, dtype: T::DTYPE }, owner: Owner::Foreign(Device::cpu()) })
+        Ok(Self { pointer, form: Form::new(layout, T::DTYPE), owner: Owner::Foreign(Device::cpu()) })
     }
 
     /// A view of foreign memory in `device`'s place. `pointer` is the address of the element at index 0, and strides are
@@ -100,7 +100,7 @@ impl<'a> View<'a> {
                 fail!(Layout, "the pointer {pointer:?} to {dtype} {shape:?} is not a multiple of {alignment}");
             }
         }
-        Ok(Self { pointer: pointer.cast_mut(), form: Form { layout, dtype }, owner: Owner::Foreign(device.clone()) })
+        Ok(Self { pointer: pointer.cast_mut(), form: Form::new(layout, dtype), owner: Owner::Foreign(device.clone()) })
     }
 
     form_accessors!(form);
@@ -143,7 +143,7 @@ impl<'a> View<'a> {
     fn moved(&self, name: &str, part: Result<(Layout, isize)>) -> Result<Self> {
         let (layout, offset) = part.map_err(|cause| within(name, cause))?;
         let pointer = self.pointer.wrapping_offset(offset * self.dtype().bytes() as isize);
-        Ok(Self { pointer, form: Form { layout, dtype: self.dtype() }, owner: self.owner.clone() })
+        Ok(Self { pointer, form: Form { layout, ..self.form }, owner: self.owner.clone() })
     }
 }
 

@@ -54,6 +54,8 @@ pub enum Precision {
 pub struct Input {
     /// The type of its elements.
     pub dtype: Type,
+    /// Whether the call takes the conjugates of what is stored.
+    pub conjugated: bool,
     /// What the oracle sees: the label and the extent of each axis. An extent of 1 broadcasts.
     pub axes: Vec<(usize, usize)>,
     /// What the library sees: the same elements in row-major order, perhaps in another shape. `None` is `InPlace`.
@@ -79,6 +81,8 @@ pub struct Case {
     pub out: Layout,
     /// The output's type.
     pub out_dtype: Type,
+    /// Whether the output stores the conjugates of the result.
+    pub out_conjugated: bool,
     /// `None` leaves it unset.
     pub alpha: Option<Number>,
     /// `None` leaves it unset.
@@ -109,7 +113,7 @@ impl Case {
         let (terms, result) = equation.split_once("->").expect("the output is explicit");
         let input = |labels: Vec<usize>| {
             let axes = labels.iter().map(|&label| (label, extents[label])).collect();
-            Input { dtype, axes, layout: Some(dense(&labels)) }
+            Input { dtype, conjugated: false, axes, layout: Some(dense(&labels)) }
         };
         let inputs = terms.split(',').map(&mut labels).map(input).collect();
         let kept = labels(result);
@@ -127,6 +131,7 @@ impl Case {
         Self {
             seed: 0,
             out_dtype: inputs[0].dtype,
+            out_conjugated: false,
             operation,
             extents,
             inputs,
@@ -144,12 +149,29 @@ impl Case {
     /// The output's old contents as an operand.
     pub fn in_place(&self) -> Input {
         let axes = self.kept.iter().map(|&label| (label, self.extents[label])).collect();
-        Input { dtype: self.out_dtype, axes, layout: None }
+        Input { dtype: self.out_dtype, conjugated: self.out_conjugated, axes, layout: None }
     }
 
-    /// The type of the value's operands.
+    /// The type of the value.
     pub fn dtype(&self) -> Type {
-        self.inputs[0].dtype
+        Type::holding(&self.factors().collect::<Vec<_>>())
+    }
+
+    fn factors(&self) -> impl Iterator<Item = Type> {
+        self.inputs.iter().map(|input| if self.operation == Operation::Abs { input.dtype.real() } else { input.dtype })
+    }
+
+    /// The type in which the formula runs.
+    pub fn accumulator(&self) -> Type {
+        let others = self.read_addend().map(|addend| addend.dtype).into_iter().chain([self.out_dtype]);
+        match Type::holding(&self.factors().chain(others).collect::<Vec<_>>()) {
+            Type::F64 if !self.out_dtype.is_float() => [Type::I64, Type::U64][usize::from(self.is_unsigned())],
+            widest => widest.accumulator(),
+        }
+    }
+
+    fn is_unsigned(&self) -> bool {
+        self.dtype().kind() == 1 && self.dtype().range().0 == 0
     }
 
     /// The labels that are summed.
@@ -165,19 +187,23 @@ impl Case {
 
     /// Whether the value's operands may be read.
     pub(crate) fn reads_inputs(&self) -> bool {
-        self.alpha.is_none_or(|alpha| alpha.float() != 0.0)
+        self.alpha.is_none_or(|alpha| !alpha.is_zero())
     }
 
     /// The addend, if it may be read.
     pub(crate) fn read_addend(&self) -> Option<&Input> {
-        self.addend.as_ref().filter(|_| self.beta.is_none_or(|beta| beta.float() != 0.0))
+        self.addend.as_ref().filter(|_| self.beta.is_none_or(|beta| !beta.is_zero()))
     }
+}
+
+fn star(conjugated: bool) -> &'static str {
+    if conjugated { "*" } else { "" }
 }
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.layout {
-            Some(layout) => write!(f, "{} {layout}", self.dtype),
+            Some(layout) => write!(f, "{}{} {layout}", self.dtype, star(self.conjugated)),
             None => f.write_str("InPlace"),
         }
     }
@@ -192,6 +218,6 @@ impl fmt::Display for Case {
         self.precision.iter().try_for_each(|precision| write!(f, ", {precision:?}"))?;
         self.inputs.iter().try_for_each(|input| write!(f, "\n  input:  {input}"))?;
         self.addend.iter().try_for_each(|addend| write!(f, "\n  addend: {addend}"))?;
-        write!(f, "\n  out:    {} {}", self.out_dtype, self.out)
+        write!(f, "\n  out:    {}{} {}", self.out_dtype, star(self.out_conjugated), self.out)
     }
 }

@@ -31,17 +31,33 @@ impl Data {
         let mut rng = Rng::with_seed(!case.seed);
         let room = f64::from(1 << 18) / case.terms().max(1) as f64;
         let limit = room.powf(1.0 / case.inputs.len() as f64).clamp(1.0, 11.0) as i64;
+        // About half of the sums of bools have a term that is true.
+        let per_term = if case.out_dtype == Type::Bool { 0.7 / case.terms().max(1) as f64 } else { 0.5 };
+        let density = per_term.powf(1.0 / case.inputs.len() as f64);
         let mut fill = |dtype: Type, layout: &Layout, read: bool| {
             if !read {
                 return Buffer::guards(dtype, layout.len);
             }
-            Buffer::filled(dtype, layout, &mut || match case.values {
-                Values::Whole if dtype == Type::U8 => Number::Int(rng.i64(0..=limit)),
-                Values::Whole => Number::Int(rng.i64(-limit..=limit)),
-                Values::Random if dtype.is_float() => Number::Float(normal(&mut rng)),
-                Values::Random => Number::Int(rng.i64(..)),
-                Values::Extreme => extreme(&mut rng, dtype),
-            })
+            let part = |rng: &mut Rng| match case.values {
+                _ if dtype == Type::Bool => i32::from(rng.f64() < density).into(),
+                Values::Whole if !dtype.is_float() && dtype.range().0 == 0 => rng.i64(0..=limit).into(),
+                Values::Whole => rng.i64(-limit..=limit).into(),
+                Values::Random if dtype.is_float() => Number::Float(normal(rng)),
+                Values::Random => rng.i64(..).into(),
+                Values::Extreme => extreme(rng, dtype),
+            };
+            let mut buffer = Buffer::filled(dtype, layout, &mut || match dtype.is_complex() {
+                true => Number::Complex(part(&mut rng).float(), part(&mut rng).float()),
+                false => part(&mut rng),
+            });
+            if dtype == Type::Bool {
+                // Any byte but 0 is true. Multiples of 16 have products whose low bits are 0.
+                buffer
+                    .bytes
+                    .iter_mut()
+                    .for_each(|byte| *byte *= if *byte == 1 { [1, 16, 128, 255][rng.usize(..4)] } else { 1 });
+            }
+            buffer
         };
         let mut buffer = |input: &Input, read| input.layout.as_ref().map(|layout| fill(input.dtype, layout, read));
         let inputs = case.inputs.iter().map(|input| buffer(input, case.reads_inputs())).collect();
@@ -60,18 +76,18 @@ pub fn normal(rng: &mut Rng) -> f64 {
 fn extreme(rng: &mut Rng, dtype: Type) -> Number {
     let sign = if rng.bool() { 1 } else { -1 };
     // A power of two, plus half a unit in the last place of some float, plus or minus a trifle.
-    let half_unit = [8, 11, 24, 53][rng.usize(..4)];
+    let half_unit = [3, 4, 8, 11, 24, 53][rng.usize(..6)];
     let trifle = rng.i64(-1..=1);
     if !dtype.is_float() {
         let top = rng.u32(..8 * dtype.bytes() as u32);
         let tie = if rng.bool() { 1u64 << top >> half_unit } else { 0 };
         let edge = (((1 << top) + tie) as i64).wrapping_add(trifle).wrapping_mul(sign);
-        return Number::Int(if rng.bool() { edge } else { rng.i64(..) >> rng.u32(..64) });
+        return (if rng.bool() { edge } else { rng.i64(..) >> rng.u32(..64) }).into();
     }
     let (bits, top) = dtype.format();
     let magnitude = match rng.u8(..6) {
-        0 => [0.0, f64::INFINITY, f64::NAN, 0.5, 65504.0, 65520.0][rng.usize(..6)],
-        1 => 2f64.powi([7, 8, 15, 31, 63][rng.usize(..5)]) + trifle as f64 * 0.75,
+        0 => [0.0, f64::INFINITY, f64::NAN, 0.5, 65504.0, 65520.0, 464.0, 61440.0][rng.usize(..8)],
+        1 => 2f64.powi([7, 8, 15, 16, 31, 32, 63, 64][rng.usize(..8)]) + trifle as f64 * 0.75,
         2 => 2f64.powi(rng.i32(-30..30)) * (1.0 + 0.5f64.powi(half_unit) + trifle as f64 * 0.5f64.powi(bits - 1)),
         3 => f64::from(rng.i32(1 - top - bits..=top)).exp2() * (1.0 + rng.f64()),
         _ => 300.0 * rng.f64(),

@@ -8,12 +8,20 @@ struct Draw {
     rng: Rng,
     order: Order,
     spacing: Spacing,
+    /// Whether the addend and the output may have any dtype that the rules allow.
+    is_free: bool,
 }
 
 impl Case {
     /// The case of a family that a seed gives. `spacing` holds for all operands, except that some operands of a wild
     /// or a misaligned case are tame: a fast path must look at each of them.
     pub fn draw(family: Family, dtype: Type, spacing: Spacing, seed: u64) -> Self {
+        Self::draw_mixed(family, &[dtype], spacing, seed)
+    }
+
+    /// The same with inputs that take these types in turn, from any of them on. With no type, each operand has any that
+    /// the rules allow.
+    pub fn draw_mixed(family: Family, dtypes: &[Type], spacing: Spacing, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let round = spacing == Spacing::Dense || rng.u8(..4) == 0;
         let groups = family.groups(&mut rng, round);
@@ -23,15 +31,21 @@ impl Case {
             Family::AxisSum => Equation::sum(&mut rng, &groups),
             _ => Equation::product(&mut rng, &groups),
         };
+        let mut draw = Draw { rng, order: family.order(), spacing, is_free: dtypes.is_empty() };
+        let inputs = draw.input_types(&equation, dtypes);
+        let (is_abs, first) = (equation.operation == Operation::Abs, inputs[0]);
+        let dtype = if is_abs { first.real() } else { Type::holding(&inputs) };
+        let rng = &mut draw.rng;
         let out_dtype = match family {
-            Family::Convert => Type::ALL[rng.usize(..9)],
+            Family::Convert => any(rng, Type::ALL.into(), |to| to.is_complex() || !first.is_complex()),
+            _ if draw.is_free && rng.bool() => any(rng, Type::arithmetic(), |to| to.kind() >= dtype.kind()),
             _ if rng.u8(..3) == 0 => dtype.accumulator(),
             _ => dtype,
         };
 
-        let mut draw = Draw { rng, order: family.order(), spacing };
-        let mut case = Self { seed, ..draw.operands(equation, dtype, out_dtype) };
-        let converts = case.operation == Operation::Copy && out_dtype != dtype;
+        let mut case = Self { seed, ..draw.operands(equation, &inputs, out_dtype) };
+        let converts =
+            case.operation == Operation::Copy && out_dtype != dtype && (family == Family::Convert || !draw.is_free);
         let plain = converts || draw.rng.u8(..3) == 0;
         if !plain {
             draw.formula(&mut case);
@@ -41,7 +55,11 @@ impl Case {
             case.beta = (case.operation != Operation::Add).then_some(Number::Int(0));
         }
         let rng = &mut draw.rng;
-        if family.is_map() && out_dtype == dtype && rng.u8(..6) == 0 && case.operation != Operation::Add {
+        if family.is_map()
+            && inputs.iter().all(|&input| input == out_dtype)
+            && rng.u8(..6) == 0
+            && case.operation != Operation::Add
+        {
             let input = rng.usize(..case.inputs.len());
             case.inputs[input] = case.in_place();
         }
@@ -57,7 +75,29 @@ impl Case {
     }
 }
 
+/// One of the types that `suits` allows.
+fn any(rng: &mut Rng, mut types: Vec<Type>, suits: impl Fn(Type) -> bool) -> Type {
+    types.retain(|&dtype| suits(dtype));
+    types[rng.usize(..types.len())]
+}
+
 impl Draw {
+    fn input_types(&mut self, equation: &Equation, dtypes: &[Type]) -> Vec<Type> {
+        let first = if dtypes.len() > 1 { self.rng.usize(..dtypes.len()) } else { 0 };
+        let input = |position: usize| {
+            let dtype = match dtypes.len() {
+                0 => any(&mut self.rng, Type::arithmetic(), |_| true),
+                count => dtypes[(first + position) % count],
+            };
+            if equation.operation == Operation::AbsBackward && position == 1 { dtype.real() } else { dtype }
+        };
+        (0..equation.inputs.len()).map(input).collect()
+    }
+
+    fn conjugated(&mut self, dtype: Type) -> bool {
+        dtype.is_complex() && self.rng.bool()
+    }
+
     fn layout(&mut self, shape: &[usize], dtype: Type, written: bool) -> Layout {
         let spacing = match self.spacing {
             Spacing::Wild | Spacing::Misaligned if self.rng.u8(..4) == 0 => Spacing::Dense,
@@ -72,7 +112,7 @@ impl Draw {
         axes[self.rng.usize(..=ones)..].iter().map(|axis| axis.1).collect()
     }
 
-    fn operands(&mut self, equation: Equation, dtype: Type, out_dtype: Type) -> Case {
+    fn operands(&mut self, equation: Equation, dtypes: &[Type], out_dtype: Type) -> Case {
         let Equation { operation, extents, inputs, out } = equation;
         let sized = |axes: &[(usize, bool)]| -> Vec<(usize, usize)> {
             axes.iter().map(|&(label, single)| (label, if single { 1 } else { extents[label] })).collect()
@@ -93,17 +133,21 @@ impl Draw {
                     _ => {}
                 }
             }
-            operands.push(Input { dtype, axes, layout: Some(self.layout(&shape, dtype, false)) });
+            operands.push(self.input(dtypes[position], axes, &shape));
         }
         let shape: Vec<_> = sized(&out).iter().map(|axis| axis.1).collect();
         let layout = self.layout(&shape, out_dtype, true);
         let kept = out.iter().filter(|axis| !axis.1).map(|axis| axis.0).collect();
-        Case { out_dtype, ..Case::plain(operation, extents, operands, kept, layout) }
+        Case {
+            out_dtype,
+            out_conjugated: self.conjugated(out_dtype),
+            ..Case::plain(operation, extents, operands, kept, layout)
+        }
     }
 
     /// Gives a case its alpha, addend, beta and activation.
     fn formula(&mut self, case: &mut Case) {
-        let dtype = case.dtype();
+        let dtype = case.out_dtype;
         case.alpha = self.scalar(dtype, 30);
         case.addend = match self.rng.u8(..5) {
             0 => None,
@@ -115,11 +159,17 @@ impl Draw {
         }
         let activations = if dtype.is_float() { 3 } else { 1 };
         let activation = [Activation::Relu, Activation::Gelu, Activation::GeluTanh][self.rng.usize(..activations)];
-        case.activation = (self.rng.u8(..5) < 2).then_some(activation);
+        case.activation = (self.rng.u8(..5) < 2 && !dtype.is_complex()).then_some(activation);
     }
 
     fn addend(&mut self, case: &Case) -> Input {
-        let dtype = if self.rng.u8(..3) == 0 { case.dtype().accumulator() } else { case.dtype() };
+        let (value, kind) = (case.dtype(), case.out_dtype.kind());
+        let dtype = match self.rng.u8(..3) {
+            _ if self.is_free => any(&mut self.rng, Type::arithmetic(), |addend| addend.kind() <= kind),
+            0 if value.is_complex() => value.real(),
+            0 if kind > 0 => value.accumulator(),
+            _ => value,
+        };
         let mut axes = case.in_place().axes;
         let shape = if case.operation == Operation::AddProduct {
             case.out.shape.clone()
@@ -133,18 +183,27 @@ impl Draw {
             }
             self.trimmed(&axes, 0)
         };
-        Input { dtype, axes, layout: Some(self.layout(&shape, dtype, false)) }
+        self.input(dtype, axes, &shape)
     }
 
-    /// An alpha or a beta, which is zero one time in `zero`.
+    fn input(&mut self, dtype: Type, axes: Vec<(usize, usize)>, shape: &[usize]) -> Input {
+        Input { dtype, conjugated: self.conjugated(dtype), axes, layout: Some(self.layout(shape, dtype, false)) }
+    }
+
+    /// An alpha or a beta for an output of this type, which is zero one time in `zero`.
     fn scalar(&mut self, dtype: Type, zero: u8) -> Option<Number> {
         let rng = &mut self.rng;
         Some(match rng.u8(..6) {
             _ if rng.u8(..zero) == 0 => Number::Int(0),
             0 | 1 => return None,
+            _ if dtype == Type::Bool => Number::Int(1),
+            _ if dtype.is_complex() && rng.bool() => {
+                [[0.0, 1.0], [1.0, -2.0], [-0.5, 0.25], [0.3, 1.1]][rng.usize(..4)].into()
+            }
             2 | 3 => Number::Int([-3, -1, 1, 2][rng.usize(..4)]),
             _ if dtype.is_float() => Number::Float([0.5, -0.25, 1.5, 0.1, -0.013][rng.usize(..5)]),
-            _ => Number::Int(dtype.accumulator().wrap(rng.i64(..))),
+            _ if self.is_free => rng.i32(..).into(),
+            _ => Number::Int(dtype.accumulator().wrap(rng.i64(..).into())),
         })
     }
 }

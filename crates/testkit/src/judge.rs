@@ -53,10 +53,11 @@ pub fn judge(case: &Case, data: &Data, outputs: &[Buffer]) -> Vec<Result<(), Str
             continue;
         }
         checked += 1;
+        let got = |out: &Buffer| out.get(offset).conj_if(case.out_conjugated);
         let want = oracle.element(&at);
-        for (out, faults) in outputs.iter().zip(&mut faults).filter(|(out, _)| !want.admits(out.get(offset))) {
+        for (out, faults) in outputs.iter().zip(&mut faults).filter(|(out, _)| !want.admits(got(out))) {
             let note = if out.raw(offset) == data.out.raw(offset) { " (as before the call)" } else { "" };
-            faults.add(&case.out.index(position), || format!("got {}{note}, want {want}", out.get(offset)));
+            faults.add(&case.out.index(position), || format!("got {}{note}, want {want}", got(out)));
         }
     }
 
@@ -98,13 +99,22 @@ mod tests {
 
     #[test]
     fn only_the_right_product_passes() {
-        for dtype in Type::ALL {
+        for dtype in Type::arithmetic().into_iter().skip(1) {
             let fault = |got| judge_square(dtype, |_| {}, got).unwrap_err();
             assert_eq!(judge_square(dtype, |_| {}, [7., 10., GAP, 15., 22.]), Ok(()));
             assert!(fault([7., 10., GAP, 16., 22.]).contains("[1, 0]: got 16"));
             assert!(fault([7., 10., GAP, 15., GAP]).contains("as before the call"));
             assert!(fault([7., 10., 0., 15., 22.]).contains("1 guards overwritten"));
         }
+    }
+
+    #[test]
+    fn a_small_imaginary_part_has_a_bound_of_its_own() {
+        let case = Case::einsum("i,i->", &[2], Type::C64);
+        let x = Buffer::filled(Type::C64, &Layout::dense(&[2]), &mut || [1.0, 1e-20].into());
+        let data = Data { inputs: vec![Some(x); 2], addend: None, out: Buffer::guards(Type::C64, 1) };
+        let outputs = [4e-20, 4.001e-20].map(|im| Buffer::filled(Type::C64, &case.out, &mut || [2.0, im].into()));
+        assert!(matches!(judge(&case, &data, &outputs)[..], [Ok(()), Err(_)]));
     }
 
     #[test]

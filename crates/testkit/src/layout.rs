@@ -73,7 +73,7 @@ impl Layout {
             _ => {}
         }
 
-        let vector = 16 / dtype.bytes();
+        let vector = (16 / dtype.bytes()).max(2);
         let padded = rng.bool();
         let stepped = if wild { rng.usize(..=axes.len()) } else { usize::MAX };
         let mut strides: Vec<isize> = shape.iter().map(|_| [0, 1, -7, 1 << 40][rng.usize(..4)]).collect();

@@ -4,6 +4,7 @@
 //! [`Case::draw`] makes a call from a seed, [`Data::draw`] fills its operands, and [`judge`] says what is wrong with
 //! the output that the library wrote.
 
+mod arithmetic;
 mod buffer;
 mod case;
 mod counting;
@@ -15,6 +16,8 @@ mod judge;
 mod layout;
 mod number;
 mod oracle;
+mod types;
+mod want;
 
 pub use buffer::Buffer;
 pub use case::{Activation, Case, Input, Operation, Precision};
@@ -24,4 +27,5 @@ pub use family::Family;
 pub use fastrand::Rng;
 pub use judge::judge;
 pub use layout::{Layout, Offsets, Order, Spacing};
-pub use number::{Number, Type};
+pub use number::Number;
+pub use types::Type;

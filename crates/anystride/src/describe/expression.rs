@@ -24,6 +24,12 @@ impl Strides {
         strides
     }
 
+    /// The same strides, and 0 along further labels.
+    pub fn repeated(mut self, labels: &[usize]) -> Self {
+        self.0.extend(labels.iter().map(|&label| (label, 0)));
+        self
+    }
+
     pub fn has(&self, label: usize) -> bool {
         self.labels().any(|known| known == label)
     }

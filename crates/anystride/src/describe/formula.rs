@@ -1,67 +1,111 @@
 //! The rules for dtypes, and the formula that they give a call.
 
-use anystride_core::{Activation, Alpha, Formula, Operand, Storage, Value, fail};
+use anystride_core::{
+    Activation, Alpha, Class, Formula, Kind as NumberKind, Operand, Storage, Value, fail, promote, raise,
+};
 
 use super::{Call, Expression, Kind, Target};
 use crate::{DType, Precision, Result, environment};
 
-pub fn formula(call: &Call, expression: &Expression) -> Result<Formula> {
+/// A call's formula and its accumulator. The formula has the dtypes of the addend and the output as they are stored,
+/// and no factor's: the schedule fits all of them to the back ends.
+pub fn formula(call: &Call, expression: &Expression) -> Result<(Formula, DType)> {
     let Call { kind, options, .. } = call;
-    let input = call.inputs[0].dtype;
-    if let Some((index, other)) = call.inputs.iter().enumerate().find(|(_, other)| other.dtype != input) {
-        let (first, name, other) = (kind.input_name(0), kind.input_name(index), other.dtype);
-        fail!(DType, "{first} is {input} and {name} is {other}; they must share a dtype, and `copy` converts one");
-    }
+    let factors = || call.inputs.iter().map(|input| if *kind == Kind::Abs { input.dtype.real() } else { input.dtype });
+    let promoted = promote(factors());
+    let result = result(call, promoted);
+    let mut types = [None; Operand::ALL.len()];
     let out = match call.target {
-        Target::Given(ref out) => out.dtype,
-        Target::Fresh(Some(dtype)) => dtype,
-        Target::Fresh(None) if *kind == Kind::Dot => input.accumulator(),
-        Target::Fresh(None) => input,
+        Target::Given(ref out) => out.operand_type(),
+        Target::Fresh(Some(dtype)) => dtype.into(),
+        Target::Fresh(None) if *kind == Kind::Dot => result.accumulator().into(),
+        Target::Fresh(None) => result.into(),
     };
-    if *kind == Kind::Copy && out != input {
-        if options.alpha != Alpha::One || call.addend.is_some() || options.activation != Activation::None {
-            fail!(
-                Argument,
-                "x is {input} and the output is {out}; a converting copy takes no alpha, addend or activation"
-            );
-        }
-        return Ok(Formula::plain(Value::Convert, input, out));
-    }
+    types[Operand::Out as usize] = Some(out);
 
-    check_follows(call, "the output", out)?;
-    let addend = call.addend.as_ref().map(|addend| addend.dtype);
-    if let Some(addend) = addend {
-        check_follows(call, kind.addend_name(), addend)?;
+    if *kind == Kind::Copy && options.is_plain() && call.addend.is_none() {
+        if promoted.is_complex() && !out.dtype.is_complex() {
+            fail!(DType, "x is {promoted} and the output is {}; `real()` and `imag()` give its parts", out.dtype);
+        }
+        let formula = Formula { types, ..Formula::plain(Value::Convert, promoted, out.dtype) };
+        return Ok((formula, promoted.accumulator()));
     }
-    if !input.is_float() && !matches!(options.activation, Activation::None | Activation::Relu) {
-        fail!(Argument, "the activation is {:?}; {input} operands take only Relu", options.activation);
-    }
+    check(call, result, out.dtype)?;
+
+    let addend = call.addend.as_ref().filter(|_| options.beta != Some(Alpha::Zero));
+    types[Operand::Addend as usize] = addend.map(|addend| addend.operand_type());
+    let accumulator = match promote(factors().chain(addend.map(|addend| addend.dtype)).chain([out.dtype])) {
+        // No integer holds both a u64 and a signed one, and integers never pass through floats.
+        DType::F64 if !out.dtype.is_float() && promoted.facts().class == Class::Unsigned => DType::U64,
+        DType::F64 if !out.dtype.is_float() => DType::I64,
+        widest => widest.accumulator(),
+    };
+    let activation = match (options.activation, accumulator.facts().class) {
+        (Activation::None, _) | (Activation::Relu, Class::Unsigned) => Activation::None,
+        (activation @ Activation::Relu, Class::Signed) | (activation, Class::Float) => activation,
+        (activation, Class::Complex) => {
+            fail!(Argument, "the activation is {activation:?}; a {} output takes none", out.dtype)
+        }
+        (activation, _) => fail!(Argument, "the activation is {activation:?}; {promoted} operands take only Relu"),
+    };
     let value = match kind {
+        Kind::Abs if matches!(promoted.facts().class, Class::Bool | Class::Unsigned) => Value::Identity,
         Kind::Abs => Value::Abs,
         Kind::AbsBackward => Value::AbsBackward,
         _ if call.inputs.len() == 1 && expression.summed().next().is_none() => Value::Identity,
         _ => Value::Product,
     };
-    let addend = addend.filter(|_| options.beta_is_zero != Some(true));
     let precision = match environment::precision(options.precision)? {
         // The intermediates of half types are f32, and must not take what is meant for f32 inputs.
-        Precision::Tf32 if input != DType::F32 => Precision::Full,
+        Precision::Tf32 if promoted.real() != DType::F32 => Precision::Full,
         precision => precision,
     };
-    Ok(Formula {
-        activation: options.activation,
-        precision,
-        ..Formula::plain(value, input, out).with(Operand::Addend, addend)
-    })
+    let gram = call.shares_memory && !expression.copies_last;
+    Ok((Formula { value, types, activation, precision, gram, triangle: None }, accumulator))
 }
 
-/// Checks that the output or the addend has the inputs' dtype or their accumulator's.
-fn check_follows(call: &Call, name: &str, dtype: DType) -> Result<()> {
-    let input = call.inputs[0].dtype;
-    let accumulator = input.accumulator();
-    if dtype != input && dtype != accumulator {
-        let accepted = if input == accumulator { input.to_string() } else { format!("{input} or {accumulator}") };
-        fail!(DType, "{} is {input}, so {name} must be {accepted}, but it is {dtype}", call.kind.input_name(0));
+/// The factors' dtype, raised to the kinds of the addend and the scalars.
+fn result(call: &Call, promoted: DType) -> DType {
+    let options = &call.options;
+    let result = call.addend.as_ref().map_or(promoted, |addend| raise(promoted, addend.dtype));
+    if options.complex_scalars != [false; 2] {
+        raise(result, DType::Complex128)
+    } else if options.alpha == Alpha::Other || options.beta == Some(Alpha::Other) {
+        raise(result, DType::I64)
+    } else {
+        result
     }
-    Ok(())
+}
+
+/// Refuses the dtypes that a formula with arithmetic cannot have.
+fn check(call: &Call, result: DType, out: DType) -> Result<()> {
+    let kind = &call.kind;
+    let refuse_float8 = |dtype: DType, name: &dyn Fn() -> String| match dtype {
+        DType::F8E4M3 | DType::F8E5M2 => {
+            fail!(DType, "{} is {dtype}, which only a plain `copy`, `quantize` and `scaled_matmul` take", name())
+        }
+        _ => Ok(()),
+    };
+    for (index, input) in call.inputs.iter().enumerate() {
+        refuse_float8(input.dtype, &|| kind.input_name(index))?;
+    }
+    if let Some(addend) = &call.addend {
+        refuse_float8(addend.dtype, &|| kind.addend_name().to_owned())?;
+    }
+    refuse_float8(out, &|| "the output".to_owned())?;
+
+    if *kind == Kind::AbsBackward && call.inputs[1].dtype.is_complex() {
+        fail!(DType, "grad is {}; it must be real, as the result of `abs` is", call.inputs[1].dtype);
+    }
+    match NumberKind::of(result) {
+        least if NumberKind::of(out) >= least => Ok(()),
+        _ if *kind == Kind::Copy && !result.is_complex() => fail!(
+            Argument,
+            "the result is {result} and the output is {out}; such a converting copy takes no alpha, addend or activation"
+        ),
+        least => {
+            let accepted = ["", "integer, float or complex", "float or complex", "complex"][least as usize];
+            fail!(DType, "the result is {result}, so the output must be {accepted}, but it is {out}")
+        }
+    }
 }

@@ -9,7 +9,7 @@ mod shapes;
 use std::fmt;
 use std::sync::Arc;
 
-use anystride_core::{Activation, Alpha, Formula, fail};
+use anystride_core::{Activation, Alpha, Formula, OperandType, fail};
 use smallvec::SmallVec;
 
 pub use self::equation::{Equation, Token};
@@ -103,7 +103,9 @@ impl fmt::Display for Kind {
 pub struct Options {
     pub alpha: Alpha,
     /// `None` unless beta was set.
-    pub beta_is_zero: Option<bool>,
+    pub beta: Option<Alpha>,
+    /// Whether alpha, and whether beta, was given as a complex number.
+    pub complex_scalars: [bool; 2],
     pub second_addend: bool,
     pub activation: Activation,
     pub precision: Precision,
@@ -117,7 +119,8 @@ pub struct Options {
 impl Options {
     pub const DEFAULT: Self = Self {
         alpha: Alpha::One,
-        beta_is_zero: None,
+        beta: None,
+        complex_scalars: [false; 2],
         second_addend: false,
         activation: Activation::None,
         precision: Precision::Full,
@@ -125,6 +128,11 @@ impl Options {
         max_bytes: None,
         prefer: None,
     };
+
+    /// Whether the value is left as it is.
+    pub fn is_plain(&self) -> bool {
+        self.alpha == Alpha::One && self.activation == Activation::None
+    }
 }
 
 /// Where a call's result goes.
@@ -154,11 +162,27 @@ pub fn shares_memory(op: &Op) -> bool {
 /// What a checked call computes.
 #[derive(Clone)]
 pub struct Description {
+    /// It has the addend and the output as they are stored, and no factor.
     pub formula: Formula,
+    pub factors: SmallVec<[OperandType; 8]>,
+    pub accumulator: DType,
+    pub alpha: Alpha,
     pub expression: Expression,
     /// The addend's strides; it has none if there is no addend.
     pub addend: Strides,
     pub out: Form,
+}
+
+impl Description {
+    /// Whether no input is read, because alpha is 0 or some extent is.
+    pub fn is_absent(&self) -> bool {
+        self.alpha == Alpha::Zero || self.expression.extents.contains(&0)
+    }
+
+    /// The dtype in which parts of its sums add up to what the whole gives.
+    pub fn partial_sums(&self) -> DType {
+        if self.out.dtype == DType::Bool { DType::Bool } else { self.accumulator }
+    }
 }
 
 impl Call {
@@ -215,13 +239,12 @@ impl Call {
         if self.options.second_addend {
             fail!(Argument, "it was given a second addend; an operation takes one");
         }
-        if self.addend.is_none() && self.options.beta_is_zero.is_some() {
+        if self.addend.is_none() && self.options.beta.is_some() {
             fail!(Argument, "beta is set, but there is no addend for it to multiply");
         }
         let expression = shapes::expression(self)?;
         let shape = expression.shape();
-        let formula =
-            Formula { gram: self.shares_memory && !expression.copies_last, ..formula::formula(self, &expression)? };
+        let (formula, accumulator) = formula::formula(self, &expression)?;
         let out = match &self.target {
             Target::Given(out) if out.layout.shape() == shape => out.clone(),
             Target::Given(out) => {
@@ -238,7 +261,8 @@ impl Call {
                 fail!(Shape, "{} is {addend:?}; it must broadcast to the result's {shape:?}", self.kind.addend_name())
             }
         };
-        Ok(Description { formula, expression, addend, out })
+        let factors = self.inputs.iter().map(Form::operand_type).collect();
+        Ok(Description { formula, factors, accumulator, alpha: self.options.alpha, expression, addend, out })
     }
 
     /// `a is [3, 4] and b is [5, 2]`, with the addend if it shapes the result.

@@ -43,13 +43,10 @@ impl Job<'_> {
             owner: arena.owner.clone(),
         };
         let sources = steps[index].sources;
-        let read =
+        let temporaries =
             sources.map(|x| if let Source::Temporary(at) = x { steps[at].temporary.as_ref().map(view) } else { None });
-        let inputs = [0, 1].map(|side| read[side].as_ref().or(self.input(sources[side], out)));
-        match steps[index].temporary.as_ref().map(view) {
-            Some(written) => visit(&Views { inputs, addend: None, out: &written }),
-            None => visit(&self.last_views(inputs, out)),
-        }
+        let read = [0, 1, 2].map(|at| temporaries[at].as_ref().or(self.input(sources[at], out)));
+        visit(&Views { read, out: steps[index].temporary.as_ref().map(view).as_ref().unwrap_or(out) })
     }
 
     pub(super) fn check_interrupt(&self) -> Result<()> {

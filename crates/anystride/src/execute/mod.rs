@@ -6,7 +6,7 @@ mod sliced;
 use std::ptr;
 use std::rc::Rc;
 
-use anystride_core::{Access, Number, Operands, Use, error, log};
+use anystride_core::{Access, Number, Operands, Storage, Use, error, log};
 use smallvec::SmallVec;
 
 pub use self::arena::free_host_bytes;
@@ -27,8 +27,8 @@ pub struct Job<'s> {
 
 /// The views that one step reads and writes.
 pub struct Views<'s> {
-    pub inputs: [Option<&'s View<'s>>; 2],
-    pub addend: Option<&'s View<'s>>,
+    /// `a`, `b` and the addend.
+    pub read: [Option<&'s View<'s>>; 3],
     pub out: &'s View<'s>,
 }
 
@@ -64,8 +64,11 @@ impl<'s> Job<'s> {
         if !together {
             return Err(misplaced(op, target));
         }
-        let dtype = prepared.call.inputs[0].dtype;
-        let scalars = [op.alpha.for_dtype(dtype, "alpha")?, op.beta.for_dtype(dtype, "beta")?];
+        let (accumulator, input) = (prepared.accumulator, prepared.call.inputs[0].dtype);
+        let scalars = [
+            op.alpha.for_accumulator(accumulator, input, "alpha")?,
+            op.beta.for_accumulator(accumulator, input, "beta")?,
+        ];
         Ok(Self { op, device, prepared, scalars })
     }
 
@@ -76,24 +79,23 @@ impl<'s> Job<'s> {
         let out = &out.0;
         log!(DEBUG, "{:?}, into {} on {}", self.op, out.form, self.device);
         match &self.prepared.schedule.steps[..] {
-            [Step { sources: [a, b], .. }] => {
-                self.run_step(0, &self.last_views([self.input(*a, out), self.input(*b, out)], out))
-            }
+            [Step { sources: [a, b, addend], .. }] => self.run_step(
+                0,
+                &Views { read: [self.input(*a, out), self.input(*b, out), self.input(*addend, out)], out },
+            ),
             [] => self.prepared.schedule.slices.as_ref().map_or(Ok(()), |slices| self.run_in_slices(slices, out)),
             _ => self.run_in_arena(out),
         }
     }
 
-    /// The view of a source that is one of the call's inputs.
+    /// The view of a source that is one of the call's operands.
     #[inline(always)]
     pub fn input<'v>(&'v self, source: Source, out: &'v View<'v>) -> Option<&'v View<'v>> {
-        if let Source::Input(index) = source { Some(self.op.inputs.as_slice()[index].or(out)) } else { None }
-    }
-
-    /// The views of the last step.
-    #[inline(always)]
-    pub fn last_views<'v>(&'v self, inputs: [Option<&'v View<'v>>; 2], out: &'v View<'v>) -> Views<'v> {
-        Views { inputs, addend: self.op.addend.as_ref().map(|addend| addend.or(out)), out }
+        match source {
+            Source::Input(index) => Some(self.op.inputs.as_slice()[index].or(out)),
+            Source::Addend => self.op.addend.as_ref().map(|addend| addend.or(out)),
+            Source::Temporary(_) | Source::One | Source::Unread => None,
+        }
     }
 
     /// The operands of a step's problem, given the pointers of `a`, `b`, the addend and the output.
@@ -101,13 +103,9 @@ impl<'s> Job<'s> {
     pub fn operands(&self, index: usize, [a, mut b, addend, out]: [*mut u8; 4]) -> Operands {
         let step = &self.prepared.schedule.steps[index];
         if step.sources[1] == Source::One {
-            b = self.device.queue().one(step.problem.formula.input()).cast_mut();
+            b = self.device.queue().one(step.problem.formula.input().real()).cast_mut();
         }
-        let [alpha, beta] = match (&step.temporary, self.scalars[0]) {
-            (None, _) => self.scalars,
-            (Some(_), Number::Int(_)) => [Number::Int(1); 2],
-            (Some(_), Number::Float(_) | Number::Complex(_)) => [Number::Float(1.0); 2],
-        };
+        let [alpha, beta] = if step.has_scalars { self.scalars } else { [Number::Int(1); 2] };
         step.binding.apply(Operands { a, b, addend, out, alpha, beta })
     }
 
@@ -128,7 +126,7 @@ impl<'s> Job<'s> {
 
 impl<'s> Views<'s> {
     fn list(&self, uses: &mut SmallVec<[Use<'s>; 4]>) {
-        for view in [self.inputs[0], self.inputs[1], self.addend].into_iter().flatten() {
+        for view in self.read.into_iter().flatten() {
             // Temporaries share one allocation, and writing it covers reading it.
             if !ptr::eq(view, self.out) && !view.owner.is_tensor_of(&self.out.owner) {
                 uses.push(view.owner.usage(Access::Read));
@@ -140,7 +138,7 @@ impl<'s> Views<'s> {
     #[inline(always)]
     pub fn pointers(&self) -> [*mut u8; 4] {
         let pointer = |view: Option<&View>| view.map_or(ptr::null_mut(), |view| view.pointer);
-        [pointer(self.inputs[0]), pointer(self.inputs[1]), pointer(self.addend), self.out.pointer]
+        [pointer(self.read[0]), pointer(self.read[1]), pointer(self.read[2]), self.out.pointer]
     }
 }
 

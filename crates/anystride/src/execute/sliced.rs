@@ -46,7 +46,7 @@ impl<'s> Slice<'s> {
         let Slices { description, extents, .. } = self.slices;
         let (shape, summed) = extents.split_at(description.expression.rank);
         let is_cut = *summed != description.expression.extents[shape.len()..];
-        is_cut.then(|| Form::row_major(shape, description.formula.accumulator())).transpose()
+        is_cut.then(|| Form::row_major(shape, description.partial_sums())).transpose()
     }
 
     /// The operation of this slice, and what it writes.

@@ -27,7 +27,7 @@ impl Contraction {
     /// Checks an equation against its operands' shapes.
     pub fn new(equation: &str, shapes: &[Vec<usize>], dtype: DType) -> Result<Self> {
         let equation = Equation::from(equation);
-        let form = |shape: &Vec<usize>| Ok(Form { layout: Layout::new(shape, &vec![0; shape.len()])?, dtype });
+        let form = |shape: &Vec<usize>| Ok(Form::new(Layout::new(shape, &vec![1; shape.len()])?, dtype));
         let inputs: Result<smallvec::SmallVec<_>> = shapes.iter().map(form).collect();
         let read = inputs.and_then(|inputs| Ok((Labelling::new(&equation, &inputs)?, inputs)));
         let (labelling, inputs) = read.map_err(|cause| within("einsum", cause))?;

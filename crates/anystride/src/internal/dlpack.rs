@@ -74,8 +74,6 @@ impl DLDevice {
 impl DLDataType {
     /// `kDLUInt`.
     pub const UINT: u8 = 1;
-    const COMPLEX: u8 = 5;
-    const BOOL: u8 = 6;
 
     fn dtype(self) -> Result<DType> {
         let Self { code, bits, lanes } = self;
@@ -86,13 +84,8 @@ impl DLDataType {
         if let Some(dtype) = DType::ALL.into_iter().find(is_it) {
             return Ok(dtype);
         }
-        let refused = match (code, bits) {
-            (Self::UINT, _) => format!("uint{bits}"),
-            (Self::COMPLEX, _) => format!("complex{bits}"),
-            (Self::BOOL, _) => "bool".to_owned(),
-            _ => format!("of DLPack code {code} with {bits} bits"),
-        };
-        fail!(DType, "dtype {refused} is not supported; the dtypes are {}", DType::ALL.map(DType::name).join(", "))
+        let dtypes = DType::ALL.map(DType::name).join(", ");
+        fail!(DType, "the dtype of DLPack code {code} with {bits} bits is not supported; the dtypes are {dtypes}")
     }
 }
 

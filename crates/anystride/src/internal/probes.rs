@@ -15,7 +15,7 @@ pub fn prefer<'a>(mut op: Op<'a>, plan: &'static str) -> Op<'a> {
     op
 }
 
-/// The plan of the step that writes the output, or `none` if there is no work.
+/// The plan of the last product, or else of the last step, or `none` if there is no work.
 pub fn plan_name(op: &Op, out: &View) -> Result<&'static str> {
     explain::plan_name(op, out).map_err(|cause| op.named(cause))
 }

@@ -1,8 +1,9 @@
 //! Views of `faer`'s matrices, columns and rows.
 
+use faer::traits::{ComplexConj, RealField};
 use faer::{ColMut, ColRef, MatMut, MatRef, RowMut, RowRef};
 
-use crate::{Device, Element, Error, Result, View, ViewMut};
+use crate::{Complex, Device, Element, Error, Result, View, ViewMut};
 
 /// Sees a `faer` matrix as a 2-d view, with the `faer` feature. It is an error if it has over `isize::MAX` elements.
 ///
@@ -41,6 +42,28 @@ impl<'a, T: Element> TryFrom<MatMut<'a, T>> for ViewMut<'a> {
         let (shape, strides) = ([matrix.nrows(), matrix.ncols()], [matrix.row_stride(), matrix.col_stride()]);
         // SAFETY: as for `View`, and the matrix's borrow is exclusive.
         unsafe { Self::from_raw_parts(&Device::cpu(), matrix.as_ptr_mut().cast(), T::DTYPE, &shape, &strides) }
+    }
+}
+
+/// Sees `faer`'s conjugate or adjoint of a complex matrix as a [conjugated](View::conj) view, with the `faer` feature.
+///
+/// ```
+/// use anystride::View;
+/// use faer::{c64, mat};
+///
+/// let z = mat![[c64::new(1.0, 2.0), c64::new(0.0, 3.0)]];
+/// let norm = anystride::matmul(View::try_from(z.as_ref())?, View::try_from(z.adjoint())?).eval()?;
+/// assert_eq!(norm.to_vec::<c64>()?, [c64::new(14.0, 0.0)]);
+/// # Ok::<(), anystride::Error>(())
+/// ```
+impl<'a, T: RealField> TryFrom<MatRef<'a, ComplexConj<T>>> for View<'a>
+where
+    Complex<T>: Element,
+{
+    type Error = Error;
+
+    fn try_from(matrix: MatRef<'a, ComplexConj<T>>) -> Result<Self> {
+        Ok(Self::try_from(matrix.canonical())?.conj())
     }
 }
 

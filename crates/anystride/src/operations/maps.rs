@@ -23,8 +23,9 @@ pub fn add<'a>(t: impl Into<Input<'a>>, x: impl Into<Input<'a>>) -> Op<'a> {
 /// `x`, in the output's layout and dtype.
 ///
 /// It converts between any two dtypes. To a float it rounds once, to nearest even. From a float to an integer it
-/// truncates and saturates, and NaN gives 0. Between integers it wraps. A copy that converts takes no alpha, addend or
-/// activation.
+/// truncates and saturates, and NaN gives 0. Between integers it wraps. A bool says whether the value is not zero.
+/// Complex numbers convert only to complex ones; [`real`](crate::View::real) gives their real parts. A copy to an earlier
+/// kind of number, or from or to a float of 8 bits, takes no alpha, addend or activation.
 ///
 /// ```
 /// # use anystride::*;
@@ -38,7 +39,8 @@ pub fn copy<'a>(x: impl Into<Input<'a>>) -> Op<'a> {
     Op::new(Kind::Copy, None, Inputs::One([x.into()]))
 }
 
-/// `|x|`. A signed integer's minimum wraps to itself in its own dtype, and -0.0 gives +0.0.
+/// `|x|`. A signed integer's minimum wraps to itself in its own dtype, and -0.0 gives +0.0. A complex number gives its
+/// real modulus, without overflow on the way.
 ///
 /// ```
 /// # use anystride::*;
@@ -52,8 +54,8 @@ pub fn abs<'a>(x: impl Into<Input<'a>>) -> Op<'a> {
     Op::new(Kind::Abs, None, Inputs::One([x.into()]))
 }
 
-/// `grad * sign(x)`, the gradient of [`abs`]. The sign of zero and of NaN is 0, as in PyTorch. `x` and `grad` broadcast
-/// against each other.
+/// `grad * sign(x)`, the gradient of [`abs`]. The sign of zero and of NaN is 0, as in PyTorch, and that of a complex
+/// number is `x / |x|`. `grad` is real, and `x` and `grad` broadcast against each other.
 ///
 /// ```
 /// # use anystride::*;

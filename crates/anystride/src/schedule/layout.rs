@@ -10,11 +10,14 @@ use anystride_core::Value;
 
 use super::network::Labels;
 use super::tree::Tree;
-use crate::describe::{Expression, Strides};
+use crate::describe::{Description, Strides};
 
-/// Each node's labels, slowest first.
-pub fn orders(tree: &Tree, expression: &Expression, out: &Strides) -> Vec<Labels> {
-    let mut orders: Vec<Labels> = tree.nodes.iter().map(|node| node.labels.clone()).collect();
+/// Each node's stored labels, slowest first.
+pub fn orders(tree: &Tree, description: &Description, out: &Strides) -> Vec<Labels> {
+    let expression = &description.expression;
+    let strides =
+        |node: usize| (node < tree.inputs).then(|| expression.inputs.get(node).unwrap_or(&description.addend));
+    let mut orders: Vec<Labels> = tree.nodes.iter().map(|node| node.stored().collect()).collect();
     orders[tree.root()].sort_by_key(|&label| Reverse(out.along(label).unsigned_abs()));
     // Where no step has a wish, labels keep the order that they have in some input.
     let mut usual = vec![0; expression.extents.len()];
@@ -24,9 +27,10 @@ pub fn orders(tree: &Tree, expression: &Expression, out: &Strides) -> Vec<Labels
 
     for reader in (tree.inputs..tree.nodes.len()).rev() {
         let (parts, written) = (&tree.nodes[reader].parts, orders[reader].clone());
-        let input = parts.iter().find_map(|&part| expression.inputs.get(part));
+        let factors = &parts[..tree.nodes[reader].factors];
+        let input = factors.iter().find_map(|&part| strides(part));
         let place = |label: &usize| {
-            let is_shared = parts.len() == 2 && parts.iter().all(|&part| tree.nodes[part].labels.contains(label));
+            let is_shared = factors.len() == 2 && factors.iter().all(|&part| tree.nodes[part].labels.contains(label));
             match written.iter().position(|kept| kept == label) {
                 Some(position) if is_shared => Place::Batch(position),
                 Some(position) => Place::Own(position),
@@ -34,9 +38,11 @@ pub fn orders(tree: &Tree, expression: &Expression, out: &Strides) -> Vec<Labels
             }
         };
         for &part in parts.iter().filter(|&&part| part >= tree.inputs) {
-            match (tree.nodes[part].value, expression.inputs.get(tree.nodes[part].parts[0])) {
-                // A widened input stays as the reader would have found it.
-                (Value::Convert, Some(input)) => orders[part].sort_by_key(|&x| Reverse(input.along(x).unsigned_abs())),
+            match (tree.nodes[part].value, tree.nodes[part].parts.first().and_then(|&from| strides(from))) {
+                // A converted input stays as the reader would have found it.
+                (Value::Convert, Some(input)) => {
+                    orders[part].sort_by_key(|&x| Reverse((input.along(x).unsigned_abs(), input.along(x))))
+                }
                 _ => orders[part].sort_by_cached_key(place),
             }
         }

@@ -1,6 +1,6 @@
 //! Decides a product's pairs, from its path or by search, and its slices.
 
-use anystride_core::fail;
+use anystride_core::{Value, fail};
 
 use super::arena::Arena;
 use super::network::{self, Network, Pairs};
@@ -12,7 +12,7 @@ use crate::describe::{Call, Description, Expression};
 /// No machine has this much memory, and slices of it would never end. Sums of sizes are exact below it.
 const MOST_BYTES: f64 = (1u64 << 53) as f64;
 
-/// The order in which a product of two or more inputs runs.
+/// The order in which a call with temporaries runs.
 pub struct Order {
     pairs: Pairs,
     pub(super) tree: Tree,
@@ -24,13 +24,13 @@ pub struct Order {
 
 impl Order {
     pub fn new(call: &Call, description: &Description) -> Result<Self> {
-        let (expression, dtype) = (&description.expression, description.formula.input());
+        let expression = &description.expression;
         let network = Network::new(expression);
         let pairs = match &call.options.path {
             Some(path) => network.follow(path, greedy::pairs)?,
             None => search::pairs(&network),
         };
-        let tree = Tree::new(expression, dtype, &network, &pairs);
+        let tree = Tree::new(description, &network, &pairs);
         let bytes = Arena::new(&tree, &network.extents).bytes();
         if bytes >= MOST_BYTES {
             fail!(OutOfMemory, "an intermediate is too large: together they need {bytes:.1e} bytes or more");
@@ -38,19 +38,23 @@ impl Order {
         let Some(limit) = call.options.max_bytes.filter(|&limit| bytes > limit as f64) else {
             return Ok(Self { pairs, tree, extents: network.extents, bytes: bytes as usize });
         };
-        let cut = slices::cut(expression, dtype, pairs, call.options.path.is_some(), limit)?;
-        let tree = Tree::new(expression, dtype, &network, &cut.pairs);
+        // A slice is an einsum of narrowed inputs.
+        if expression.copies_last || matches!(description.formula.value, Value::Abs | Value::AbsBackward) {
+            fail!(OutOfMemory, "the conversions need {bytes} bytes, and the limit is {limit}");
+        }
+        let cut = slices::cut(description, pairs, call.options.path.is_some(), limit)?;
+        let tree = Tree::new(description, &network, &cut.pairs);
         Ok(Self { pairs: cut.pairs, tree, extents: cut.extents, bytes: cut.bytes as usize })
     }
 
     /// The pairs in NumPy's form.
     pub fn path(&self) -> Vec<[usize; 2]> {
-        network::path(self.tree.inputs, &self.pairs)
+        network::path(self.pairs.len() + 1, &self.pairs)
     }
 
     /// The shape of each pair's product in one slice, with its axes in no particular order.
     pub fn product_shapes(&self) -> impl Iterator<Item = Vec<usize>> {
-        let products = self.tree.nodes.iter().filter(|node| node.parts.len() == 2);
+        let products = self.tree.nodes.iter().filter(|node| node.factors == 2);
         products.map(|node| node.labels.iter().map(|&label| self.extents[label]).collect())
     }
 

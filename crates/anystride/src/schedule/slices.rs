@@ -7,15 +7,15 @@
 
 use std::collections::BTreeSet;
 
-use anystride_core::fail;
+use anystride_core::{Storage, fail};
 
 use super::arena::Arena;
 use super::network::{Network, Pairs, size};
 use super::search;
 use super::tree::Tree;
 use super::tuning::MOST_GROWTH;
-use crate::describe::Expression;
-use crate::{DType, Result};
+use crate::Result;
+use crate::describe::{Description, Expression};
 
 /// A way to run a call in slices.
 pub struct Cut {
@@ -30,12 +30,15 @@ pub struct Cut {
 
 struct Slicer<'a> {
     expression: &'a Expression,
+    /// The bytes of one partial sum.
+    sum_bytes: f64,
 }
 
 /// Cuts a call whose temporaries exceed `limit`. Its order changes with the slices, unless it is `fixed`.
-pub fn cut(expression: &Expression, dtype: DType, pairs: Pairs, fixed: bool, limit: usize) -> Result<Cut> {
-    let (slicer, mut network) = (Slicer { expression }, Network::new(expression));
-    let mut tree = Tree::new(expression, dtype, &network, &pairs);
+pub fn cut(description: &Description, pairs: Pairs, fixed: bool, limit: usize) -> Result<Cut> {
+    let (expression, sum_bytes) = (&description.expression, description.partial_sums().bytes() as f64);
+    let (slicer, mut network) = (Slicer { expression, sum_bytes }, Network::new(expression));
+    let mut tree = Tree::new(description, &network, &pairs);
     let mut cut = slicer.measure(&tree, network.extents.clone(), pairs);
     let (whole_bytes, whole_cost) = (cut.bytes, cut.cost);
     while cut.bytes > limit as f64 {
@@ -46,7 +49,7 @@ pub fn cut(expression: &Expression, dtype: DType, pairs: Pairs, fixed: bool, lim
         network.extents[label] = network.extents[label].div_ceil(2);
         if !fixed {
             cut.pairs = search::improved(&network, cut.pairs);
-            tree = Tree::new(expression, dtype, &network, &cut.pairs);
+            tree = Tree::new(description, &network, &cut.pairs);
         }
         cut = slicer.measure(&tree, network.extents.clone(), cut.pairs);
         if cut.cost > MOST_GROWTH * whole_cost {
@@ -64,7 +67,7 @@ pub fn count(expression: &Expression, extents: &[usize]) -> f64 {
 
 impl Slicer<'_> {
     fn measure(&self, tree: &Tree, extents: Vec<usize>, pairs: Pairs) -> Cut {
-        let bytes = Arena::new(tree, &extents).bytes() + self.partial_sum_bytes(tree, &extents);
+        let bytes = Arena::new(tree, &extents).bytes() + self.partial_sum_bytes(&extents);
         Cut { cost: self.cost(tree, &extents), extents, pairs, bytes }
     }
 
@@ -72,9 +75,9 @@ impl Slicer<'_> {
         count(self.expression, extents) * tree.cost(extents).total
     }
 
-    fn partial_sum_bytes(&self, tree: &Tree, extents: &[usize]) -> f64 {
+    fn partial_sum_bytes(&self, extents: &[usize]) -> f64 {
         let Expression { rank, extents: whole, .. } = self.expression;
-        if extents[*rank..] == whole[*rank..] { 0.0 } else { tree.bytes(tree.root(), extents) }
+        if extents[*rank..] == whole[*rank..] { 0.0 } else { size(extents, 0..*rank) * self.sum_bytes }
     }
 
     /// The label whose halving adds the least work for the memory that it saves.
@@ -82,7 +85,7 @@ impl Slicer<'_> {
         // The peak itself would show no gain from a label that only one of two equal peaks has.
         let bulk = |extents: &[usize]| {
             let sizes = tree.temporaries().map(|node| tree.bytes(node, extents));
-            sizes.chain([self.partial_sum_bytes(tree, extents)]).map(|bytes| bytes * bytes).sum::<f64>()
+            sizes.chain([self.partial_sum_bytes(extents)]).map(|bytes| bytes * bytes).sum::<f64>()
         };
         let before = bulk(&cut.extents);
         let price = |label: usize| {
@@ -94,7 +97,7 @@ impl Slicer<'_> {
         };
 
         // The candidates are the labels of the largest temporary that has any left to cut, and of the output.
-        let open = |node: usize| tree.nodes[node].labels.iter().copied().filter(|&label| cut.extents[label] > 1);
+        let open = |node: usize| tree.nodes[node].stored().filter(|&label| cut.extents[label] > 1);
         let largest =
             tree.temporaries().max_by(|&a, &b| size(&cut.extents, open(a)).total_cmp(&size(&cut.extents, open(b))));
         let labels: BTreeSet<_> = largest.into_iter().chain([tree.root()]).flat_map(open).collect();

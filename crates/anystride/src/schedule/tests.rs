@@ -40,7 +40,7 @@ fn large_lone_labels_are_summed_before_the_product() {
     );
     assert_eq!(
         schedule(add_product(view(&[500]), view(&[600, 1]), view(&[500]))),
-        ["sum: f16 Product, k 600", "convert: f16 Convert, batch 500", "contract: f32 Product, n 500"]
+        ["sum: f16 Product, k 600", "contract: f32 × f16 Product, n 500"]
     );
 }
 
@@ -60,11 +60,7 @@ fn a_stride_of_zero_does_not_make_a_label_lone() {
 fn a_chain_is_contracted_from_its_cheap_end_in_the_accumulator() {
     assert_eq!(
         schedule(einsum("ij,jk,k", [view(&[100, 200]), view(&[200, 300]), view(&[300])])),
-        [
-            "convert: f16 Convert, batch 20000",
-            "contract: f16 Product, m 200, k 300",
-            "contract: f32 Product, m 100, k 200"
-        ]
+        ["contract: f16 Product, m 200, k 300", "contract: f16 × f32 Product, m 100, k 200"]
     );
 }
 
@@ -118,7 +114,7 @@ fn the_reader_of_a_temporary_finds_its_modes_merged() {
     let (x, y) = (view(&[3, 4, 5, 6]), view(&[6, 7]));
     let steps =
         schedule(einsum("abcd,de,be,ef->acf", [&x, &y, &view(&[4, 7]), &view(&[7, 2])]).path([[0, 1], [0, 2], [0, 1]]));
-    assert_eq!(steps.last().unwrap(), "contract: f32 Product, m 2, n 15, k 7");
+    assert_eq!(steps.last().unwrap(), "contract: f16 × f32 Product, m 2, n 15, k 7");
 }
 
 #[test]

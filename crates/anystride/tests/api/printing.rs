@@ -1,6 +1,6 @@
 //! Tensors print like arrays.
 
-use anystride::{DType, Device, Result, Tensor, View, f16};
+use anystride::{Complex, DType, Device, Result, Tensor, View, f16};
 
 #[test]
 fn a_small_tensor_prints_in_full_with_aligned_columns() -> Result<()> {
@@ -13,6 +13,14 @@ fn a_small_tensor_prints_in_full_with_aligned_columns() -> Result<()> {
 fn precision_and_width_apply_to_each_element() -> Result<()> {
     let x = Tensor::from_slice(&Device::cpu(), &[2], &[0.126, 10.0].map(f16::from_f32))?;
     assert_eq!(format!("{x:.2} {x:6.1}"), "[ 0.13, 10.00] [   0.1,   10.0]");
+    Ok(())
+}
+
+#[test]
+fn complex_numbers_and_bools_print_as_they_are_written() -> Result<()> {
+    let z = Tensor::from_slice(&Device::cpu(), &[2], &[Complex::new(1f32, 2.5), Complex::new(-0.25, -1.0)])?;
+    assert_eq!(format!("{z} {:.1}", z.view().conj()), "[  1.0+2.5i, -0.25-1.0i] [ 1.0-2.5i, -0.2+1.0i]");
+    assert_eq!(format!("{:.1}", Tensor::from_bytes(&Device::cpu(), &[2], DType::Bool, &[7, 0])?), "[ true, false]");
     Ok(())
 }
 

@@ -61,7 +61,7 @@ fn check(case: &Case, at_the_end: bool) {
         for &plan in internal::plans(device) {
             let op =
                 operation(case, Some(plan), fenced.iter().map(|input| Some(input.as_ref()?.view(device))).collect());
-            let mut out = Array::upload(device, &data.out, &case.out).unwrap();
+            let mut out = Array::output(device, case, &data).unwrap();
             op.write_to(out.view_mut().unwrap()).unwrap();
             outputs.push(out.download().unwrap());
         }
@@ -76,7 +76,7 @@ fn the_cpu_reads_nothing_beyond_an_operand() {
     use Family::*;
     let families =
         [(SmallMap, 40), (SmallProduct, 80), (Convert, 8), (Transpose, 4), (Gemv, 4), (ManyTiny, 4), (Tiles, 2)];
-    for dtype in [Type::I8, Type::BF16, Type::F32, Type::F64] {
+    for dtype in [Type::I8, Type::BF16, Type::F32, Type::F64, Type::C64, Type::C128, Type::Bool] {
         for (family, cases) in families {
             for (slot, spacing) in (0..cases).zip(Spacing::ALL.into_iter().rev().cycle()) {
                 let case = Case::draw(family, dtype, spacing, (seed_of(family, dtype) << 8) + slot);

@@ -46,6 +46,7 @@ plan_tests! { gpu, anystride_cuda::PLANS:
     parts(Some("parts")) {}
     widened(Some("widened")) {}
     usual(None) {
-        all, 3: small_product SmallProduct, equation Equation;
+        (all, complex, mixed, converted), 3: small_product SmallProduct, equation Equation;
+        converted, 3: small_map SmallMap, gemv Gemv, tiles Tiles;
     }
 }

@@ -7,6 +7,7 @@
 mod harness;
 
 mod accuracy;
+mod complex;
 mod conversion;
 mod cpu;
 #[cfg(unix)]
@@ -15,5 +16,6 @@ mod fenced;
 mod gpu;
 mod known_faults;
 mod networks;
+mod promotion;
 mod refusals;
 mod rules;

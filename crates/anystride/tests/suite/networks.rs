@@ -92,7 +92,7 @@ fn every_order_and_every_bound_gives_the_same_formula(device: &Device) {
         if rng.bool() {
             op = op.path(random_path(&mut rng, arrays.len()));
         }
-        for op in [op.clone(), op.max_bytes(rng.usize(128..400))] {
+        for op in [op.clone(), op.max_bytes(rng.usize(128..300))] {
             let mut out = Array::new(device, dtype.accumulator(), &network.shape(), &old);
             let text = op.explain(out.view()).unwrap();
             sliced += usize::from(text.contains("slices"));

@@ -1,10 +1,10 @@
 //! A bad call gets an error that names the cause, and leaves the output as it was.
 
 use anystride::{
-    Activation, DType, Device, ErrorKind, InPlace, Op, Tensor, abs, abs_backward, add, add_product, addbmm, addmm,
-    addmv, addr, baddbmm, copy, dot, einsum, matmul,
+    Activation, Complex, DType, Device, ErrorKind, InPlace, Op, Tensor, abs, abs_backward, add, add_product, addbmm,
+    addmm, addmv, addr, baddbmm, copy, dot, einsum, matmul,
 };
-use testkit::Type::{self, F16, F32, F64, I8, I32};
+use testkit::Type::{self, F32, F64, I8, I32};
 
 use crate::harness::Array;
 
@@ -49,15 +49,29 @@ fn shapes_that_do_not_fit_are_named(device: &Device) {
     assert_refused(device, einsum("ij,jk", [a, wrong]), (F32, &[3, 2]), ErrorKind::Shape, &["einsum", "4", "5"]);
 }
 
-fn nothing_is_promoted_silently(device: &Device) {
-    let [half, single, double] = &[DType::F16, DType::F32, DType::F64].map(|dtype| zeros(device, dtype, &[2, 2]));
+fn an_output_of_an_earlier_kind_is_refused(device: &Device) {
+    let [mask, whole, real, complex] =
+        &[DType::Bool, DType::I32, DType::F32, DType::Complex64].map(|dtype| zeros(device, dtype, &[2, 2]));
     let refused = |op, dtype, words: &[&str]| assert_refused(device, op, (dtype, &[2, 2]), ErrorKind::DType, words);
-    refused(matmul(half, single), F32, &["matmul", "f16", "f32"]);
-    refused(einsum("ij,jk,kl", [single, single, double]), F32, &["einsum", "f32", "f64"]);
-    refused(matmul(single, single), F64, &["matmul", "f32", "f64"]);
-    refused(matmul(single, single), F16, &["matmul", "f32", "f16"]);
-    refused(addmm(double, single, single), F32, &["addmm", "f32", "f64"]);
-    refused(abs(single), I32, &["abs", "f32", "i32"]);
+    refused(matmul(whole, real), I32, &["matmul", "f64", "i32", "float or complex"]);
+    refused(einsum("ij,jk,kl", [real, real, complex]), F64, &["einsum", "c64", "f64"]);
+    refused(matmul(real, real).alpha(Complex::new(0.0, 1.0)), F32, &["matmul", "c64", "f32"]);
+    refused(addmm(real, whole, whole), I32, &["addmm", "f64", "i32"]);
+    refused(matmul(mask, mask).alpha(2), Type::Bool, &["matmul", "i64", "bool"]);
+    refused(abs(real), I32, &["abs", "f32", "i32"]);
+    refused(copy(complex), F32, &["copy", "c64", "f32", "real()"]);
+    refused(abs_backward(complex, complex), Type::C64, &["abs_backward", "grad", "real"]);
+    let relu = matmul(real, complex).activation(Activation::Relu);
+    assert_refused(device, relu, (Type::C64, &[2, 2]), ErrorKind::Argument, &["matmul", "Relu", "c64"]);
+}
+
+fn floats_of_8_bits_take_no_arithmetic(device: &Device) {
+    let [small, real] = &[DType::F8E4M3, DType::F32].map(|dtype| zeros(device, dtype, &[2, 2]));
+    for (op, out) in
+        [(matmul(small, real), F32), (copy(small).alpha(2), F32), (add(small, real), F32), (abs(real), Type::F8E4M3)]
+    {
+        assert_refused(device, op, (out, &[2, 2]), ErrorKind::DType, &["f8e4m3", "scaled_matmul"]);
+    }
 }
 
 /// The kind of error that an operation gives, when either of two would do.
@@ -78,10 +92,10 @@ fn integers_refuse_what_they_cannot_hold(device: &Device) {
     refused(gelu.clone(), kind_of(&gelu, DType::I8), "i8");
 }
 
-fn a_converting_copy_takes_no_formula(device: &Device) {
+fn a_copy_to_an_earlier_kind_takes_no_formula(device: &Device) {
     let x = &zeros(device, DType::F32, &[3]);
     for op in [copy(x).alpha(2), copy(x).plus(x), copy(x).activation(Activation::Relu)] {
-        assert_refused(device, op.clone(), (F64, &[3]), kind_of(&op, DType::F64), &["copy", "f32", "f64"]);
+        assert_refused(device, op.clone(), (I32, &[3]), kind_of(&op, DType::I32), &["copy", "f32", "i32"]);
     }
 }
 
@@ -137,9 +151,10 @@ fn a_result_too_large_for_memory_is_an_error(device: &Device) {
 
 on_each_device!(
     shapes_that_do_not_fit_are_named,
-    nothing_is_promoted_silently,
+    an_output_of_an_earlier_kind_is_refused,
+    floats_of_8_bits_take_no_arithmetic,
     integers_refuse_what_they_cannot_hold,
-    a_converting_copy_takes_no_formula,
+    a_copy_to_an_earlier_kind_takes_no_formula,
     options_without_a_meaning_are_refused,
     malformed_equations_are_refused,
     an_output_that_overlaps_itself_is_refused,

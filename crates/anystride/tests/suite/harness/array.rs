@@ -1,7 +1,7 @@
 //! Operands of any dtype and layout on a device.
 
 use anystride::{DType, Device, Op, Result, Tensor, View, ViewMut, internal};
-use testkit::{Buffer, Layout, Number, Type};
+use testkit::{Buffer, Case, Data, Layout, Number, Type};
 
 /// The library's name for a type.
 pub fn dtype_of(dtype: Type) -> DType {
@@ -13,14 +13,28 @@ pub struct Array {
     bytes: Tensor,
     dtype: Type,
     layout: Layout,
+    conjugated: bool,
+    /// The bytes before the buffer. With them, some complex arrays are aligned only as their parts are.
+    skew: usize,
 }
 
 impl Array {
     /// Copies a buffer to a device.
     pub fn upload(device: &Device, buffer: &Buffer, layout: &Layout) -> Result<Self> {
         assert!(layout.len * buffer.dtype.bytes() <= buffer.bytes.len(), "{layout} leaves its buffer");
-        let bytes = Tensor::from_slice(device, &[buffer.bytes.len()], &buffer.bytes)?;
-        Ok(Self { bytes, dtype: buffer.dtype, layout: layout.clone() })
+        let skew = if buffer.dtype.is_complex() && layout.offset % 2 == 1 && layout.len % 2 == 1 {
+            buffer.dtype.bytes() / 2
+        } else {
+            0
+        };
+        let bytes =
+            Tensor::from_slice(device, &[skew + buffer.bytes.len()], &[&[0; 8][..skew], &buffer.bytes].concat())?;
+        Ok(Self { bytes, dtype: buffer.dtype, layout: layout.clone(), conjugated: false, skew })
+    }
+
+    /// A case's output before the call.
+    pub fn output(device: &Device, case: &Case, data: &Data) -> Result<Self> {
+        Ok(Self { conjugated: case.out_conjugated, ..Self::upload(device, &data.out, &case.out)? })
     }
 
     /// A row-major array that repeats `values` until it is full.
@@ -49,21 +63,24 @@ impl Array {
 
     pub fn view(&self) -> View<'_> {
         let Layout { shape, strides, offset, .. } = &self.layout;
-        let first = self.bytes.as_ptr().wrapping_add(offset * self.dtype.bytes());
+        let first = self.bytes.as_ptr().wrapping_add(self.skew + offset * self.dtype.bytes());
         // SAFETY: the layout lies within `bytes`, which is freed on the view's own queue, after the work on it.
-        unsafe { View::from_raw_parts(self.bytes.device(), first, dtype_of(self.dtype), shape, strides) }.unwrap()
+        let view = unsafe { View::from_raw_parts(self.bytes.device(), first, dtype_of(self.dtype), shape, strides) };
+        if self.conjugated { view.unwrap().conj() } else { view.unwrap() }
     }
 
     pub fn view_mut(&mut self) -> Result<ViewMut<'_>> {
         let Layout { shape, strides, offset, .. } = &self.layout;
-        let first = self.bytes.as_mut_ptr().wrapping_add(offset * self.dtype.bytes());
+        let first = self.bytes.as_mut_ptr().wrapping_add(self.skew + offset * self.dtype.bytes());
         // SAFETY: as in `view`, and the borrow is exclusive.
-        unsafe { ViewMut::from_raw_parts(self.bytes.device(), first, dtype_of(self.dtype), shape, strides) }
+        let view =
+            unsafe { ViewMut::from_raw_parts(self.bytes.device(), first, dtype_of(self.dtype), shape, strides) }?;
+        Ok(if self.conjugated { view.conj() } else { view })
     }
 
     /// The whole buffer, once the device has finished with it.
     pub fn download(&self) -> Result<Buffer> {
-        Ok(Buffer { dtype: self.dtype, bytes: self.bytes.to_vec()? })
+        Ok(Buffer { dtype: self.dtype, bytes: self.bytes.to_vec()?[self.skew..].into() })
     }
 
     /// The elements in row-major order.
@@ -90,12 +107,15 @@ pub fn under_each_plan(op: &Op<'_>, before: &Array) -> Vec<(String, Vec<Number>)
 }
 
 /// Asserts that with each plan an operation turns `before` into repeats of `want`. The sign of a zero counts only
-/// where `want` is written as a float.
+/// where `want` is written as a real float.
 #[track_caller]
 pub fn assert_writes<T: Into<Number> + Copy>(op: &Op<'_>, before: &Array, want: &[T]) {
     let same = |got: Number, want: Number| match (got, want) {
         (Number::Float(got), Number::Float(want)) => got.to_bits() == want.to_bits() || got.is_nan() && want.is_nan(),
         (Number::Float(got), Number::Int(want)) => got == want as f64,
+        (Number::Complex(re, im), _) => {
+            [(re, want.float()), (im, want.imag())].iter().all(|(x, y)| x == y || x.is_nan() && y.is_nan())
+        }
         _ => got == want,
     };
     let mut faults = String::new();

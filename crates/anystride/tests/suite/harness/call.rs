@@ -1,6 +1,6 @@
 //! Turns a case into a call of the public API.
 
-use anystride::{Activation, DType, Device, InPlace, Op, Precision, Result, View, internal};
+use anystride::{Activation, Complex, DType, Device, InPlace, Op, Precision, Result, Scalar, View, internal};
 use testkit::{Buffer, Case, Data, Input, Number, Operation};
 
 use super::{Array, dtype_of};
@@ -22,7 +22,7 @@ impl<'a> Call<'a> {
         };
         let inputs = case.inputs.iter().zip(&data.inputs).map(|(input, buffer)| upload(input, buffer).transpose());
         let addend = case.addend.as_ref().and_then(|addend| upload(addend, &data.addend)).transpose()?;
-        let out = Array::upload(device, &data.out, &case.out)?;
+        let out = Array::output(device, case, data)?;
         Ok(Self { case, plan, inputs: inputs.collect::<Result<_>>()?, addend, out })
     }
 
@@ -61,8 +61,19 @@ fn views<'a>(inputs: &'a [Option<Array>], addend: &'a Option<Array>) -> Vec<Opti
     inputs.iter().chain([addend]).map(|array| array.as_ref().map(Array::view)).collect()
 }
 
+fn scalar(number: Number) -> Scalar {
+    match number {
+        Number::Int(x) => i64::try_from(x).map_or((x as u64).into(), Scalar::from),
+        Number::Float(x) => x.into(),
+        Number::Complex(re, im) => Complex::new(re, im).into(),
+    }
+}
+
 /// A case's operation on `operands`: its inputs and then its addend, with `None` for `InPlace`.
-pub fn operation<'a>(case: &'a Case, plan: Option<&'static str>, operands: Vec<Option<View<'a>>>) -> Op<'a> {
+pub fn operation<'a>(case: &'a Case, plan: Option<&'static str>, mut operands: Vec<Option<View<'a>>>) -> Op<'a> {
+    for (view, _) in operands.iter_mut().zip(case.inputs.iter().chain(&case.addend)).filter(|(_, x)| x.conjugated) {
+        *view = view.as_ref().map(View::conj);
+    }
     let view = |position: usize| operands[position].clone().expect("only maps read in place");
     let input = |position: usize| operands[position].clone().map_or(InPlace.into(), anystride::Input::from);
     let t = || input(case.inputs.len());
@@ -84,16 +95,12 @@ pub fn operation<'a>(case: &'a Case, plan: Option<&'static str>, operands: Vec<O
     if case.addend.is_some() && !case.operation.takes_addend() {
         op = op.plus(t());
     }
-    op = match case.alpha {
-        Some(Number::Int(alpha)) => op.alpha(alpha),
-        Some(Number::Float(alpha)) => op.alpha(alpha),
-        None => op,
-    };
-    op = match case.beta {
-        Some(Number::Int(beta)) => op.beta(beta),
-        Some(Number::Float(beta)) => op.beta(beta),
-        None => op,
-    };
+    if let Some(alpha) = case.alpha {
+        op = op.alpha(scalar(alpha));
+    }
+    if let Some(beta) = case.beta {
+        op = op.beta(scalar(beta));
+    }
     if let Some(activation) = case.activation {
         op = op.activation(match activation {
             testkit::Activation::Relu => Activation::Relu,

@@ -15,7 +15,8 @@ pub struct Sweep {
     /// `None` leaves the choice to the planner.
     pub plan: Option<&'static str>,
     pub family: Family,
-    pub dtype: Type,
+    /// See [`Case::draw_mixed`].
+    pub dtypes: &'static [Type],
     /// The number of cases before scaling. They take each spacing in turn, and a shorter sweep begins as a longer does.
     pub cases: usize,
 }
@@ -23,12 +24,12 @@ pub struct Sweep {
 impl Sweep {
     /// Fails if any case is wrong, or if the plan takes none.
     pub fn run(&self, place: &Place) {
-        let Self { plan, family, dtype, .. } = *self;
+        let Self { plan, family, dtypes, .. } = *self;
         let plans = internal::plans(place.first());
         assert!(plan.is_none_or(|plan| plans.contains(&plan)), "{plan:?} is not among {plans:?}");
 
         let cases = (self.cases as f64 * setting("ANYSTRIDE_TEST_SCALE", 1.0)).ceil().max(2.0) as usize;
-        let mut seeds = Rng::with_seed(seed_of(family, dtype));
+        let mut seeds = Rng::with_seed(seed_of(family, dtypes.first().copied().unwrap_or(Type::Bool)));
         let mut report = Report::new(place);
         for (slot, spacing) in Spacing::ALL.into_iter().cycle().enumerate().take(cases.max(16)) {
             if slot >= cases && report.checked() > 0 {
@@ -39,14 +40,14 @@ impl Sweep {
             for (spacing, seed) in attempts.map(|spacing| (spacing, seeds.u32(..))) {
                 let draws =
                     (0..setting("ANYSTRIDE_TEST_SMALLEST_OF", 1).max(1)).map(|draw: u64| draw << 32 | u64::from(seed));
-                let cases = draws.map(|seed| Case::draw(family, dtype, spacing, seed));
+                let cases = draws.map(|seed| Case::draw_mixed(family, dtypes, spacing, seed));
                 let case = cases.min_by_key(|case| case.extents.iter().product::<usize>()).unwrap();
                 if report.check(&case, &Data::draw(&case), plan) {
                     break;
                 }
             }
         }
-        assert!(report.checked() > 0, "{plan:?} took no {dtype} case of {family:?}");
+        assert!(report.checked() > 0, "{plan:?} took no {dtypes:?} case of {family:?}");
         report.finish();
     }
 }
