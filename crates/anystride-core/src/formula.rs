@@ -84,7 +84,7 @@ impl fmt::Display for OperandType {
 /// The formula of one call, less the values of alpha and beta.
 ///
 /// It runs in [`accumulator`](Self::accumulator) and narrows once. [`Value::Convert`] and [`Value::Zero`] take every
-/// dtype. In the other values:
+/// dtype, and [`Extra::Scales`](crate::Extra::Scales) has its own rules. In the other values:
 ///
 /// 1. No operand is bool, u16, u32, u64 or a float of 8 bits.
 /// 2. Each operand has the formula's accumulator, or is of the real dtype of a complex accumulator's parts. So the last
@@ -167,7 +167,13 @@ impl Formula {
     #[inline]
     pub fn accumulator(&self) -> DType {
         let complex = self.types.iter().flatten().map(|operand| operand.dtype).find(Storage::is_complex);
-        complex.filter(|_| self.value != Value::Convert).unwrap_or_else(|| self.input().accumulator())
+        match complex {
+            _ if self.value == Value::Convert => self.input().accumulator(),
+            Some(complex) => complex,
+            // A scaled product of i8 runs in f32.
+            None if self.input() == DType::I8 => self.out().accumulator(),
+            None => self.input().accumulator(),
+        }
     }
 
     /// Whether the formula takes the conjugates of an operand's elements.

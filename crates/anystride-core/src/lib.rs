@@ -11,6 +11,7 @@
 mod backend;
 mod dtype;
 mod error;
+mod extra;
 mod float8;
 mod formula;
 mod gram;
@@ -27,6 +28,7 @@ mod split_k;
 pub use backend::{Access, Allocator, Backend, Need, Opaque, Place, Usage, Use, Uses};
 pub use dtype::{Accumulator, Class, DTYPES, DType, Facts, Storage, Variant};
 pub use error::{Error, ErrorKind, Result, error, within};
+pub use extra::{Cut, Extra, Groups, SCALE_BLOCK, Scale, ScaleAxis, largest_quantized, normalise_extra};
 pub use float8::{f8e4m3, f8e5m2};
 pub use formula::{Activation, Formula, OperandType, Precision, Value};
 pub use gram::{Triangle, mirrors};

@@ -50,7 +50,16 @@ impl Binding {
             (operands.alpha, operands.beta) = (operands.alpha.conj(), operands.beta.conj());
         }
         let shifted = |operand| operands.pointer(operand).wrapping_offset(self.shifts[operand as usize]);
-        Operands::from_fn(shifted, operands.alpha, operands.beta)
+        Operands { extra: operands.extra, ..Operands::from_fn(shifted, operands.alpha, operands.beta) }
+    }
+
+    /// The formula whose output is not conjugated, by conjugating both sides if it is, and the binding for that.
+    pub(crate) fn unconjugated(mut formula: Formula) -> (Formula, Self) {
+        let conjugates = formula.is_conjugated(Operand::Out);
+        for operand in formula.types.iter_mut().flatten().filter(|_| conjugates) {
+            operand.conjugated ^= operand.dtype.is_complex();
+        }
+        (formula, Self { addend_is_value: false, conjugates, shifts: PerOperand::default() })
     }
 }
 
@@ -73,10 +82,11 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
     }
 
     let addend_is_value = absent && formula.addend().is_some();
-    let conjugates = formula.is_conjugated(Operand::Out);
-    let mut formula = simplest(if conjugates { conjugate(formula) } else { formula }, alpha, absent);
+    let (formula, binding) = Binding::unconjugated(formula);
+    let mut formula = simplest(formula, alpha, absent);
     formula.gram = formula.gram && gram::is_gram(&formula, kept, summed);
-    let mut problem = Problem { formula, batch: Modes::new(), m: Modes::new(), n: Modes::new(), k: Modes::new() };
+    let mut problem =
+        Problem { formula, batch: Modes::new(), m: Modes::new(), n: Modes::new(), k: Modes::new(), extra: None };
     let mut shifts = PerOperand::<isize>::default();
 
     let kept = kept.iter().map(|mode| if addend_is_value { Mode { a: mode.addend, ..*mode } } else { *mode });
@@ -107,15 +117,7 @@ pub fn normalise(formula: Formula, alpha: Alpha, kept: &[Mode], summed: &[Mode])
         group.sort_unstable_by_key(|mode| (mode.out, mode.a, mode.b.unsigned_abs(), mode.b, mode.extent));
         merge(group);
     }
-    Ok(Some((problem, Binding { addend_is_value, conjugates, shifts })))
-}
-
-/// The same equation with both sides conjugated.
-fn conjugate(mut formula: Formula) -> Formula {
-    for operand in formula.types.iter_mut().flatten() {
-        operand.conjugated ^= operand.dtype.is_complex();
-    }
-    formula
+    Ok(Some((problem, Binding { addend_is_value, shifts, ..binding })))
 }
 
 /// The formula without the terms that are absent or have no effect.

@@ -60,6 +60,8 @@ macro_rules! operands {
         #[derive(Clone, Copy, Debug)]
         pub struct Operands {
             $(#[doc = $doc] pub $field: $pointer,)*
+            /// What a problem's [`Extra`](crate::Extra) reads or writes.
+            pub extra: [*const u8; 2],
             /// What multiplies the value.
             pub alpha: Number,
             /// What multiplies the addend.
@@ -70,7 +72,7 @@ macro_rules! operands {
             /// The operands at the pointers that `pointer` gives.
             #[inline]
             pub fn from_fn(pointer: impl Fn(Operand) -> *const u8, alpha: Number, beta: Number) -> Self {
-                Self { $($field: pointer(Operand::$operand) as $pointer,)* alpha, beta }
+                Self { $($field: pointer(Operand::$operand) as $pointer,)* extra: [std::ptr::null(); 2], alpha, beta }
             }
 
             /// One operand's pointer.

@@ -1,8 +1,9 @@
 //! The normal form that back ends plan for.
 
 use std::fmt;
+use std::sync::Arc;
 
-use crate::{DType, Formula, Mode, Modes, Operand, Storage, Triangle, count, merge};
+use crate::{DType, Extra, Formula, Mode, Modes, Operand, Storage, Triangle, count, merge};
 
 /// The most terms that one floating accumulator may take in sequence, so that long sums do not stall.
 pub const MOST_TERMS: usize = 1 << 20;
@@ -33,6 +34,8 @@ pub struct Problem {
     pub n: Modes,
     /// The summed modes.
     pub k: Modes,
+    /// Its groups, pointers or scales.
+    pub extra: Option<Arc<Extra>>,
 }
 
 impl Problem {
@@ -79,14 +82,15 @@ impl Problem {
         })
     }
 
-    /// The same product with `a` and `b` exchanged, and so m and n. The order of k stays.
+    /// The same product with `a` and `b` exchanged, and so m and n. The order of k stays. It must have no extra.
     #[must_use]
     pub fn swapped(&self) -> Self {
         let swap = |modes: &Modes| modes.iter().map(|mode| Mode { a: mode.b, b: mode.a, ..*mode }).collect();
+        debug_assert!(self.extra.is_none());
         let mut formula = self.formula;
         formula.types.swap(Operand::A as usize, Operand::B as usize);
         formula.triangle = formula.triangle.map(Triangle::flipped);
-        Self { formula, batch: swap(&self.batch), m: swap(&self.n), n: swap(&self.m), k: swap(&self.k) }
+        Self { formula, batch: swap(&self.batch), m: swap(&self.n), n: swap(&self.m), k: swap(&self.k), extra: None }
     }
 }
 
@@ -104,6 +108,7 @@ impl fmt::Display for Problem {
                 if position == 0 { write!(f, ", {name} {}", mode.extent)? } else { write!(f, "×{}", mode.extent)? }
             }
         }
+        self.extra.iter().try_for_each(|extra| write!(f, ", {extra}"))?;
         if self.formula.gram { f.write_str(", Gram") } else { Ok(()) }
     }
 }

@@ -51,7 +51,7 @@ impl Problem {
 
         let formula = Formula { value: Value::Product, ..formula.with(Operand::A, accumulator).with(Operand::B, None) };
         let k = Modes::from_slice(&[Mode::new(parts, [stride])]);
-        SplitK { partial, total: Self { formula, batch: Modes::new(), m, n: Modes::new(), k } }
+        SplitK { partial, total: Self { formula, batch: Modes::new(), m, n: Modes::new(), k, extra: None } }
     }
 }
 

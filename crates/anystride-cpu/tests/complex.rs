@@ -13,8 +13,15 @@ fn outputs<A, B>(formula: Formula, [m, n, k]: [usize; 3], a: &[A], b: &[B], alph
     for queue in Queue::instruction_sets().into_iter().map(|set| Queue::new().with_instruction_set(set).unwrap()) {
         for &plan in PLANS {
             let (mut out, a, b) = (vec![C64::new(f32::NAN, f32::NAN); m * n], a.as_ptr().cast(), b.as_ptr().cast());
-            let operands =
-                Operands { a, b, addend: std::ptr::null(), out: out.as_mut_ptr().cast(), alpha, beta: alpha };
+            let operands = Operands {
+                a,
+                b,
+                addend: std::ptr::null(),
+                out: out.as_mut_ptr().cast(),
+                extra: [std::ptr::null(); 2],
+                alpha,
+                beta: alpha,
+            };
             // SAFETY: the callers' arrays hold whole matrices of the formula's dtypes.
             unsafe { queue.run(&problem, &queue.plan(&problem, Some(plan)).unwrap(), &operands).unwrap() };
             outputs.push(out);
@@ -59,7 +66,15 @@ fn a_modulus_and_a_sign_neither_overflow_nor_underflow_on_the_way() {
         let mode = Mode::new(a.len(), [1, 0, 0, 1]);
         let (problem, _) = normalise(formula, Alpha::One, &[mode], &[]).unwrap().unwrap();
         let (queue, one, b) = (Queue::new(), Number::Float(1.0), std::ptr::from_ref(&5f64).cast());
-        let operands = Operands { a: a.as_ptr().cast(), b, addend: std::ptr::null(), out, alpha: one, beta: one };
+        let operands = Operands {
+            a: a.as_ptr().cast(),
+            b,
+            addend: std::ptr::null(),
+            out,
+            extra: [std::ptr::null(); 2],
+            alpha: one,
+            beta: one,
+        };
         // SAFETY: the callers' outputs are as long as `a`, and of the formula's dtype.
         unsafe { queue.run(&problem, &queue.plan(&problem, None).unwrap(), &operands).unwrap() };
     };

@@ -8,7 +8,15 @@ use half::bf16;
 fn map<T: Copy>(queue: &Queue, formula: Formula, x: &[T]) -> Vec<T> {
     let (problem, _) = normalise(formula, Alpha::One, &[Mode::new(x.len(), [1; 4])], &[]).unwrap().unwrap();
     let (mut out, a, one) = (x.to_vec(), x.as_ptr().cast(), Number::Float(1.0));
-    let operands = Operands { a, b: a, addend: std::ptr::null(), out: out.as_mut_ptr().cast(), alpha: one, beta: one };
+    let operands = Operands {
+        a,
+        b: a,
+        addend: std::ptr::null(),
+        out: out.as_mut_ptr().cast(),
+        extra: [std::ptr::null(); 2],
+        alpha: one,
+        beta: one,
+    };
     // SAFETY: both arrays have the mode's extent, and the callers' formulas are of `T`.
     unsafe { queue.run(&problem, &queue.plan(&problem, None).unwrap(), &operands).unwrap() };
     out
@@ -62,8 +70,15 @@ fn a_large_bf16_product_keeps_subnormal_inputs_and_sums() {
         let [a, b] =
             exponents.map(|x| [vec![bf16::ZERO; SIDE * SIDE - 1], vec![bf16::from_f64(2f64.powi(x))]].concat());
         let (mut sums, [a, b]) = (vec![f32::NAN; SIDE * SIDE], [&a, &b].map(|x| x.as_ptr().cast()));
-        let operands =
-            Operands { a, b, addend: std::ptr::null(), out: sums.as_mut_ptr().cast(), alpha: one, beta: one };
+        let operands = Operands {
+            a,
+            b,
+            addend: std::ptr::null(),
+            out: sums.as_mut_ptr().cast(),
+            extra: [std::ptr::null(); 2],
+            alpha: one,
+            beta: one,
+        };
         // SAFETY: each array holds a whole matrix.
         unsafe { queue.run(&problem, &queue.plan(&problem, None).unwrap(), &operands).unwrap() };
         assert_eq!(sums.pop().map(f64::from), Some(2f64.powi(exponents[0] + exponents[1])));

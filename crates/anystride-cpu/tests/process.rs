@@ -16,7 +16,15 @@ fn problem() -> Problem {
 fn square(queue: &Queue, plan: &Plan, out: &mut [f64; SIDE * SIDE]) -> Result<()> {
     let (ones, one) = (vec![1f64; SIDE * SIDE], Number::Float(1.0));
     let a = ones.as_ptr().cast();
-    let operands = Operands { a, b: a, addend: std::ptr::null(), out: out.as_mut_ptr().cast(), alpha: one, beta: one };
+    let operands = Operands {
+        a,
+        b: a,
+        addend: std::ptr::null(),
+        out: out.as_mut_ptr().cast(),
+        extra: [std::ptr::null(); 2],
+        alpha: one,
+        beta: one,
+    };
     // SAFETY: both arrays hold a whole matrix.
     unsafe { queue.run(&problem(), plan, &operands) }
 }

@@ -16,7 +16,7 @@ use crate::tuning::{DENSE_RUN, TABLE};
 /// As for [`execute`](super::execute).
 #[inline(never)]
 pub unsafe fn run(kernels: &Kernels, problem: &Problem, plan: &Plan, operands: &Operands) -> Option<Result<()>> {
-    let Problem { formula, batch, m, n, k } = problem;
+    let Problem { formula, batch, m, n, k, .. } = problem;
     // SAFETY: by operand invariants 1 to 3. A plan that is not staged found the product's rows dense.
     unsafe {
         match plan.method {
@@ -96,7 +96,7 @@ pub unsafe fn run_staged(kernels: &Kernels, formula: &Formula, inputs: [Operand;
 /// The whole of a problem as one kernel call, if it is a formula on dense rows of the accumulator's type.
 #[inline]
 fn matrix(problem: &Problem, operands: &Operands) -> Option<Pointwise> {
-    let Problem { formula, batch, m, n, k } = problem;
+    let Problem { formula, batch, m, n, k, .. } = problem;
     let (rows, columns, inputs) = match (&batch[..], &m[..], &n[..]) {
         ([] | [_], [], []) => (&Mode::UNIT, first(batch), [Operand::A, Operand::B]),
         ([], [] | [_], [n]) if n.out == 1 => (first(m), n, [Operand::A, Operand::B]),

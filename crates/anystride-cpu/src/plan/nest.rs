@@ -76,7 +76,7 @@ pub fn tiles(problem: &Problem) -> Problem {
     if let Some(operand) = transposed(&rows, &columns) {
         sort(&mut rows, operand);
     }
-    Problem { formula: problem.formula, batch: Modes::new(), m: rows, n: columns, k: problem.k.clone() }
+    Problem { formula: problem.formula, batch: Modes::new(), m: rows, n: columns, k: problem.k.clone(), extra: None }
 }
 
 /// An operand that moves less along one of the rows' modes than along the columns.

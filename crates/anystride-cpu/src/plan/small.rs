@@ -11,7 +11,7 @@ use crate::tuning::*;
 /// a tiny call takes only a few dozen cycles.
 #[inline]
 pub(super) fn in_place(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize) -> Option<Plan> {
-    let Problem { formula, batch, m, n, k } = problem;
+    let Problem { formula, batch, m, n, k, .. } = problem;
     let [k] = &k[..] else { return None };
     if !is_native(formula) || m.len() > 1 || n.len() > 1 {
         return None;

@@ -143,7 +143,15 @@ impl Case {
             () => Number::Int(x.re as i64),
         };
         let [alpha, beta] = self.scalars.map(number);
-        let operands = Operands { a, b, addend: if self.in_place { out } else { addend }, out, alpha, beta };
+        let operands = Operands {
+            a,
+            b,
+            addend: if self.in_place { out } else { addend },
+            out,
+            extra: [std::ptr::null(); 2],
+            alpha,
+            beta,
+        };
         let (problem, binding) = normalise(self.formula, Alpha::Other, &self.kept, &self.summed).unwrap().unwrap();
         let plan = queue.plan(&problem, prefer).unwrap();
         // SAFETY: each array spans its strides, and only the addend may be the output.

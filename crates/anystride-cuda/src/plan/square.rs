@@ -86,7 +86,7 @@ fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option
     };
     let mirror = |value: &Problem, dtype, address, pitch| {
         let mut mirror = task.clone().at(Operand::A, address);
-        let Problem { formula, batch, m, n, k } = &mut mirror.problem;
+        let Problem { formula, batch, m, n, k, .. } = &mut mirror.problem;
         *formula = Formula { value: Value::Identity, ..formula.with(Operand::A, dtype).with(Operand::B, None) };
         k.clear();
         for (mode, value) in batch.iter_mut().chain(m).chain(n).zip(value.modes()) {

@@ -80,7 +80,10 @@ impl Backend for Queue {
         0
     }
 
-    fn plan(&self, _: &Problem, prefer: Option<&'static str>) -> Result<Box<Opaque>> {
+    fn plan(&self, problem: &Problem, prefer: Option<&'static str>) -> Result<Box<Opaque>> {
+        if problem.extra.is_some() {
+            anystride_core::fail!(Unavailable, "no GPU kernel takes {problem}");
+        }
         Ok(Box::new(Plan { terms: Terms { prefer, ..Terms::DEFAULT }, first: FirstRun::new() }))
     }
 

@@ -106,7 +106,7 @@ impl<'s> Job<'s> {
             b = self.device.queue().one(step.problem.formula.input().real()).cast_mut();
         }
         let [alpha, beta] = if step.has_scalars { self.scalars } else { [Number::Int(1); 2] };
-        step.binding.apply(Operands { a, b, addend, out, alpha, beta })
+        step.binding.apply(Operands { a, b, addend, out, extra: [std::ptr::null(); 2], alpha, beta })
     }
 
     #[inline(always)]

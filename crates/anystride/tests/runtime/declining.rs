@@ -29,7 +29,15 @@ impl Square {
         let (formula, mode) = (Formula::plain(Value::Product, DType::F32, DType::F32), |x| Mode::new(side, x));
         let (problem, binding) = normalise(formula, Alpha::One, &kept.map(mode), &summed.map(mode))?.unwrap();
         let (a, one) = (ones.as_ptr(), Number::Float(1.0));
-        let operands = Operands { a, b: a, addend: std::ptr::null(), out: out.as_mut_ptr(), alpha: one, beta: one };
+        let operands = Operands {
+            a,
+            b: a,
+            addend: std::ptr::null(),
+            out: out.as_mut_ptr(),
+            extra: [std::ptr::null(); 2],
+            alpha: one,
+            beta: one,
+        };
         gpu.synchronize()?;
         Ok(Self { ones, out, problem, operands: binding.apply(operands) })
     }
