@@ -172,16 +172,17 @@ def test_every_routine_is_read_by_its_own_argument_list_and_passed_on_whole(run)
         from arguments import DATA_TYPES, dtype_of
         names = [f"{letter}gemm{form}" for letter in "SDCZ" for form in ("_v2", "StridedBatched")]
         names += ["Hgemm", "HgemmStridedBatched", "SgemmEx", "CgemmEx", "GemmEx", "GemmStridedBatchedEx"]
-        names += [f"{letter}gemv_v2" for letter in "SDCZ"]
+        names += [f"{letter}{name}" for letter in "SDCZ" for name in ("gemv_v2", "syrk_v2", "syrkx")]
+        names += ["Cherk_v2", "Zherk_v2"]
         names += [f"{name}_v2" for name in ("Sger", "Dger", "Cgeru", "Zgeru", "Cgerc", "Zgerc")]
         for routine in (f"cublas{name}{width}" for name in names for width in ("", "_64")):
             dtype = dtype_of(routine) or "bfloat16"
-            n, k = 1 if "gemv" in routine else 6, 1 if "ger" in routine else 7
+            n, k = 1 if "gemv" in routine else 5 if "rk" in routine else 6, 1 if "ger" in routine else 7
             batch, m, n, k = sizes = 1 + ("Strided" in routine), 5, n, k
             operands = {name: Matrix(at << 32, 9, dtype, 99) for at, name in enumerate("abc", 1)}
             why = gemm(routine, sizes, **operands)
-            assert ("dtypes that we do not take" if "complex" in dtype else "primary context") in why
-            short = dtype if "complex" in dtype else dtype.replace("loat", "")
+            assert "primary context" in why
+            short = dtype.replace("loat", "").replace("omplex", "")
             assert ["1", routine, short, "2 of " * (batch - 1) + f"{m} x {n} x {k}", why] in rows()"""
     run(*RUN, *python(program))
 
@@ -197,6 +198,9 @@ def test_what_is_not_ours_to_take_is_passed_on_with_its_reason(run):
                 gemm(a=Matrix(1 << 32, 39)), gemm(b=Matrix(2 << 32, 29, operation=1)), gemm(c=Matrix(3 << 32, 39)),
                 gemm(a=Matrix(1 << 32, 40, operation=3)), gemm(a=Matrix(0, 40)), gemm(a=Matrix(2, 40)),
                 gemm("cublasSgemv_v2", (1, 40, 1, 20), b=Matrix(256, 0)),
+                gemm("cublasSsyrk_v2", fill=2), gemm("cublasSsyrk_v2", a=Matrix(1 << 32, 40, operation=3)),
+                gemm("cublasCsyrk_v2", a=Matrix(1 << 32, 40, operation=2)),
+                gemm("cublasCherk_v2", a=Matrix(1 << 32, 40, operation=1)),
                 gemm("cublasSgemm_v2_64", (1, 1 << 62, 30, 20)),
                 lt(layout={2: 39}), lt(layout={4: 39}), lt(layout={5: 2}),
             ],
@@ -206,9 +210,11 @@ def test_what_is_not_ours_to_take_is_passed_on_with_its_reason(run):
             "dtypes that": [
                 gemm("cublasGemmEx", a=Matrix(1 << 32, 40, "float16")), gemm("cublasGemmEx", compute=70),
                 gemm("cublasGemmEx", c=Matrix(3 << 32, 40, "float16")), gemm("cublasGemmEx", compute=72), lt({1: 1}),
+                gemm("cublasGemmEx", c=Matrix(3 << 32, 40, "complex64")), lt({1: 4}),
+                gemm("cublasGemmEx", b=Matrix(2 << 32, 20, "complex64"), c=Matrix(3 << 32, 40, "complex64")),
             ],
             "a reduced, emulated": [gemm(math_mode=4), gemm("cublasGemmEx", compute=75), lt({0: 78})],
-            "an epilogue": [lt({7: 130}), lt({7: 256}), lt({7: 4, 8: 256}, beta=1)],
+            "an epilogue": [lt({7: 130}), lt({7: 256}), lt({7: 4, 8: 256}, beta=1), lt({7: 2}, dtype="complex64")],
             "a descriptor's": [
                 lt({17: 256}), lt({15: 8}), lt({7: 4, 8: 256, 26: 2}), lt(layout={1: 2}), lt(layout={8: 1}),
             ],
@@ -216,6 +222,18 @@ def test_what_is_not_ours_to_take_is_passed_on_with_its_reason(run):
         for reason, outcomes in reasons.items():
             assert all(why.startswith(f"passed on: {reason}") for why in outcomes), outcomes
         assert gemm().startswith("taken") and lt().startswith("taken")"""
+    run(*RUN, *python(program), ANYSTRIDE_TAKE="all")
+
+
+def test_complex_products_are_taken_with_their_conjugates(run):
+    program = """
+        start_gpu()
+        for letter, dtype in ("C", "complex64"), ("Z", "complex128"):
+            for name, n, k in ("gemm_v2", 30, 20), ("gemv_v2", 1, 20), ("gerc_v2", 30, 1), ("herk_v2", 40, 20):
+                a, b, c = (Matrix(at << 32, 40, dtype, operation=2) for at in (1, 2, 3))
+                why = gemm(f"cublas{letter}{name}", (1, 40, n, k), a=a, b=b, c=c, alpha=2j, beta=1 - 1j)
+                assert why.startswith("taken"), (letter, name, why)
+            assert lt(dtype=dtype).startswith("taken")"""
     run(*RUN, *python(program), ANYSTRIDE_TAKE="all")
 
 

@@ -36,8 +36,10 @@ def program(text, *before, **variables):
     return run(*before, "-c", PROLOGUE + textwrap.dedent(text), **variables)
 
 
-ROUTINES = [f"{letter}{name}" for letter in "SD" for name in ("gemm_v2", "gemmStridedBatched", "gemv_v2", "ger_v2")]
-ROUTINES += ["Hgemm", "HgemmStridedBatched", "SgemmEx", "GemmEx", "GemmStridedBatchedEx"]
+ROUTINES = [f"{letter}{name}" for letter in "SDCZ" for name in ("gemm_v2", "gemmStridedBatched", "gemv_v2")]
+ROUTINES += [f"{letter}{name}" for letter in "SDCZ" for name in ("syrk_v2", "syrkx")] + ["Cherk_v2", "Zherk_v2"]
+ROUTINES += [f"{name}_v2" for name in ("Sger", "Dger", "Cgeru", "Zgeru", "Cgerc", "Zgerc")]
+ROUTINES += ["Hgemm", "HgemmStridedBatched", "SgemmEx", "CgemmEx", "GemmEx", "GemmStridedBatchedEx"]
 EPILOGUES = [1, 2, 4, 6, 32, 36]
 
 
@@ -48,7 +50,7 @@ def test_we_agree_with_cublas(part):
     run(SOURCES / "differential.py", part, ANYSTRIDE_TAKE="all")
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16", "complex64", "complex128"])
 @pytest.mark.parametrize(
     "operators",
     [
@@ -90,6 +92,17 @@ def test_a_product_in_panels_is_as_accurate_as_cublas():
                 assert error(torch.baddbmm(c, a, b, beta=3), truth) <= 1.05 * error(theirs, truth)
         assert says("took 3 of 3") and says("panels")"""
     program(text, ANYSTRIDE_SCRATCH_MB="40")
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex64"])
+def test_a_product_with_its_own_transpose_is_taken_and_exactly_symmetric(dtype):
+    text = f"""
+        x = torch.randn(4104, 4096, dtype=torch.{dtype}, device="cuda")
+        expected = x @ x.mH
+        anystride.enable()
+        gram = x @ x.mH
+        assert says("took 1 of 1") and torch.equal(gram, gram.mH) and error(gram, expected) < 1e-2"""
+    program(text)
 
 
 def test_a_factorisation_and_a_convolution_work_under_run():

@@ -1,12 +1,11 @@
 //! One call of any routine, in one form, and its translation into a problem.
 
 use std::ffi::{c_int, c_void};
-use std::sync::LazyLock;
 
 use anystride_core::half::f16;
 use anystride_core::{
-    Accumulator, Activation, Alpha, DType, Formula, Mode, Number, Operand, OperandType, Operands, Precision, Problem,
-    Storage, Value, normalise,
+    Activation, Alpha, Complex, DType, Formula, Mode, Number, Operand, OperandType, Operands, Precision, Problem,
+    Storage, Triangle, Value, normalise,
 };
 
 use crate::report::Reason;
@@ -15,18 +14,17 @@ use crate::report::Reason;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DataType(pub c_int);
 
-/// The floating types that cuBLAS multiplies: each one's name, DLPack code and bits, and the bits of its arithmetic.
-/// One is taken as soon as the core has a dtype with that code and those bits.
-const FLOATS: [(DataType, &str, u8, usize, u32); 6] = [
-    (DataType::F32, "f32", 2, 32, 32),
-    (DataType::F64, "f64", 2, 64, 64),
-    (DataType::F16, "f16", 2, 16, 32),
-    (DataType(14), "bf16", 4, 16, 32),
-    (DataType::COMPLEX64, "complex64", 5, 64, 32),
-    (DataType::COMPLEX128, "complex128", 5, 128, 64),
+/// The types that we take.
+const FLOATS: [(DataType, DType); 6] = [
+    (DataType::F32, DType::F32),
+    (DataType::F64, DType::F64),
+    (DataType::F16, DType::F16),
+    (DataType(14), DType::BF16),
+    (DataType::COMPLEX64, DType::Complex64),
+    (DataType::COMPLEX128, DType::Complex128),
 ];
 
-/// Its other types, for the report.
+/// cuBLAS's other types, for the report.
 const OTHERS: [(c_int, &str); 4] = [(3, "i8"), (10, "i32"), (28, "f8e4m3"), (29, "f8e5m2")];
 
 impl DataType {
@@ -37,23 +35,23 @@ impl DataType {
     pub const COMPLEX128: Self = Self(5);
 
     pub fn name(self) -> &'static str {
-        let named = FLOATS.iter().map(|&(float, name, ..)| (float.0, name));
-        named.chain(OTHERS).find(|&(code, _)| code == self.0).map_or("other", |(_, name)| name)
+        let other = || OTHERS.into_iter().find(|&(code, _)| code == self.0).map_or("other", |(_, name)| name);
+        self.dtype().map_or_else(other, DType::name)
     }
 
     #[inline]
     pub fn dtype(self) -> Option<DType> {
-        static DTYPES: LazyLock<[Option<DType>; FLOATS.len()]> = LazyLock::new(|| {
-            FLOATS.map(|(_, _, code, bits, _)| {
-                DType::ALL.into_iter().find(|dtype| (dtype.facts().dlpack_code, dtype.bits()) == (code, bits))
-            })
-        });
-        DTYPES[FLOATS.iter().position(|&(float, ..)| float == self)?]
+        FLOATS.into_iter().find(|&(float, _)| float == self).map(|(_, dtype)| dtype)
     }
 
-    /// The bits of the floats in which its sums are kept.
-    pub fn sum_bits(self) -> Option<u32> {
-        FLOATS.iter().find(|&&(float, ..)| float == self).map(|&(.., bits)| bits)
+    /// The type of its parts. A real type is its own.
+    #[inline]
+    pub fn real(self) -> Self {
+        match self {
+            Self::COMPLEX64 => Self::F32,
+            Self::COMPLEX128 => Self::F64,
+            real => real,
+        }
     }
 
     /// The type of alpha and beta when this one is multiplied in arithmetic of so many bits.
@@ -61,8 +59,8 @@ impl DataType {
         if self == Self::F16 && bits == 16 {
             return Some(self);
         }
-        let sums = self.dtype().filter(|_| self.sum_bits() == Some(bits))?.accumulator();
-        FLOATS.iter().map(|&(float, ..)| float).find(|float| float.dtype() == Some(sums))
+        let sums = self.dtype().map(DType::accumulator).filter(|sums| sums.real().bits() == bits as usize)?;
+        FLOATS.into_iter().find(|&(_, dtype)| dtype == sums).map(|(float, _)| float)
     }
 
     /// Reads alpha or beta.
@@ -74,16 +72,18 @@ impl DataType {
         if at == 0 {
             return Err(Reason::Arguments);
         }
-        let accumulator = self.dtype().ok_or(Reason::Dtype)?.facts().accumulator;
         // SAFETY: the caller's promise.
-        unsafe {
-            match accumulator {
-                Accumulator::F32 if self == Self::F16 => Ok(Number::Float((at as *const f16).read_unaligned().into())),
-                Accumulator::F32 => Ok(Number::Float((at as *const f32).read_unaligned().into())),
-                Accumulator::F64 => Ok(Number::Float((at as *const f64).read_unaligned())),
-                Accumulator::I32 | Accumulator::I64 | Accumulator::C64 | Accumulator::C128 => Err(Reason::Dtype),
+        let (re, im) = unsafe {
+            match self {
+                Self::F16 => ((at as *const f16).read_unaligned().into(), 0.0),
+                Self::F32 => ((at as *const f32).read_unaligned().into(), 0.0),
+                Self::F64 => ((at as *const f64).read_unaligned(), 0.0),
+                Self::COMPLEX64 => (at as *const [f32; 2]).read_unaligned().map(f64::from).into(),
+                Self::COMPLEX128 => (at as *const [f64; 2]).read_unaligned().into(),
+                _ => return Err(Reason::Dtype),
             }
-        }
+        };
+        Ok(if im == 0.0 { Number::Float(re) } else { Number::Complex(Complex { re, im }) })
     }
 }
 
@@ -108,6 +108,8 @@ pub struct Call {
     pub out: Matrices,
     pub alpha: Number,
     pub beta: Number,
+    /// The only part of the output that is written.
+    pub triangle: Option<Triangle>,
     pub activation: Activation,
     pub precision: Precision,
     pub stream: *mut c_void,
@@ -138,8 +140,8 @@ impl Call {
             types: Default::default(),
             activation,
             precision,
-            gram: false,
-            triangle: None,
+            gram: self.a.address == self.b.address,
+            triangle: self.triangle,
         };
         let mut addresses = Operand::ALL.map(|_| 0);
         for (operand, matrices, extents) in operands {
@@ -147,8 +149,9 @@ impl Call {
             formula.types[operand as usize] = Some(matrices.check(extents)?);
             addresses[operand as usize] = matrices.address;
         }
-        let out_is_wide = formula.out() == formula.accumulator();
-        if self.a.data_type != self.b.data_type || !(out_is_wide || formula.out() == formula.input()) {
+        // Our formula mixes more dtypes than cuBLAS does, and we must not succeed where it would fail.
+        let outputs = [formula.input(), formula.input().accumulator()];
+        if self.a.data_type != self.b.data_type || !outputs.contains(&formula.out()) {
             return Err(Reason::Dtype);
         }
         // Spans may interleave, since a factorisation updates one block of a matrix from its neighbours.
@@ -197,8 +200,7 @@ impl Matrices {
             return Err(Reason::Arguments);
         }
         // A real number is its own conjugate, and must not make a second problem of the same product.
-        let is_complex = [DataType::COMPLEX64, DataType::COMPLEX128].contains(&self.data_type);
-        Ok(OperandType { dtype, conjugated: self.conjugated && is_complex })
+        Ok(OperandType { dtype, conjugated: self.conjugated && dtype.is_complex() })
     }
 
     /// Whether some stride fails to step over all that the smaller ones reach. They must have passed `check`.

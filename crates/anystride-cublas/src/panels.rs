@@ -60,14 +60,12 @@ impl Cut {
         finer.0[role] += self.0[role].div_ceil(2);
         let extent = roles(problem)[role].last()?.extent;
         let is_possible = finer.0[role] <= extent / grain(role) && finer.count() <= MOST_PANELS;
-        (is_possible && (role != K || holds_sums(problem))).then_some(finer)
+        (is_possible && may_cut(problem, role)).then_some(finer)
     }
 
     /// The problems that together are this one, in the order in which they must run.
     pub fn panels(mut self, problem: &Problem, operands: &Operands) -> Vec<(Problem, Operands)> {
-        if !holds_sums(problem) {
-            self.0[K] = 1;
-        }
+        self.0 = std::array::from_fn(|role| if may_cut(problem, role) { self.0[role] } else { 1 });
         let position = |mut index: usize| {
             self.0.map(|parts| {
                 let part = index % parts;
@@ -107,9 +105,15 @@ impl Cut {
     }
 }
 
-/// Whether the output holds a sum as it is, so that the later parts of k can add to it.
-fn holds_sums(problem: &Problem) -> bool {
-    problem.formula.activation == Activation::None && problem.formula.out() == problem.formula.accumulator()
+fn may_cut(problem: &Problem, role: usize) -> bool {
+    let formula = problem.formula;
+    match role {
+        BATCH => true,
+        // The output must hold a sum as it is, so that the later parts can add to it.
+        K => formula.activation == Activation::None && formula.out() == formula.accumulator(),
+        // Some of a square's rows or columns are no square.
+        _ => !formula.is_square(),
+    }
 }
 
 /// A batch may be cut anywhere.

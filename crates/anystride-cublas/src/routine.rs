@@ -23,6 +23,12 @@ pub enum Form {
     Ger(DataType),
     /// The same with y conjugated.
     Gerc(DataType),
+    /// One triangle of a times its transpose.
+    Syrk(DataType),
+    /// The same with its conjugate transpose, and with real scalars.
+    Herk(DataType),
+    /// One triangle of a times b's transpose.
+    Syrkx(DataType),
     LtMatmul,
 }
 
@@ -103,5 +109,15 @@ routines! {
     cublasZgeru_v2 cublasZgeru_v2_64: Ger(Z);
     cublasCgerc_v2 cublasCgerc_v2_64: Gerc(C);
     cublasZgerc_v2 cublasZgerc_v2_64: Gerc(Z);
+    cublasSsyrk_v2 cublasSsyrk_v2_64: Syrk(S);
+    cublasDsyrk_v2 cublasDsyrk_v2_64: Syrk(D);
+    cublasCsyrk_v2 cublasCsyrk_v2_64: Syrk(C);
+    cublasZsyrk_v2 cublasZsyrk_v2_64: Syrk(Z);
+    cublasCherk_v2 cublasCherk_v2_64: Herk(C);
+    cublasZherk_v2 cublasZherk_v2_64: Herk(Z);
+    cublasSsyrkx cublasSsyrkx_64: Syrkx(S);
+    cublasDsyrkx cublasDsyrkx_64: Syrkx(D);
+    cublasCsyrkx cublasCsyrkx_64: Syrkx(C);
+    cublasZsyrkx cublasZsyrkx_64: Syrkx(Z);
     cublasLtMatmul: LtMatmul;
 }

@@ -62,7 +62,7 @@ pub fn precision(asked: Precision, input: DataType) -> Precision {
     });
     match asked {
         _ if *DEMANDS_IEEE => Precision::Ieee,
-        Precision::Tf32 if *FORBIDS_TF32 || ![DataType::F32, DataType::COMPLEX64].contains(&input) => Precision::Full,
+        Precision::Tf32 if *FORBIDS_TF32 || input.real() != DataType::F32 => Precision::Full,
         _ => asked,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use anystride_core::{Mode, Operand, Operands, Problem};
+use anystride_core::{Complex, Mode, Number, Operand, Operands, Problem, Triangle};
 
 use crate::loading::{Arguments, HandleGetters};
 use crate::panels::Cut;
@@ -102,4 +102,39 @@ fn a_vector_with_a_negative_increment_is_read_from_its_end() {
         read("cublasDger_v2", &[2, 2, alpha, address(&a), -1, address(&x), -2, c.as_mut_ptr() as i64, 3]);
     compute(&problem, &operands);
     assert_eq!(c, [40.5, 20.5, 0.5, 400.5, 200.5]);
+}
+
+#[test]
+fn a_gemm_of_a_matrix_and_its_own_transpose_is_a_gram_product_and_stays_square() {
+    let (x, y, scalars) = (1 << 20, 2 << 20, [1.0, 0.0]);
+    let gemm = |of_b, b| {
+        read(
+            "cublasDgemm_v2",
+            &[0, of_b, 600, 600, 600, address(&scalars), x, 601, b, 601, address(&scalars[1..]), 3 << 20, 600],
+        )
+    };
+    assert_eq!([(1, x), (0, x), (1, y)].map(|(of_b, b)| gemm(of_b, b).0.formula.gram), [true, false, false]);
+    let (problem, operands) = gemm(1, x);
+    let sizes: Vec<_> = Cut([2; 4]).panels(&problem, &operands).iter().map(|(panel, _)| panel.sizes()).collect();
+    assert_eq!(sizes, [[1, 600, 600, 256], [1, 600, 600, 344]]);
+}
+
+#[test]
+fn the_rank_k_routines_name_their_triangle_their_conjugate_and_their_scalars() {
+    let (scalars, [a, b, c]) = ([2.0, 3.0], [1 << 20, 2 << 20, 3 << 20]);
+    let (real, complex) = (Number::Float(2.0), Number::Complex(Complex::new(2.0, 3.0)));
+    for (name, [fill, operation], more, alpha, conjugated, strides) in [
+        ("cublasDsyrk_v2", [0, 0], &[][..], real, [false, false], [1, 1, 7, 7]),
+        ("cublasZsyrk_v2_64", [1, 1], &[], complex, [false, false], [7, 7, 1, 1]),
+        ("cublasZherk_v2", [0, 0], &[], real, [false, true], [1, 1, 7, 7]),
+        ("cublasZherk_v2", [1, 2], &[], real, [true, false], [7, 7, 1, 1]),
+        ("cublasZsyrkx", [1, 0], &[b, 9], complex, [false, false], [1, 1, 7, 9]),
+    ] {
+        let words = [&[fill, operation, 5, 4, address(&scalars), a, 7], more, &[address(&scalars), c, 6]].concat();
+        let (Problem { formula, m, n, k, .. }, operands) = read(name, &words);
+        assert_eq!(formula.triangle, Some([Triangle::Lower, Triangle::Upper][fill as usize]), "{name}");
+        assert_eq!((formula.gram, operands.alpha, operands.beta), (more.is_empty(), alpha, alpha), "{name}");
+        assert_eq!([Operand::A, Operand::B].map(|factor| formula.is_conjugated(factor)), conjugated, "{name}");
+        assert_eq!(([m[0].a, n[0].b, k[0].a, k[0].b], [m[0].out, n[0].out]), (strides, [1, 6]), "{name}");
+    }
 }

@@ -25,16 +25,21 @@ def dtype_of(routine):
     return _BY_LETTER.get(routine[len("cublas")])
 
 
+def scalar_type(dtype, compute):
+    """The type of alpha and beta that goes with the factors' dtype and a compute type."""
+    return dtype if "complex" in dtype else {COMPUTE_16F: "float16", COMPUTE_64F: "float64"}.get(compute, "float32")
+
+
 def scalar(value, dtype):
     """alpha or beta in the host's memory, unless it is a pointer already."""
     if isinstance(value, ctypes.c_void_p):
         return value
     layout = _FORMATS[dtype]
-    return ctypes.create_string_buffer(struct.pack(layout, *(value, 0)[: len(layout)]))
+    return ctypes.create_string_buffer(struct.pack(layout, *(value.real, value.imag)[: len(layout)]))
 
 
-def classic(routine, handle, sizes, a, b, c, alpha=1, beta=0, compute=COMPUTE_32F):
-    """The arguments of c = alpha * a @ b + beta * c. `sizes` are batch, m, n and k."""
+def classic(routine, handle, sizes, a, b, c, alpha=1, beta=0, compute=COMPUTE_32F, fill=0):
+    """The arguments of c = alpha * a @ b + beta * c, or of its triangle `fill`. `sizes` are batch, m, n and k."""
 
     def narrow(value):
         # An int leaves the upper half of its word undefined.
@@ -46,12 +51,16 @@ def classic(routine, handle, sizes, a, b, c, alpha=1, beta=0, compute=COMPUTE_32
 
     size = int if routine.endswith("_64") else narrow
     batch, m, n, k = map(size, sizes)
-    scalars = dtype_of(routine) or {COMPUTE_16F: "float16", COMPUTE_64F: "float64"}.get(compute, "float32")
+    scalars = dtype_of(routine) or scalar_type(a.dtype, compute)
+    if "herk" in routine:
+        scalars = {"complex64": "float32", "complex128": "float64"}[scalars]
     alpha, beta = scalar(alpha, scalars), scalar(beta, scalars)
     if "gemv" in routine:
         words = [narrow(a.operation), *((k, m) if a.operation else (m, k)), alpha, *matrix(a), *matrix(b), beta]
     elif "ger" in routine:
         words = [m, n, alpha, *matrix(a), *matrix(b)]
+    elif "rk" in routine:
+        words = [narrow(fill), narrow(a.operation), m, k, alpha, *matrix(a), *matrix(b) * ("rkx" in routine), beta]
     else:
         words = [narrow(a.operation), narrow(b.operation), m, n, k, alpha, *matrix(a), *matrix(b), beta]
     words += (

@@ -8,7 +8,8 @@ import itertools
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import anystride
 import torch
@@ -24,6 +25,7 @@ from arguments import (
     classic,
     dtype_of,
     scalar,
+    scalar_type,
 )
 
 MAJOR = torch.version.cuda.split(".")[0]
@@ -39,6 +41,11 @@ TYPED = [
     ("float32", "float32", COMPUTE_32F_PEDANTIC),
     ("float32", "float32", COMPUTE_TF32),
     ("float64", "float64", COMPUTE_64F),
+]
+COMPLEX = [
+    ("complex64", "complex64", COMPUTE_32F),
+    ("complex64", "complex64", COMPUTE_TF32),
+    ("complex128", "complex128", COMPUTE_64F),
 ]
 
 
@@ -66,7 +73,8 @@ class Operand:
         step = draw.choice([1, -1, 3, -2]) if is_vector else max(rows, 1) + padding
         span = rows * columns * abs(step) if is_vector else step * columns
         stride = 0 if may_repeat and draw.random() < 0.2 else span + gap
-        memory = torch.randint(-1, 2, (offset + stride * batch + span + 8,), device="cuda").to(getattr(torch, dtype))
+        real, imaginary = torch.randint(-1, 2, (2, offset + stride * batch + span + 8), device="cuda")
+        memory = (real + 1j * imaginary if "complex" in dtype else real).to(getattr(torch, dtype), copy=True)
         return cls(memory, Matrix(memory[offset:].data_ptr(), step, dtype, stride, operation))
 
     def poison(self, shape):
@@ -100,29 +108,39 @@ def draw_classic(draw, routine, operations, types, is_empty=False):
     sizes[2], sizes[3] = 1 if is_gemv else sizes[2], 1 if is_ger else sizes[3]
     if is_empty:
         sizes[draw.choice([axis for axis, size in enumerate(sizes) if size > 1])] = 0
+    if "rk" in routine:
+        # Both factors take the one operation, and b is transposed again.
+        turned = 2 if "herk" in routine else 1 if "complex" in input else operations[0]
+        operations, sizes[1:3] = ((turned, 0) if operations[0] else (0, 1)), [min(sizes[1:3])] * 2
+    is_gram = "gemm" in routine.lower() and bool(operations[0]) != bool(operations[1]) and draw.random() < 0.5
+    if is_gram:
+        sizes[1:3] = [min(sizes[1:3])] * 2
     batch, m, n, k = sizes
     a = Operand.draw(draw, input, (batch, m, k), 0 if is_ger else operations[0], is_ger, True)
     b = Operand.draw(draw, input, (batch, k, n), 0 if is_ger or is_gemv else operations[1], is_ger or is_gemv, True)
-    c = Operand.draw(draw, output, (batch, m, n), is_vector=is_gemv)
-    alpha, beta = draw.choice([1, -2]), draw.choice([0, 1, -3])
+    if is_gram:
+        b = Operand(a.memory, replace(a.matrix, operation=operations[1]))
+    c, fill = Operand.draw(draw, output, (batch, m, n), is_vector=is_gemv), draw.randrange(2)
+    imaginary = 1j * ("complex" in input and "herk" not in routine)
+    alpha, beta = draw.choice([1, -2 + imaginary]), draw.choice([0, 1, -3 - 2 * imaginary])
     if beta == 0 and not (is_ger or is_gemv):
         c.poison((batch, m, n))
 
     def call(handle):
         return getattr(CUBLAS, routine)(
-            *classic(routine, handle, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute)
+            *classic(routine, handle, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute, fill)
         )
 
-    return call, c.memory, (routine, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute), (a, b)
+    return call, c.memory, (routine, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute, fill), (a, b)
 
 
 def routines(name):
     draw, handle = random.Random(name), create(CUBLAS.cublasCreate_v2)
     own = dtype_of(name)
-    listed = TYPED if own is None else TYPED[1:6] if "Ex" in name else [(own, own, 0)]
+    listed = TYPED + COMPLEX if own is None else TYPED[1:6] if "SgemmEx" in name else [(own, own, 0)]
     operations = list(itertools.product(range(3), repeat=2))
-    for index in range(12):
-        routine, is_empty = name + "_64" * (index % 2), index >= 9
+    for index in range(15):
+        routine, is_empty = name + "_64" * (index % 2), index >= 12
         call, out, what, _keep = draw_classic(
             draw, routine, operations[index % 9], listed[index % len(listed)], is_empty
         )
@@ -134,14 +152,14 @@ def lt_case(draw, handle, types, epilogue, operations):
     batch, m, n, k = draw.choice([1, 3]), *(draw.choice([8, 48, 136]) for _ in range(3))
     # Only the plain product may be row-major, or have a C beside its D.
     order, is_odd = (draw.randrange(2), input == "float32") if epilogue == 1 else (0, False)
-    scale = {COMPUTE_16F: "float16", COMPUTE_64F: "float64"}.get(compute, "float32")
+    scale = scalar_type(input, compute)
     operation = create(LT.cublasLtMatmulDescCreate, compute, DATA_TYPES[scale])
 
     def set_attribute(setter, descriptor, number, value):
         assert setter(descriptor, number, ctypes.byref(value), ctypes.c_size_t(ctypes.sizeof(value))) == 0
 
     def described(dtype, rows, columns, transposed=0):
-        x = Operand.draw(draw, dtype, (batch, rows, columns), transposed != order, is_odd=is_odd)
+        x = Operand.draw(draw, dtype, (batch, rows, columns), bool(transposed) != order, is_odd=is_odd)
         layout = create(
             LT.cublasLtMatrixLayoutCreate,
             DATA_TYPES[dtype],
@@ -164,7 +182,7 @@ def lt_case(draw, handle, types, epilogue, operations):
     if epilogue & 4:
         for number, value in ((8, bias.matrix.address), (10, draw.choice([0, m]) * (batch > 1))):
             set_attribute(LT.cublasLtMatmulDescSetAttribute, operation, number, ctypes.c_int64(value))
-    alpha, beta = draw.choice([1, -0.5]), 0 if epilogue & 4 else draw.choice([0, 2])
+    alpha, beta = draw.choice([1, -0.5 + 2j * ("complex" in input)]), 0 if epilogue & 4 else draw.choice([0, 2])
     a, b, c, d = (words for _, words in operands)
     arguments = as_words([handle, operation, scalar(alpha, scale), *a, *b, scalar(beta, scale), *c, *d, 0, 0, 0, 0])
     what = (types, epilogue, operations, order, [batch, m, n, k], alpha, beta, [x.matrix for x, _ in operands])
@@ -173,7 +191,9 @@ def lt_case(draw, handle, types, epilogue, operations):
 
 def lt(epilogue):
     draw, handle = random.Random(epilogue), create(LT.cublasLtCreate)
-    cases = zip(TYPED * (2 if epilogue == "1" else 1), itertools.cycle(itertools.product(range(2), repeat=2)))
+    cases = list(zip(TYPED * (2 if epilogue == "1" else 1), itertools.cycle(itertools.product(range(2), repeat=2))))
+    if epilogue == "1":
+        cases += zip(itertools.cycle(COMPLEX[::2]), itertools.product(range(3), repeat=2))
     compared = [lt_case(draw, handle, types, int(epilogue), operations) for types, operations in cases]
     assert sum(compared) >= len(compared) // 2, compared
 
@@ -225,6 +245,12 @@ def passed_on():
 
     for call in (gemm(step=1), gemm(operation=7), gemm(sizes=(1, -2, 2, 2)), gemm(handle=0)):
         assert call() != 0 and compare(call, out, False, "bad arguments")
+    # Our own functions take these mixtures.
+    room = torch.ones(3, 8, device="cuda")
+    for dtypes in ("bfloat16 float32 float32", "float32 complex64 complex64", "float32 float32 complex64"):
+        operands = (Matrix(row.data_ptr(), 2, dtype) for row, dtype in zip(room, dtypes.split()))
+        call = partial(CUBLAS.cublasGemmEx, *classic("cublasGemmEx", handle, (1, 2, 2, 2), *operands))
+        assert call() != 0 and compare(call, room, False, dtypes)
     CUBLAS.cublasSetPointerMode_v2(handle, 1)
     alpha, beta = (ctypes.c_void_p(value.data_ptr()) for value in scalars)
     assert compare(gemm(alpha=alpha, beta=beta), out, False, "device pointers") and out.tolist() == [[17, 23], [33, 47]]

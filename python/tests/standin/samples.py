@@ -8,12 +8,16 @@ from anystride.torch import _kernels, _routing
 from torch.testing._internal.common_methods_invocations import op_db
 
 
+def is_inexact(x):
+    return isinstance(x, torch.Tensor) and (x.is_floating_point() or x.is_complex())
+
+
 def results(op, sample):
     """The value, and the gradients of a weighted sum of it."""
     leaves = []
 
     def leaf(x):
-        if isinstance(x, torch.Tensor) and x.is_floating_point():
+        if is_inexact(x):
             leaves.append(x := x.detach().requires_grad_())
         return x
 
@@ -26,13 +30,13 @@ def results(op, sample):
 
 
 def widened(x):
-    return x.double() if isinstance(x, torch.Tensor) and x.is_floating_point() else x
+    return x.to(torch.promote_types(x.dtype, torch.float64)) if is_inexact(x) else x
 
 
 def main(device, dtype, *names):
     _kernels.LEAST_WORK = _routing.CPU_LEAST_WORK = _routing.LARGE = 0
     dtype, compared = getattr(torch, dtype), 0
-    for op in (op for op in op_db if op.name in names):
+    for op in (op for op in op_db if op.name in names and op.supports_dtype(dtype, device)):
         samples = list(op.sample_inputs(device, dtype))
         for sample in samples + [sample.noncontiguous() for sample in samples[::3]]:
             theirs, truths = results(op, sample), results(op, sample.transform(widened))

@@ -5,7 +5,7 @@ import os
 import re
 
 import anystride
-from arguments import COMPUTE_32F, Matrix, as_words, classic, scalar
+from arguments import COMPUTE_32F, COMPUTE_64F, DATA_TYPES, Matrix, as_words, classic, scalar
 
 Word = ctypes.c_int64
 
@@ -56,17 +56,17 @@ def gemm(routine="cublasSgemm_v2", sizes=(1, 40, 30, 20), pointer_mode=0, math_m
     return outcome(load("libcublas.so.13"), routine, classic(routine, sizes=sizes, **operands | changes))
 
 
-def lt_arguments(attributes=(), layout=(), beta=0):
+def lt_arguments(attributes=(), layout=(), beta=0, dtype="float32"):
     """Those of a valid product of 40 x 30 x 20, with changes to the operation's and to D's attributes."""
     operation, layouts = (
-        (Word * 48)(COMPUTE_32F),
-        [(Word * 16)(0, 0, r, c, r, 1) for r, c in ((40, 20), (20, 30), (40, 30), (40, 30))],
+        (Word * 48)(COMPUTE_64F if dtype == "complex128" else COMPUTE_32F, DATA_TYPES[dtype]),
+        [(Word * 16)(DATA_TYPES[dtype], 0, r, c, r, 1) for r, c in ((40, 20), (20, 30), (40, 30), (40, 30))],
     )
     for descriptor, changes in ((operation, {6: 2, 7: 1, 26: -1, **dict(attributes)}), (layouts[3], dict(layout))):
         for attribute, value in changes.items():
             descriptor[attribute] = value
     a, b, c, d = ([(index + 1) << 32, layout] for index, layout in enumerate(layouts))
-    return as_words([1, operation, scalar(1, "float32"), *a, *b, scalar(beta, "float32"), *c, *d, 0, 0, 0, 0])
+    return as_words([1, operation, scalar(1, dtype), *a, *b, scalar(beta, dtype), *c, *d, 0, 0, 0, 0])
 
 
 def lt(*changes, **more):

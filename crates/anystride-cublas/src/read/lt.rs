@@ -201,13 +201,26 @@ impl Reading for Lt {
         if operation.uses_any(&UNUSED_OF_OPERATION) || operation.get(FILL_MODE) != FILL_MODE_FULL {
             return Err(Reason::Attribute);
         }
-        // cuBLASLt has its epilogues for column-major outputs, and our formula has one addend.
+        // cuBLASLt has its epilogues for real column-major outputs, and our formula has one addend.
         let has_bias = epilogue & EPILOGUE_BIAS != 0;
-        if epilogue != 1 && order != 0 || has_bias && Alpha::of(beta) != Alpha::Zero {
+        let is_complex = out.data_type != out.data_type.real();
+        if epilogue != 1 && (order != 0 || is_complex) || has_bias && Alpha::of(beta) != Alpha::Zero {
             return Err(Reason::Epilogue);
         }
         let (addend, beta) = if has_bias { (self.bias(out)?, Number::Float(1.0)) } else { (c, beta) };
         let (precision, stream) = (settings::precision(precision, a.data_type), self.stream as *mut _);
-        Ok(Call { sizes: [batch, m, n, k], a, b, addend, out, alpha, beta, activation, precision, stream })
+        Ok(Call {
+            sizes: [batch, m, n, k],
+            a,
+            b,
+            addend,
+            out,
+            alpha,
+            beta,
+            triangle: None,
+            activation,
+            precision,
+            stream,
+        })
     }
 }

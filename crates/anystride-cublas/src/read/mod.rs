@@ -2,6 +2,7 @@
 
 mod classic;
 mod lt;
+mod signature;
 
 use std::ffi::c_int;
 use std::hash::Hasher;
@@ -47,7 +48,7 @@ fn arithmetic(compute_type: c_int) -> Result<(u32, Precision), Reason> {
 fn fingerprint_operands(hasher: &mut FxHasher, addresses: [usize; 4], scalars: Result<[Number; 2], Reason>) {
     let classes = addresses.map(|address| {
         let alignment = if address == 0 { 9 } else { address.trailing_zeros().min(8) as u8 };
-        2 * alignment + u8::from(address == addresses[3])
+        4 * alignment + 2 * u8::from(address == addresses[0]) + u8::from(address == addresses[3])
     });
     hasher.write_u32(u32::from_ne_bytes(classes));
     hasher.write_u32(match scalars {
