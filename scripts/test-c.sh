@@ -42,7 +42,7 @@ c++ -Wall -Wextra -Werror -pedantic -fsyntax-only -x c++ -include "$work/include
 
 # The reference library would stand in for a routine that we failed to export.
 exports=$(nm -D --defined-only "$library")
-for routine in {s,d}{dot,axpy,gemv,ger,gemm}; do
+for routine in {s,d}{dot,axpy,ger} {s,d,c,z}{gemv,gemm,syrk} {c,z}herk; do
     for symbol in "${routine}_" "cblas_$routine"; do
         grep -qw "T $symbol" <<<"$exports" || fail "$symbol is not exported"
     done
@@ -72,8 +72,13 @@ for p in s d; do
     for routine in dot axpy; do expect "$p$routine ----- PASS"; done
     run_blas "x${p}cblat1"
     for routine in dot axpy; do expect "cblas_$p$routine ----- PASS"; done
-
-    for level in '2 gemv ger' '3 gemm'; do
+done
+for p in s d c z; do
+    case $p in
+    s | d) levels=('2 gemv ger' '3 gemm syrk') ;;
+    c | z) levels=('2 gemv' '3 gemm syrk herk') ;;
+    esac
+    for level in "${levels[@]}"; do
         read -r level routines <<<"$level"
         run_blas "xblat$level$p" "$blas/${p}blat$level.in"
         for routine in $routines; do

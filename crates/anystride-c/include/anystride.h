@@ -66,7 +66,7 @@ typedef enum {
   ANYSTRIDE_ERROR_INTERNAL = 9,
 } anystride_status;
 
-// Alpha or beta. Make one with `anystride_int` or `anystride_float`; all zeros means that it is not set.
+// Alpha or beta. Make one with `anystride_int`, `anystride_float` or `anystride_complex`; all zeros means "not set".
 typedef struct {
   uint64_t opaque[3];
 } anystride_scalar;
@@ -96,6 +96,8 @@ typedef struct {
   size_t path_steps;
   // The most bytes of temporaries that may live at once; no bound if 0. An einsum that needs more runs in slices.
   size_t max_bytes;
+  // Null, or one flag for each operand but `t`, in their order. An operand is conjugated where its flag is not 0.
+  const uint8_t *conj;
 } anystride_options;
 
 #ifdef __cplusplus
@@ -114,6 +116,9 @@ anystride_scalar anystride_int(int64_t value);
 
 // A floating scalar. Integer operands take it only if it is a whole number.
 anystride_scalar anystride_float(double value);
+
+// A complex scalar. It makes the result complex, even if `imaginary` is 0.
+anystride_scalar anystride_complex(double real, double imaginary);
 
 // The sum of a * b over any two shapes with equally many elements, paired in row-major order. `out` is 0-d.
 anystride_status anystride_dot(const DLTensor *a,
@@ -178,10 +183,10 @@ anystride_status anystride_add(const DLTensor *t,
 // x, in `out`'s layout and dtype. A copy that converts takes no alpha, addend or activation.
 anystride_status anystride_copy(const DLTensor *x, const DLTensor *out, const anystride_options *options);
 
-// |x|.
+// |x|, which is real.
 anystride_status anystride_abs(const DLTensor *x, const DLTensor *out, const anystride_options *options);
 
-// grad * sign(x), where the sign of zero and of NaN is 0.
+// grad * sign(x), where the sign of zero and of NaN is 0. That of a complex `x` is x / |x|.
 anystride_status anystride_abs_backward(const DLTensor *x,
                                         const DLTensor *grad,
                                         const DLTensor *out,

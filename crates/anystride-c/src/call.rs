@@ -16,6 +16,8 @@ pub struct Reader {
     /// The output's place, and the caller's queue there.
     place: Place,
     device: Device,
+    /// The options' flags.
+    conj: *const u8,
 }
 
 impl Reader {
@@ -34,6 +36,19 @@ impl Reader {
             })
         };
         view.map_err(|cause| within(self.operation, within(name, cause)))
+    }
+
+    /// The same for the factor at `position`, which the options may conjugate.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::view`], and the operation has that many factors.
+    pub unsafe fn factor(&self, position: usize, name: &str, tensor: *const DLTensor) -> Result<View<'_>> {
+        // SAFETY: the caller's promise, and the header demands a flag for each factor.
+        unsafe {
+            let view = self.view(name, tensor)?;
+            Ok(if !self.conj.is_null() && self.conj.add(position).read() != 0 { view.conj() } else { view })
+        }
     }
 }
 
@@ -54,7 +69,7 @@ pub unsafe fn run(
         let in_output = |cause| within(operation, within("out", cause));
         let out = describe(out).map_err(in_output)?;
         let device = device(out.place, options.stream).map_err(|cause| within(operation, cause))?;
-        let reader = Reader { operation, place: out.place, device };
+        let reader = Reader { operation, place: out.place, device, conj: options.conj };
 
         let mut op = options.apply(build(&reader)?).map_err(|cause| within(operation, cause))?;
         if !options.addend.is_null() {

@@ -11,48 +11,54 @@ use crate::call::{placeholder, run};
 use crate::options::anystride_options;
 use crate::status::{anystride_status, guarded};
 
-/// Exports operations of the library, each of which takes its operands, then the output and the options.
+/// Exports operations of the library, each of which takes its addend `t` if it has one, its numbered factors, the
+/// output and the options.
 macro_rules! export {
-    ($($(#[$doc:meta])* $symbol:ident = $operation:ident($($operand:ident),*);)*) => {$(
+    ($($(#[$doc:meta])* $symbol:ident = $operation:ident($($t:ident)?; $($factor:ident $position:literal),*);)*) => {$(
         $(#[$doc])*
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $symbol(
-            $($operand: *const DLTensor,)*
+            $($t: *const DLTensor,)?
+            $($factor: *const DLTensor,)*
             out: *const DLTensor,
             options: *const anystride_options,
         ) -> anystride_status {
-            let name = stringify!($operation);
             // SAFETY: the header's contract.
-            unsafe { run(name, out, options, |r| Ok(anystride::$operation($(r.view(stringify!($operand), $operand)?),*))) }
+            unsafe {
+                run(stringify!($operation), out, options, |r| {
+                    $(let $t = r.view(stringify!($t), $t)?;)?
+                    Ok(anystride::$operation($($t,)? $(r.factor($position, stringify!($factor), $factor)?),*))
+                })
+            }
         }
     )*};
 }
 
 export! {
     /// The sum of a * b over any two shapes with equally many elements, paired in row-major order. `out` is 0-d.
-    anystride_dot = dot(a, b);
+    anystride_dot = dot(; a 0, b 1);
     /// beta * t + alpha * a x, for `a` of shape [m, k] and `x` of [k].
-    anystride_addmv = addmv(t, a, x);
+    anystride_addmv = addmv(t; a 0, x 1);
     /// beta * t + alpha * the outer product of `x` of shape [m] and `y` of [n].
-    anystride_addr = addr(t, x, y);
+    anystride_addr = addr(t; x 0, y 1);
     /// beta * t + alpha * a b, for `a` of shape [m, k] and `b` of [k, n].
-    anystride_addmm = addmm(t, a, b);
+    anystride_addmm = addmm(t; a 0, b 1);
     /// beta * t[i] + alpha * a[i] b[i] for each i, for `a` of shape [batch, m, k] and `b` of [batch, k, n].
-    anystride_baddbmm = baddbmm(t, a, b);
+    anystride_baddbmm = baddbmm(t; a 0, b 1);
     /// beta * t + alpha * the sum of a[i] b[i], for `a` of shape [batch, m, k] and `b` of [batch, k, n].
-    anystride_addbmm = addbmm(t, a, b);
+    anystride_addbmm = addbmm(t; a 0, b 1);
     /// beta * t + alpha * a * b by element, summed over the axes where `t` has extent 1. `out` has `t`'s shape.
-    anystride_add_product = add_product(t, a, b);
+    anystride_add_product = add_product(t; a 0, b 1);
     /// NumPy's matmul: batch axes broadcast, and a 1-d operand is a row or a column.
-    anystride_matmul = matmul(a, b);
+    anystride_matmul = matmul(; a 0, b 1);
     /// beta * t + alpha * x, where `t` and `x` broadcast against each other.
-    anystride_add = add(t, x);
+    anystride_add = add(t; x 0);
     /// x, in `out`'s layout and dtype. A copy that converts takes no alpha, addend or activation.
-    anystride_copy = copy(x);
-    /// |x|.
-    anystride_abs = abs(x);
-    /// grad * sign(x), where the sign of zero and of NaN is 0.
-    anystride_abs_backward = abs_backward(x, grad);
+    anystride_copy = copy(; x 0);
+    /// |x|, which is real.
+    anystride_abs = abs(; x 0);
+    /// grad * sign(x), where the sign of zero and of NaN is 0. That of a complex `x` is x / |x|.
+    anystride_abs_backward = abs_backward(; x 0, grad 1);
 }
 
 /// NumPy's einsum of `count` operands, from 1 to 10,000. An ellipsis that the output lacks is summed.
@@ -65,7 +71,7 @@ pub unsafe extern "C" fn anystride_einsum(
     options: *const anystride_options,
 ) -> anystride_status {
     // SAFETY: the header's contract: `equation` is a C string, and `operands` points to `count` pointers.
-    unsafe { run("einsum", out, options, |r| einsum(equation, operands, count, |name, tensor| r.view(name, tensor))) }
+    unsafe { run("einsum", out, options, |r| einsum(equation, operands, count, |at, name, x| r.factor(at, name, x))) }
 }
 
 /// Sets the `ndim`, the extents and the `dtype` of `out` to those of an einsum's result. `out->ndim` says how many
@@ -80,7 +86,7 @@ pub unsafe extern "C" fn anystride_einsum_result(
     // SAFETY: as for `anystride_einsum`, and `out` has room for the extents that it says.
     guarded(|| unsafe {
         let placeholder =
-            |name: &str, tensor| placeholder(tensor).map_err(|cause| within("einsum", within(name, cause)));
+            |_, name: &str, tensor| placeholder(tensor).map_err(|cause| within("einsum", within(name, cause)));
         let (shape, dtype) = einsum(equation, operands, count, placeholder)?.result()?;
         let Some(out) = out.as_mut() else { fail!(Argument, "einsum: `out` is null") };
         let room = if out.shape.is_null() { 0 } else { out.ndim.max(0) as usize };
@@ -103,14 +109,14 @@ unsafe fn einsum<'a>(
     equation: *const c_char,
     operands: *const *const DLTensor,
     count: usize,
-    view: impl Fn(&str, *const DLTensor) -> Result<View<'a>>,
+    view: impl Fn(usize, &str, *const DLTensor) -> Result<View<'a>>,
 ) -> Result<Op<'a>> {
     if equation.is_null() || (operands.is_null() && count > 0) {
         fail!(Argument, "einsum: `{}` is null", if equation.is_null() { "equation" } else { "operands" });
     }
     // SAFETY: by the contract, and neither pointer is null where it is read.
     unsafe {
-        let views = (0..count).map(|index| view(&format!("operand {index}"), operands.add(index).read()));
+        let views = (0..count).map(|index| view(index, &format!("operand {index}"), operands.add(index).read()));
         Ok(anystride::einsum(&CStr::from_ptr(equation).to_string_lossy(), views.collect::<Result<Vec<_>>>()?))
     }
 }

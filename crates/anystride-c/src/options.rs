@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use anystride::internal::MOST_OPERANDS;
 use anystride::internal::dlpack::DLTensor;
-use anystride::{Activation, Op, Precision, Result, Scalar};
+use anystride::{Activation, Complex, Op, Precision, Result, Scalar};
 use anystride_core::fail;
 
 /// No activation.
@@ -26,8 +26,9 @@ pub const ANYSTRIDE_PRECISION_TF32: i32 = 2;
 const UNSET: u64 = 0;
 const INT: u64 = 1;
 const FLOAT: u64 = 2;
+const COMPLEX: u64 = 3;
 
-/// Alpha or beta. Make one with `anystride_int` or `anystride_float`; all zeros means that it is not set.
+/// Alpha or beta. Make one with `anystride_int`, `anystride_float` or `anystride_complex`; all zeros means "not set".
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct anystride_scalar {
@@ -46,13 +47,20 @@ pub extern "C" fn anystride_float(value: f64) -> anystride_scalar {
     anystride_scalar { opaque: [FLOAT, value.to_bits(), 0] }
 }
 
+/// A complex scalar. It makes the result complex, even if `imaginary` is 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn anystride_complex(real: f64, imaginary: f64) -> anystride_scalar {
+    anystride_scalar { opaque: [COMPLEX, real.to_bits(), imaginary.to_bits()] }
+}
+
 impl anystride_scalar {
     fn read(self, name: &str) -> Result<Option<Scalar>> {
         match self.opaque {
             [UNSET, 0, 0] => Ok(None),
             [INT, bits, 0] => Ok(Some(bits.cast_signed().into())),
             [FLOAT, bits, 0] => Ok(Some(f64::from_bits(bits).into())),
-            _ => fail!(Argument, "options.{name} is not a scalar; make it with anystride_int or anystride_float"),
+            [COMPLEX, re, im] => Ok(Some(Complex::new(f64::from_bits(re), f64::from_bits(im)).into())),
+            _ => fail!(Argument, "options.{name} was not made by anystride_int, anystride_float or anystride_complex"),
         }
     }
 }
@@ -84,6 +92,8 @@ pub struct anystride_options {
     pub path_steps: usize,
     /// The most bytes of temporaries that may live at once; no bound if 0. An einsum that needs more runs in slices.
     pub max_bytes: usize,
+    /// Null, or one flag for each operand but `t`, in their order. An operand is conjugated where its flag is not 0.
+    pub conj: *const u8,
 }
 
 impl anystride_options {
@@ -120,7 +130,7 @@ impl anystride_options {
         Ok(ours)
     }
 
-    /// Sets all but the addend and the stream.
+    /// Sets all but the addend, the stream and the conjugates.
     ///
     /// # Safety
     ///

@@ -2,6 +2,7 @@
 
 #include <anystride_cblas.h>
 #include <cblas.h>
+#include <complex.h>
 #include <math.h>
 
 #include "check.h"
@@ -156,6 +157,71 @@ static void every_routine_equals_plain_loops_at_any_size_stride_and_alignment(vo
             a_call_equals_plain_loops(routine, round < 12 ? largest[routine] : round % 2 ? 5 : 40);
 }
 
+// An element of a complex matrix after a CBLAS_TRANSPOSE.
+static double complex operated(const char* at, int ld, int row_major, int operation, int row, int column) {
+    const int dense_rows = row_major != (operation == CblasTrans || operation == CblasConjTrans);
+    double complex value;
+    memcpy(&value, at + sizeof value * (dense_rows ? row * ld + column : column * ld + row), sizeof value);
+    return operation >= CblasConjTrans ? conj(value) : value;
+}
+
+// Fills a, b and c with whole numbers, at addresses that may be aligned to only 4 bytes. The last array is as c.
+static void fill_complex(char* at[3], int count) {
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 2 * count; j++)
+            memory[3][j] = below(9) - 4;
+        at[i] = memcpy((char*)memory[i] + (below(4) == 0 ? 4 : 0), memory[3], count * sizeof(double complex));
+    }
+}
+
+static int differences(char* c, int count) {
+    int wrong = 0;
+    for (int i = 0; i < 2 * count; i++)
+        wrong += get(matrix(c, 0, 1), 0, i) != memory[3][i];
+    return wrong;
+}
+
+// Debian's programs stop at a size of 9, and know neither CblasConjNoTrans nor odd addresses.
+static void zgemm_equals_plain_loops(int most) {
+    const int m = 1 + below(most), n = 1 + below(most), k = 1 + below(most), ld = most + below(3);
+    const int row_major = below(2), ta = 111 + below(4), tb = 111 + below(4);
+    const double complex alpha = 2 - I, beta = below(2) * (1 + 3 * I);
+    char* at[3];
+    fill_complex(at, ld * most);
+    cblas_zgemm(102 - row_major, ta, tb, m, n, k, &alpha, at[0], ld, at[1], ld, &beta, at[2], ld);
+    for (int i = 0; i < m; i++)
+        for (int j = 0; j < n; j++) {
+            double complex* expected = (double complex*)memory[3] + (row_major ? i * ld + j : j * ld + i);
+            *expected *= beta;
+            for (int l = 0; l < k; l++)
+                *expected += alpha * operated(at[0], ld, row_major, ta, i, l) * operated(at[1], ld, row_major, tb, l, j);
+        }
+    CHECK(differences(at[2], ld * most) == 0);
+}
+
+// The other triangle keeps its values, and a Hermitian diagonal loses its imaginary parts.
+static void zsyrk_and_zherk_equal_plain_loops(int most) {
+    const int n = 1 + below(most), k = below(most), ld = most + below(3), row_major = below(2), lower = below(2);
+    const int hermitian = below(2), trans = 111 + below(2) * (1 + hermitian);
+    const double complex alpha = hermitian ? -2 : 2 - I, beta = below(2) * (hermitian ? 3 : 1 + 3 * I);
+    char* at[3];
+    fill_complex(at, ld * most);
+    if (hermitian)
+        cblas_zherk(102 - row_major, 121 + lower, trans, n, k, creal(alpha), at[0], ld, creal(beta), at[2], ld);
+    else
+        cblas_zsyrk(102 - row_major, 121 + lower, trans, n, k, &alpha, at[0], ld, &beta, at[2], ld);
+    for (int i = 0; i < n; i++)
+        for (int j = lower ? 0 : i; j < (lower ? i + 1 : n); j++) {
+            double complex* expected = (double complex*)memory[3] + (row_major ? i * ld + j : j * ld + i);
+            *expected = beta * (hermitian && i == j ? creal(*expected) : *expected);
+            for (int l = 0; l < k; l++) {
+                const double complex second = operated(at[0], ld, row_major, trans, j, l);
+                *expected += alpha * operated(at[0], ld, row_major, trans, i, l) * (hermitian ? conj(second) : second);
+            }
+        }
+    CHECK(differences(at[2], ld * most) == 0);
+}
+
 static void an_empty_matrix_may_have_a_leading_dimension_of_zero(void) {
     float c[] = {2};
     cblas_sgemm(CblasColMajor, CblasTrans, CblasNoTrans, 1, 1, 0, 1, NULL, 0, NULL, 0, 3, c, 1);
@@ -200,6 +266,10 @@ int main(void) {
                                            bits & 2 ? CblasTrans : CblasNoTrans,
                                            bits & 4 ? CblasConjTrans : CblasNoTrans);
     every_routine_equals_plain_loops_at_any_size_stride_and_alignment();
+    for (int round = 0; round < 300; round++) {
+        zgemm_equals_plain_loops(round < 20 ? 150 : 12);
+        zsyrk_and_zherk_equal_plain_loops(round < 20 ? 150 : 12);
+    }
     an_empty_matrix_may_have_a_leading_dimension_of_zero();
     an_output_that_plainly_overlaps_an_input_gets_the_result_of_the_old_values();
     a_batchs_illegal_argument_goes_to_the_programs_handler();

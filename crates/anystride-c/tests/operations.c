@@ -62,6 +62,43 @@ static void options_set_the_rest_of_the_formula(void) {
     CHECK(!anystride_copy(&integer, &integer, OPTIONS(.alpha = anystride_int(odd))) && value == odd);
 }
 
+static DLTensor* as(uint8_t code, uint8_t bits, DLTensor* tensor) {
+    return tensor->dtype = (DLDataType){code, bits, 1}, tensor;
+}
+
+#define COMPLEX(...) as(kDLComplex, 64, TENSOR(__VA_ARGS__))
+
+static void each_factor_has_its_own_flag_for_conjugation(void) {
+    float o[4];
+    DLTensor *x = COMPLEX(FLOATS(1, 2, 0, 3), 2), *y = COMPLEX(FLOATS(2, 0, 1, -1), 2), sum = *COMPLEX(o, 1);
+    const uint8_t first[] = {1, 0, 0}, second[] = {0, 9}, both[] = {1, 1};
+    sum.ndim = 0;
+    CHECK(!anystride_dot(x, y, &sum, NULL) && ARE(o, 5, 7));
+    CHECK(!anystride_dot(x, y, &sum, OPTIONS(.conj = first)) && ARE(o, -1, -7));
+    CHECK(!anystride_dot(x, y, &sum, OPTIONS(.conj = second)) && ARE(o, -1, 7));
+    CHECK(!anystride_dot(x, y, &sum, OPTIONS(.conj = both)) && ARE(o, 5, -7));
+    CHECK(!anystride_add(y, x, COMPLEX(o, 2), OPTIONS(.conj = first)) && ARE(o, 3, -2, 1, -4));
+    CHECK(!anystride_einsum("i,i,j->", (const DLTensor*[]){x, y, y}, 3, &sum, OPTIONS(.conj = first)) && ARE(o, -10, -20));
+}
+
+static void dtypes_mix_and_a_complex_scalar_makes_a_result_complex(void) {
+    float o[4] = {0};
+    DLTensor *x = TENSOR(X, 2, 2), *z = COMPLEX(FLOATS(0, 1, 1, 0), 2), result = {.ndim = 1, .shape = INTS(0)};
+    CHECK(!anystride_matmul(x, z, COMPLEX(o, 2), NULL) && ARE(o, 2, 1, 4, 3));
+    CHECK(!anystride_copy(TENSOR(X, 2), COMPLEX(o, 2), OPTIONS(.alpha = anystride_complex(3, -1))) && ARE(o, 3, -1, 6, -2));
+    REFUSED(anystride_copy(z, TENSOR(o, 2), NULL), ANYSTRIDE_ERROR_DTYPE, "real");
+    CHECK(!anystride_abs(COMPLEX(FLOATS(3, -4), 1), TENSOR(o, 1), NULL) && ARE(o, 5));
+
+    // The codes are those of bool and e4m3, which an older dlpack.h lacks.
+    DLTensor *mask = as(6, 8, TENSOR(((uint8_t[]){0, 7}), 2)), *narrow = as(10, 8, TENSOR(((uint8_t[]){0x38, 0xfe}), 2));
+    DLTensor* pixels = as(kDLUInt, 16, TENSOR(((uint16_t[]){65535, 1}), 2));
+    CHECK(!anystride_matmul(x, mask, TENSOR(o, 2), NULL) && ARE(o, 2, 4));
+    CHECK(!anystride_matmul(x, pixels, TENSOR(o, 2), NULL) && ARE(o, 65537, 196609));
+    CHECK(!anystride_copy(narrow, TENSOR(o, 2), NULL) && ARE(o, 1, -448));
+    CHECK(!anystride_einsum_result("i,i->i", (const DLTensor*[]){z, as(kDLFloat, 64, TENSOR(NULL, 2))}, 2, &result));
+    CHECK(result.dtype.code == kDLComplex && result.dtype.bits == 128);
+}
+
 static void an_einsum_takes_a_path_and_a_bound(void) {
     float o[4];
     DLTensor *x = TENSOR(X, 2, 2), *out = TENSOR(o, 2, 2);
@@ -139,8 +176,8 @@ static void a_refusal_names_its_cause_and_writes_nothing(void) {
     REFUSED(anystride_abs(x, &bad, NULL), ANYSTRIDE_ERROR_LAYOUT, "overlap itself");
     bad = *x, bad.byte_offset = 1;
     REFUSED(anystride_abs(&bad, out, NULL), ANYSTRIDE_ERROR_LAYOUT, "multiple of 4");
-    bad = *x, bad.dtype = (DLDataType){5, 64, 1};
-    REFUSED(anystride_abs(&bad, out, NULL), ANYSTRIDE_ERROR_DTYPE, "complex64");
+    bad = *x, bad.dtype = (DLDataType){kDLComplex, 32, 1};
+    REFUSED(anystride_abs(&bad, out, NULL), ANYSTRIDE_ERROR_DTYPE, "abs: x: ");
     bad = *x, bad.device.device_type = (DLDeviceType)10;
     REFUSED(anystride_abs(&bad, out, NULL), ANYSTRIDE_ERROR_PLACEMENT, "device (10, 0)");
     CHECK(anystride_trim((DLDevice){kDLCUDA, 9999}) == ANYSTRIDE_ERROR_UNAVAILABLE);
@@ -164,6 +201,8 @@ int main(void) {
     every_operation_gives_its_value();
     an_einsums_result_is_known_before_any_memory_exists();
     options_set_the_rest_of_the_formula();
+    each_factor_has_its_own_flag_for_conjugation();
+    dtypes_mix_and_a_complex_scalar_makes_a_result_complex();
     an_einsum_takes_a_path_and_a_bound();
     a_later_releases_options_work_unless_they_set_a_new_field();
     strides_and_the_byte_offset_are_followed();

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::arguments::{Matrix, order, transposed};
+use super::arguments::{Flag, Matrix, order};
 use super::report::{Names, call};
 use super::routines::{Batch, gemm};
 
@@ -34,7 +34,7 @@ macro_rules! export {
             let batch = Some(Batch { count: batch_size, strides: [stridea, strideb, stridec] });
             // SAFETY: BLAS's contract.
             call(Names::Cblas, stringify!($symbol), || unsafe {
-                gemm(order(layout), [transa, transb].map(transposed), [m, n, k], [alpha, beta], matrices, batch)
+                gemm(order(layout), [transa, transb].map(Flag::by_code), [m, n, k], [alpha, beta], matrices, batch)
             });
         }
     )*};

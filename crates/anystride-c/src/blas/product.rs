@@ -4,7 +4,7 @@ use anystride::internal::write_checked;
 use anystride::{DType, Device, InPlace, Result, View, ViewMut, baddbmm};
 use anystride_cpu::{Allocation, Gemm, Matrix};
 
-use super::arguments::{Real, Stack};
+use super::arguments::{Number, Stack};
 
 /// `c = alpha * a b + beta * c` for each matrix of the stacks, whose shapes go together. `c` is not empty.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub struct Product<T> {
     pub stacks: [Stack<T>; 3],
 }
 
-impl<T: Real> Product<T> {
+impl<T: Number> Product<T> {
     /// Computes it. A small one goes straight to a loop, since planning would take longer than the work.
     ///
     /// # Safety
@@ -28,7 +28,12 @@ impl<T: Real> Product<T> {
         let ([count, m, n], [.., k]) = (c.shape, a.shape);
         let is_plain = count == 1 && k > 0 && scalars[0] != T::ZERO && self.is_aligned();
         if is_plain && !c.begins_within(&a) && !c.begins_within(&b) && !a.begins_within(&c) && !b.begins_within(&c) {
-            let gemm = Gemm { sizes: [m, n, k], scalars, matrices: [a, b, c].map(matrix), conjugated: [false; 2] };
+            let gemm = Gemm {
+                sizes: [m, n, k],
+                scalars,
+                matrices: [a, b, c].map(matrix),
+                conjugated: [a.conjugated, b.conjugated],
+            };
             // SAFETY: by the contract, and by BLAS's, under which `c` shares no element with the others.
             if let Some(outcome) = unsafe { gemm.run_if_small() } {
                 return outcome;
@@ -39,7 +44,7 @@ impl<T: Real> Product<T> {
     }
 
     #[inline(always)]
-    fn is_aligned(&self) -> bool {
+    pub fn is_aligned(&self) -> bool {
         self.stacks.iter().all(|stack| stack.pointer.is_aligned())
     }
 
@@ -60,7 +65,10 @@ impl<T: Real> Product<T> {
         let ([a, b, c], cpu) = (self.stacks, Device::cpu());
         // SAFETY: by the contract, and `write_checked` allows for overlap.
         unsafe {
-            let view = |x: Stack<T>| View::from_raw_parts(&cpu, x.pointer.cast(), T::DTYPE, &x.shape, &x.strides);
+            let view = |x: Stack<T>| {
+                let stored = View::from_raw_parts(&cpu, x.pointer.cast(), T::DTYPE, &x.shape, &x.strides);
+                stored.map(|stored| if x.conjugated { stored.conj() } else { stored })
+            };
             let mut out = ViewMut::from_raw_parts(&cpu, c.pointer.cast_mut().cast(), T::DTYPE, &c.shape, &c.strides)?;
             write_checked(&baddbmm(InPlace, view(a)?, view(b)?).alpha(alpha).beta(beta), &mut out)
         }

@@ -1,16 +1,16 @@
-//! Each routine once, for both precisions, both orders and both sets of names.
+//! Each routine once, for every type, both orders and both sets of names.
 //!
 //! A bad argument is given by its position in the CBLAS routine. Every function is unsafe as BLAS is.
 
 use std::ffi::c_int;
 
-use super::arguments::{Matrix, Order, Real, Vector};
+use super::arguments::{Matrix, Number, Operation, Order, Vector};
 use super::product::Product;
 use super::report::Failure::{self, Argument};
 
 pub type Outcome = Result<(), Failure>;
 
-fn size(value: c_int, position: c_int) -> Result<usize, Failure> {
+pub fn size(value: c_int, position: c_int) -> Result<usize, Failure> {
     usize::try_from(value).map_err(|_| Argument(position))
 }
 
@@ -19,7 +19,7 @@ fn moving<T>(vector: Vector<T>, position: c_int) -> Result<Vector<T>, Failure> {
 }
 
 #[inline(always)]
-pub unsafe fn dot<T: Real>(n: c_int, x: Vector<T>, y: Vector<T>, sum: &mut T) -> Outcome {
+pub unsafe fn dot<T: Number>(n: c_int, x: Vector<T>, y: Vector<T>, sum: &mut T) -> Outcome {
     let n = n.max(0) as usize;
     if n == 0 {
         *sum = T::ZERO;
@@ -31,7 +31,7 @@ pub unsafe fn dot<T: Real>(n: c_int, x: Vector<T>, y: Vector<T>, sum: &mut T) ->
 }
 
 #[inline(always)]
-pub unsafe fn axpy<T: Real>(n: c_int, alpha: T, x: Vector<T>, y: Vector<T>) -> Outcome {
+pub unsafe fn axpy<T: Number>(n: c_int, alpha: T, x: Vector<T>, y: Vector<T>) -> Outcome {
     if n <= 0 || alpha == T::ZERO {
         return Ok(());
     }
@@ -47,18 +47,18 @@ pub unsafe fn axpy<T: Real>(n: c_int, alpha: T, x: Vector<T>, y: Vector<T>) -> O
 }
 
 #[inline(always)]
-pub unsafe fn gemv<T: Real>(
+pub unsafe fn gemv<T: Number>(
     order: Option<Order>,
-    transposed: Option<bool>,
+    operation: Option<Operation>,
     [m, n]: [c_int; 2],
     scalars: [T; 2],
     a: Matrix<T>,
     [x, y]: [Vector<T>; 2],
 ) -> Outcome {
-    let (order, transposed) = (order.ok_or(Argument(1))?, transposed.ok_or(Argument(2))?);
+    let (order, operation) = (order.ok_or(Argument(1))?, operation.ok_or(Argument(2))?);
     let (m, n) = (size(m, 3)?, size(n, 4)?);
-    let [rows, columns] = if transposed { [n, m] } else { [m, n] };
-    let a = a.of(order, transposed, [rows, columns]).filter(|_| a.1 > 0).ok_or(Argument(7))?;
+    let [rows, columns] = if operation.transposed { [n, m] } else { [m, n] };
+    let a = a.of(order, operation, [rows, columns]).filter(|_| a.1 > 0).ok_or(Argument(7))?;
     let stacks = [a, moving(x, 9)?.column(columns), moving(y, 12)?.column(rows)];
     // Unlike addmv, BLAS leaves y unscaled after an empty sum.
     if m == 0 || n == 0 || scalars == [T::ZERO, T::ONE] {
@@ -69,7 +69,7 @@ pub unsafe fn gemv<T: Real>(
 }
 
 #[inline(always)]
-pub unsafe fn ger<T: Real>(
+pub unsafe fn ger<T: Number>(
     order: Option<Order>,
     [m, n]: [c_int; 2],
     alpha: T,
@@ -78,7 +78,7 @@ pub unsafe fn ger<T: Real>(
 ) -> Outcome {
     let (order, m, n) = (order.ok_or(Argument(1))?, size(m, 2)?, size(n, 3)?);
     let (x, y) = (moving(x, 6)?.column(m), moving(y, 8)?.row(n));
-    let a = a.of(order, false, [m, n]).filter(|_| a.1 > 0).ok_or(Argument(10))?;
+    let a = a.of(order, Operation::NONE, [m, n]).filter(|_| a.1 > 0).ok_or(Argument(10))?;
     if m == 0 || n == 0 || alpha == T::ZERO {
         return Ok(());
     }
@@ -95,9 +95,9 @@ pub struct Batch {
 }
 
 #[inline(always)]
-pub unsafe fn gemm<T: Real>(
+pub unsafe fn gemm<T: Number>(
     order: Option<Order>,
-    [trans_a, trans_b]: [Option<bool>; 2],
+    [trans_a, trans_b]: [Option<Operation>; 2],
     [m, n, k]: [c_int; 3],
     scalars: [T; 2],
     [a, b, c]: [Matrix<T>; 3],
@@ -109,7 +109,7 @@ pub unsafe fn gemm<T: Real>(
     let [ldb, ldc] = if batch.is_some() { [12, 16] } else { [11, 14] };
     let a = a.of(order, trans_a, [m, k]).ok_or(Argument(9))?;
     let b = b.of(order, trans_b, [k, n]).ok_or(Argument(ldb))?;
-    let c = c.of(order, false, [m, n]).ok_or(Argument(ldc))?;
+    let c = c.of(order, Operation::NONE, [m, n]).ok_or(Argument(ldc))?;
     let Batch { count, strides } = batch.unwrap_or(Batch { count: 1, strides: [0; 3] });
     let count = size(count, 18)?;
     let (a, b, c) = (a.repeated(count, strides[0]), b.repeated(count, strides[1]), c.repeated(count, strides[2]));
