@@ -167,6 +167,8 @@ def jax_seconds(case: Case, sets: Sets) -> float | None:
 
 
 def peer_seconds(peer: str, torch: Any, case: Case, sets: Sets, device: str) -> float | None:
+    if {"b_dtype", "conj"} & set(case):
+        return None
     if OPTIONS & set(case) and peer not in ("torch", "anystride"):
         return None
     if "plan" in case and peer == "anystride":

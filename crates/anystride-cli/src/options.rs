@@ -1,7 +1,7 @@
 //! An operation's options, as flags and case files spell them.
 
-use anyhow::{Result, bail};
-use anystride::{Scalar, internal};
+use anyhow::{Context, Result};
+use anystride::{Complex, Scalar, internal};
 use clap::ValueEnum;
 use serde::Deserialize;
 
@@ -52,6 +52,6 @@ pub fn scalar(text: &str) -> Result<Scalar> {
         (Ok(whole), _) => Ok(whole.into()),
         (_, Ok(real)) if real.fract() != 0.0 || digits(text) == digits(&format!("{real:.0}")) => Ok(real.into()),
         (_, Ok(real)) => Ok(internal::rounded(real)),
-        _ => bail!("expected a number such as 2, -0.5 or 1e-3"),
+        _ => Ok(text.parse::<Complex<f64>>().ok().context("expected a number such as 2, -0.5, 1e-3 or 1-2j")?.into()),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use anystride::DType;
-use anystride_core::Storage;
+use anystride_core::{Storage, promote};
 use serde::{Deserialize, Deserializer};
 
 use crate::options::{Activation, Precision};
@@ -21,6 +21,9 @@ pub struct Case {
     b_dtype: Option<DType>,
     #[serde(default, deserialize_with = "dtype")]
     out_dtype: Option<DType>,
+    /// Whether a and b are conjugated.
+    #[serde(default)]
+    pub conj: [bool; 2],
     pub alpha: f64,
     pub beta: f64,
     pub equation: Option<String>,
@@ -107,7 +110,7 @@ impl Case {
 
     /// The dtype that the operation gives by itself.
     pub fn result_dtype(&self) -> DType {
-        if self.op == Operation::Abs { self.dtype.real() } else { self.dtype }
+        if self.op == Operation::Abs { self.dtype.real() } else { promote([self.dtype, self.b_dtype()]) }
     }
 
     pub fn out_dtype(&self) -> DType {

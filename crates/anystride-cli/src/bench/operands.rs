@@ -41,9 +41,10 @@ impl Operands {
     pub fn views(&mut self, case: &Case) -> Result<Views<'_>> {
         assert!(case.c.span() <= self.c.shape().iter().product(), "the operands are another case's");
         let first = self.c.as_mut_ptr().wrapping_byte_add(case.c.offset * self.c.dtype().bytes());
+        let factor = |buffer, layout, conj| view(buffer, layout).map(|view| if conj { view.conj() } else { view });
         Ok(Views {
-            a: view(&self.a, &case.a)?,
-            b: self.b.as_ref().zip(case.b.as_ref()).map(|(b, layout)| view(b, layout)).transpose()?,
+            a: factor(&self.a, &case.a, case.conj[0])?,
+            b: self.b.as_ref().zip(case.b.as_ref()).map(|(b, layout)| factor(b, layout, case.conj[1])).transpose()?,
             bias: self.bias.as_ref().zip(case.bias.as_ref()).map(|(bias, at)| view(bias, at)).transpose()?,
             // SAFETY: the layout lies in the buffer, which is borrowed exclusively, and outlives queued work (see Drop).
             c: unsafe {

@@ -72,7 +72,10 @@ impl<'a> Reference<'a> {
 
     fn value(&self, index: &[usize]) -> Wide {
         let case = self.case;
-        let a = || self.a.at(case.a.position(index));
+        let a = || {
+            let stored = self.a.at(case.a.position(index));
+            if case.conj[0] { stored.conj() } else { stored }
+        };
         let modulus = || a().re.hypot(a().im);
         match (case.op, self.b.as_ref().zip(case.b.as_ref())) {
             (Operation::Abs, _) => modulus().into(),
@@ -100,6 +103,7 @@ impl<'a> Reference<'a> {
         let step_a = inner.strides[0].rem_euclid(period_a as isize) as usize;
         let step_b = inner.strides[1].rem_euclid(period_b as isize) as usize;
 
+        let [sign_a, sign_b] = self.case.conj.map(|conj| if conj { -1.0 } else { 1.0 });
         let (mut total, mut term) = (Wide::ZERO, terms.start);
         while term < terms.end {
             let [at_a, at_b] = advance(start, &self.summed, term);
@@ -107,7 +111,8 @@ impl<'a> Reference<'a> {
             let end = terms.end.min((term + 1).next_multiple_of(inner.extent));
             // No calls and no divisions here, so that it is quick in a build without optimisation too.
             while term < end {
-                let (x, y) = (a[at_a], b[at_b]);
+                let (mut x, mut y) = (a[at_a], b[at_b]);
+                (x.im, y.im) = (sign_a * x.im, sign_b * y.im);
                 total.re += x.re * y.re - x.im * y.im;
                 total.im += x.re * y.im + x.im * y.re;
                 at_a = if at_a + step_a < period_a { at_a + step_a } else { at_a + step_a - period_a };

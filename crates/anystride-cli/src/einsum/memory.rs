@@ -34,10 +34,10 @@ pub fn check(
         );
         Ok(())
     };
-    for Input { argument, header, .. } in inputs {
+    for input @ Input { argument, header, .. } in inputs {
         let stored = size(&header.shape, header.dtype);
-        let converted =
-            convert.filter(|&dtype| on_cpu && dtype != header.dtype).map(|dtype| size(&header.shape, dtype));
+        let dtype = input.operand_dtype(convert);
+        let converted = (on_cpu && dtype != header.dtype).then(|| size(&header.shape, dtype));
         fit(argument, stored.saturating_add(converted.unwrap_or(0)), held)?;
         held += if on_cpu { converted.unwrap_or(stored) } else { 0 };
     }

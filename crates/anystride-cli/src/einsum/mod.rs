@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use anystride::{DType, Device, Op, Scalar, Tensor, internal};
+use anystride_core::{Kind, Storage};
 
-use crate::files::{Files, Input, Output};
+use crate::files::{Files, Input, Output, is_float8};
 use crate::options::{Activation, Precision, scalar};
 
 #[derive(clap::Args)]
@@ -24,12 +25,15 @@ pub struct Arguments {
     /// Where to compute: auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     device: String,
-    /// Convert the inputs and the addend to u8, i8, i16, i32, i64, f16, bf16, f32 or f64
+    /// Convert the inputs and the addend to this dtype, such as i32, bf16, f32 or c64
     #[arg(long)]
     dtype: Option<DType>,
-    /// The result's dtype [default: the inputs']
+    /// The result's dtype [default: the inputs' common one]
     #[arg(long, value_name = "DTYPE")]
     out_dtype: Option<DType>,
+    /// Conjugate the inputs at these positions, from 0, with commas between
+    #[arg(long, value_name = "POSITIONS", value_delimiter = ',')]
+    conj: Vec<usize>,
     /// Multiply the contraction by this [default: 1]
     #[arg(long, allow_hyphen_values = true, value_parser = scalar)]
     alpha: Option<Scalar>,
@@ -56,8 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut inputs = names.map(|name| Input::open(name, &mut files)).collect::<Result<Vec<_>>>()?;
     let (shape, natural) = foresee(arguments, &inputs)?;
     let dtype = arguments.out_dtype.unwrap_or(natural);
-    // Any other dtype is reached from the accumulator's, so the result is still rounded once.
-    let computed = if dtype == natural { dtype } else { natural.accumulator() };
+    let computed = computed_in(natural, dtype)?;
     let output = arguments.output.as_deref().map(|path| Output::prepare(path, dtype, &inputs)).transpose()?;
     let device: Device = arguments.device.parse()?;
     memory::check(&inputs, arguments.dtype, (&shape, computed, dtype), &device)?;
@@ -82,15 +85,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(explained?)
 }
 
+/// The dtype in which a result is computed on its way to `wanted`. It is rounded only once.
+fn computed_in(natural: DType, wanted: DType) -> Result<DType> {
+    if natural.is_complex() && !wanted.is_complex() {
+        bail!("the result is {natural}, and --out-dtype {wanted} would drop its imaginary parts");
+    }
+    // Only a copy rounds to 8 bits, or goes to an earlier kind.
+    let needs_copy = Kind::of(wanted) < Kind::of(natural) || is_float8(wanted);
+    Ok(if needs_copy { natural.accumulator() } else { wanted })
+}
+
 /// The result's shape and dtype, from views that have the inputs' shapes and one element each.
 fn foresee(arguments: &Arguments, inputs: &[Input]) -> Result<(Vec<usize>, DType)> {
-    let dtype = |input: &Input| arguments.dtype.unwrap_or(input.header.dtype);
-    let first = &inputs[0];
-    if let Some(other) = inputs[..arguments.inputs.len()].iter().find(|input| dtype(input) != dtype(first)) {
-        let [first, other] = [first, other].map(|input| format!("{} is {}", input.argument, dtype(input)));
-        bail!("{first} but {other}; choose one dtype for all with --dtype");
-    }
-    let elements = inputs.iter().map(|input| Tensor::zeros(&Device::cpu(), &[], dtype(input)));
+    let elements = inputs.iter().map(|input| Tensor::zeros(&Device::cpu(), &[], input.operand_dtype(arguments.dtype)));
     let elements = elements.collect::<Result<Vec<_>, _>>()?;
     Ok(internal::result(&describe(arguments, inputs, &elements)?)?)
 }
@@ -98,7 +105,11 @@ fn foresee(arguments: &Arguments, inputs: &[Input]) -> Result<(Vec<usize>, DType
 fn describe<'a>(arguments: &'a Arguments, inputs: &[Input], arrays: &'a [Tensor]) -> Result<Op<'a>> {
     let mut views = inputs.iter().zip(arrays).map(|(input, array)| input.view(array)).collect::<Result<Vec<_>>>()?;
     let addend = arguments.addend.as_ref().and_then(|_| views.pop());
-    let mut op = anystride::einsum(&arguments.equation, views);
+    if let Some(position) = arguments.conj.iter().find(|&&position| position >= views.len()) {
+        bail!("--conj has {position}, but the last input is at {}", views.len() - 1);
+    }
+    let factors = views.into_iter().enumerate().map(|(at, x)| if arguments.conj.contains(&at) { x.conj() } else { x });
+    let mut op = anystride::einsum(&arguments.equation, factors);
     if let Some(addend) = addend {
         op = op.plus(addend);
     }

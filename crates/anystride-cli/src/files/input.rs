@@ -7,7 +7,7 @@ use anystride::{DType, Device, Tensor, View};
 
 use super::archive::{Archive, Files};
 use super::slices::{self, Slice};
-use super::{Header, bytes_of, size_of_array, swap_bytes};
+use super::{Header, bytes_of, is_float8, size_of_array, swap_bytes};
 
 /// A message lists all of a file's names up to this many, and otherwise half as many.
 const MOST_NAMES: usize = 20;
@@ -49,17 +49,20 @@ impl Input {
         Ok(Self { argument: argument.into(), header, paths, archive, name, skipped, slices })
     }
 
-    /// Reads the elements in the file's order, moves them to `device`, and converts them to `dtype`.
-    pub fn load(&mut self, device: &Device, dtype: Option<DType>) -> Result<Tensor> {
+    /// The dtype in which it is an operand, given the one that was `asked` for. An einsum takes no floats of 8 bits.
+    pub fn operand_dtype(&self, asked: Option<DType>) -> DType {
+        asked.unwrap_or(if is_float8(self.header.dtype) { DType::F32 } else { self.header.dtype })
+    }
+
+    /// Reads the elements in the file's order, moves them to `device`, and converts them to the operand's dtype.
+    pub fn load(&mut self, device: &Device, asked: Option<DType>) -> Result<Tensor> {
+        let dtype = self.operand_dtype(asked);
         let mut load = || -> Result<Tensor> {
             let mut stored = self.read_to_host()?;
             if !crate::is_cpu(device) {
                 stored = stored.to_device(device)?;
             }
-            match dtype {
-                Some(dtype) if dtype != stored.dtype() => Ok(anystride::copy(&stored).eval_as(dtype)?),
-                _ => Ok(stored),
-            }
+            Ok(if dtype == stored.dtype() { stored } else { anystride::copy(&stored).eval_as(dtype)? })
         };
         load().with_context(|| self.argument.clone())
     }

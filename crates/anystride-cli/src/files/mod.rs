@@ -61,6 +61,11 @@ impl fmt::Display for Unsupported {
     }
 }
 
+/// Whether only a copy reads and writes it.
+pub fn is_float8(dtype: DType) -> bool {
+    dtype.is_float() && dtype.bits() == 8
+}
+
 /// The bytes of a dense array, if they can be counted.
 pub fn size_of_array(shape: &[usize], dtype: DType) -> Option<usize> {
     if shape.contains(&0) { Some(0) } else { shape.iter().try_fold(dtype.bytes(), |size, &n| size.checked_mul(n)) }

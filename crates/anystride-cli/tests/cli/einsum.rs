@@ -33,7 +33,20 @@ fn dtype_converts_the_operands_and_the_addend() {
     let line = "einsum ijk,ijk->ijk compressed.npz:u8-big model.safetensors:f64 --addend fortran-big-endian.npy";
     let squares: Vec<u8> = (0..24i16).flat_map(|x| (x * x + x).to_le_bytes()).collect();
     assert_eq!(written(&mut command(&format!("{line} --dtype i16"))).1, squares);
-    assert_holds(&refusal(&mut command(line)), &["u8-big is u8", "f64 is f64", "--dtype"]);
+    let promoted: Vec<u8> = (0..24).flat_map(|x| f64::from(x * x + x).to_le_bytes()).collect();
+    assert_eq!(written(&mut command(line)).1, promoted);
+}
+
+#[test]
+fn complex_inputs_are_conjugated_by_position_and_alpha_may_be_complex() {
+    // The sum of the cube's squares is 4324, and these are 1 - 2i times the cube.
+    for (options, parts) in
+        [("", [-3, -4]), ("--conj 1", [5, 0]), ("--conj 0,1", [-3, 4]), ("--conj 0 --alpha -1+1j", [-5, 5])]
+    {
+        let line = format!("einsum ijk,ijk others.npz:c64-big others.safetensors:c64 {options}");
+        assert_eq!(written(&mut command(&line)).1, f32_bytes(parts.map(|part| 4324 * part)), "{line}");
+    }
+    assert_eq!(written(&mut on_samples("einsum ij-> a.npy --alpha 2i")).1, f32_bytes([0, 42]));
 }
 
 #[test]
@@ -143,6 +156,10 @@ fn arguments_without_meaning_are_named() {
         ("ij a.npy --activation tanh", "gelu_tanh"),
         ("ij a.npy --dtype i32 --activation gelu", "i32"),
         ("ij a.npy --precision half", "ieee"),
+        ("ij a.npy --conj 1", "last input is at 0"),
+        ("ij a.npy --alpha 1j --out-dtype f32", "imaginary"),
+        ("ij a.npy --dtype c128 -o out.safetensors", "--out-dtype c64"),
+        ("ij a.npy --out-dtype f8e4m3 -o out.npy", ".safetensors"),
         ("ij a.npy --device tpu", "tpu"),
     ] {
         assert_holds(&refusal(&mut on_samples(&format!("einsum {line}"))), &[cause]);

@@ -32,11 +32,12 @@ fn info_lists_every_array_whatever_its_dtype() {
     for (file, count, expected) in [
         ("fortran-big-endian.npy", 1, ["name dtype shape size", "- f32 [2, 3, 4] 96 B"]),
         ("compressed.npz", 16, ["f16-big f16 [2, 3, 4] 48 B", "u8-little u8 [2, 3, 4] 24 B"]),
-        ("model.safetensors", 13, ["scalar f64 [] 8 B", "mask BOOL [2, 3, 4] unsupported"]),
+        ("model.safetensors", 13, ["scalar f64 [] 8 B", "mask bool [2, 3, 4] 24 B"]),
+        ("others.safetensors", 8, ["f8e4m3 f8e4m3 [4] 4 B", "e8m0 F8_E8M0 [4] unsupported"]),
         (
             "unsupported.npz",
-            7,
-            ["booleans `|b1` (booleans) [2, 3, 4] unsupported", "structured (structured) ? unsupported"],
+            5,
+            ["extended `<f16` (extended precision) [2, 3, 4] unsupported", "structured (structured) ? unsupported"],
         ),
     ] {
         let rows = rows(&printed(&mut command(&format!("info {file}"))));
@@ -124,7 +125,7 @@ fn an_npz_output_keeps_its_other_members() {
     let members = |file: Vec<u8>| {
         let mut zip = zip::ZipArchive::new(std::io::Cursor::new(file)).unwrap();
         let member = |place| zip.by_index(place).map(|file| (file.name().to_owned(), file.crc32())).unwrap();
-        (0..7).map(member).filter(|(name, _)| name != "times.npy").collect::<Vec<_>>()
+        (0..5).map(member).filter(|(name, _)| name != "times.npy").collect::<Vec<_>>()
     };
     for output in ["unsupported.npz:times", "new.npz:times"] {
         printed(command(&format!("einsum ijk->i version-1.npy -o {output}")).current_dir(&folder));

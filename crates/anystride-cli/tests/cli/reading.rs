@@ -46,6 +46,44 @@ fn every_dtype_is_read_in_either_byte_order_and_kept() {
 }
 
 #[test]
+fn bool_unsigned_and_complex_arrays_are_read_in_either_byte_order_and_kept() {
+    let bytes = |width: usize| (0..24u64).flat_map(|x| x.to_le_bytes().into_iter().take(width)).collect();
+    let parts = || (0..24).flat_map(|x| [x, -2 * x]);
+    for (dtype, code, elements) in [
+        ("bool", "b1", (0..24).map(|x| u8::from(x > 0)).collect()),
+        ("u16", "u2", bytes(2)),
+        ("u32", "u4", bytes(4)),
+        ("u64", "u8", bytes(8)),
+        ("c64", "c8", f32_bytes(parts())),
+        ("c128", "c16", parts().flat_map(|x| f64::from(x).to_le_bytes()).collect()),
+    ] {
+        let inputs = [format!("npz:{dtype}-little"), format!("npz:{dtype}-big"), format!("safetensors:{dtype}")];
+        for input in inputs.iter().filter(|input| *input != "safetensors:c128") {
+            let (dictionary, found) = written(&mut command(&format!("einsum ijk others.{input}")));
+            assert!(dictionary.contains(code) && found == elements, "{input}: {dictionary} {found:?}");
+        }
+    }
+}
+
+#[test]
+fn floats_of_8_bits_are_read_and_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out.safetensors");
+    for (dtype, code, tripled) in
+        [("f8e4m3", "F8_E4M3", [0x44, 0x4c, 0x34, 0x7e]), ("f8e5m2", "F8_E5M2", [0x42, 0x46, 0x3a, 0x62])]
+    {
+        let line = format!("einsum i others.safetensors:{dtype}");
+        let values = [1f32, 2.0, 0.25, 256.0].map(f32::to_le_bytes).concat();
+        assert_eq!(written(&mut command(&line)).1, values);
+        printed(command(&format!("{line} --alpha 3 --out-dtype {dtype} -o")).arg(&path));
+        let file = std::fs::read(&path).unwrap();
+        assert!(file.ends_with(&tripled) && String::from_utf8_lossy(&file).contains(code), "{file:x?}");
+        printed(command(&format!("{line}[::-1] --out-dtype {dtype} -o")).arg(&path));
+        assert_eq!(written(command("einsum i").arg(&path)).1[..4], values[12..]);
+    }
+}
+
+#[test]
 fn arrays_without_axes_or_without_elements_are_read() {
     for (scalar, empty) in [("scalar.npy", "empty.npy"), ("model.safetensors:scalar", "model.safetensors:empty")] {
         let (dictionary, elements) = written(&mut command(&format!("einsum , {scalar} {scalar}")));
@@ -147,11 +185,11 @@ fn a_missing_name_lists_the_names() {
 
 #[test]
 fn an_unsupported_dtype_is_named() {
-    for kind in ["booleans", "complex", "objects", "strings", "structured", "times", "unsigned"] {
+    for kind in ["extended", "objects", "strings", "structured", "times"] {
         assert_holds(
             &refusal(&mut command(&format!("einsum ijk unsupported.npz:{kind}"))),
             &["unsupported dtype", kind],
         );
     }
-    assert_holds(&refusal(&mut command("einsum ijk model.safetensors:mask")), &["unsupported dtype BOOL", "BF16"]);
+    assert_holds(&refusal(&mut command("einsum ijk others.safetensors:e8m0")), &["unsupported dtype F8_E8M0", "BF16"]);
 }

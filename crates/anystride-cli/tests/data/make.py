@@ -26,19 +26,31 @@ np.savez_compressed(HERE / "compressed.npz", allow_pickle=False, **every)
 np.savez(HERE / "stored.npz", np.asfortranarray(plain))
 np.savez_compressed(
     HERE / "unsupported.npz",
-    booleans=cube > 3,
-    complex=cube.astype("c8"),
+    extended=cube.astype("g"),
     objects=np.array([None]),
     strings=np.array(["a"]),
     structured=np.zeros(2, [("x", "f4"), ("größe", "i4")]),
     times=np.zeros(2, "M8[s]"),
-    unsigned=cube.astype("u4"),
 )
 
 tensors = {name: cube.astype(code) for name, code in CODES.items()}
 tensors |= {"bf16": cube.astype(ml_dtypes.bfloat16), "dense/kernel:0": plain, "mask": cube > 3}
 tensors |= {"scalar": np.array(2.5), "empty": np.zeros((0, 3), "f4")}
 save_file(tensors, HERE / "model.safetensors", metadata={"format": "np"})
+
+# The complex arrays are the cube times 1 - 2i.
+others = {"bool": cube > 0, "u16": cube.astype("u2"), "u32": cube.astype("u4"), "u64": cube.astype("u8")}
+others |= {"c64": (cube * (1 - 2j)).astype("c8"), "c128": cube * (1 - 2j)}
+every = {
+    f"{name}-{order}": array.astype(array.dtype.newbyteorder(mark))
+    for name, array in others.items()
+    for order, mark in orders.items()
+}
+np.savez_compressed(HERE / "others.npz", allow_pickle=False, **every)
+del others["c128"]
+narrow = {"f8e4m3": ml_dtypes.float8_e4m3fn, "f8e5m2": ml_dtypes.float8_e5m2, "e8m0": ml_dtypes.float8_e8m0fnu}
+others |= {name: np.array([1, 2, 0.25, 256]).astype(dtype) for name, dtype in narrow.items()}
+save_file(others, HERE / "others.safetensors")
 
 np.save(SAMPLES / "a.npy", np.array([[1, 2, 3], [4, 5, 6]], "f4"))
 np.save(SAMPLES / "b.npy", np.array([[7, 8], [9, 10], [11, 12]], "f4"))
