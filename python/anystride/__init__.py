@@ -1,22 +1,25 @@
 """Dense linear algebra on NumPy, PyTorch, CuPy and JAX arrays with any strides, on NVIDIA GPUs and CPUs.
 
 Every operation is `activation(alpha * value + beta * addend)`. Arrays go in without a copy, and a result comes back in
-the first operand's library, on its device and stream. Operands share a dtype: nothing is promoted.
+the first operand's library, on its device and stream. Factors of several dtypes are promoted as in NumPy. An addend,
+a scalar or a Python number never widens the result, but raises it to its own kind if that is later.
 
 The functions have these keywords in common:
 
 out
     The array to write, which has exactly the result's shape. It may be the addend, or overlap any operand.
 alpha, beta
-    Real numbers. With alpha = 0 the factors are not read, and with beta = 0 the addend is not.
+    Real or complex numbers. With alpha = 0 the factors are not read, and with beta = 0 the addend is not.
 activation
     None, "relu", "gelu" or "gelu_tanh".
 precision
-    For float32 products: "full" (any method as accurate as plain arithmetic), "ieee" (plain arithmetic only) or
-    "tf32" (faster, and less accurate).
+    For float32 and complex64 products: "full" (any method as accurate as plain arithmetic), "ieee" (plain
+    arithmetic only) or "tf32" (faster, and less accurate).
 dtype
-    The result's dtype: the operands', or their accumulator's, which is float32 for the half types and int32 for the
-    narrow integers.
+    Another dtype for the result, of its own kind or a later one among bool, integer, float and complex. No input is
+    rounded to it.
+conj
+    A flag for each factor of a product, which says whether its conjugate is meant. It costs no copy.
 
 `enable` puts these kernels under unchanged PyTorch, CuPy and JAX code, and `anystride.dask` runs them on a cluster.
 `anystride.torch` and `anystride.jax` have products with gradients.
@@ -31,6 +34,7 @@ from ._native import __version__ as __version__
 from ._products import add_product, addbmm, addmm, addmv, addr, baddbmm, dot, matmul, vdot
 from ._switch import disable, enable, enabled, report
 from ._tensordot import tensordot, transpose
+from ._threads import get_num_threads, set_num_threads
 
 __all__ = [
     "abs",
@@ -50,8 +54,10 @@ __all__ = [
     "enable",
     "enabled",
     "explain",
+    "get_num_threads",
     "matmul",
     "report",
+    "set_num_threads",
     "tensordot",
     "transpose",
     "vdot",

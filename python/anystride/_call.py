@@ -4,13 +4,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from ._dtypes import ACCUMULATORS, name_of
+from ._dtypes import FACTS, FLOAT, INTEGER, name_of, result_of
 from ._libraries import BY_TYPE
 from ._libraries.base import Library
 from ._libraries.interface import CudaArray, read_interface
 from ._native import Request, compute
 
-_PYTHON_NUMBERS = (bool, int, float)
+#: A dtype of the kind of each of Python's numbers.
+_NUMBERS = {bool: "bool", int: "i64", float: "f64", complex: "c128"}
 
 
 def run(request: Request, operands: Sequence[Any], out: Any) -> Any:
@@ -42,7 +43,7 @@ def run(request: Request, operands: Sequence[Any], out: Any) -> Any:
         return compute(library.home, request, lead, lent, None, wait)
     stand_in = library.stand_in(out)
     text = compute(library.home, request, lead, lent, library.lend_output(out if stand_in is None else stand_in), wait)
-    if text is not None:  # The request was only to explain.
+    if text is not None:  # The request was only a question.
         return text
     if stand_in is not None:
         out[...] = stand_in
@@ -60,45 +61,37 @@ def as_array(x: Any) -> tuple[Any, Library]:
 
 
 def _as_arrays(request: Request, operands: Sequence[Any], out: Any) -> list[Any]:
-    """Converts as NumPy 2 does: a Python number takes the dtype of the arrays beside it, if it is of their kind."""
-    converted = [x if type(x) in _PYTHON_NUMBERS else as_array(x)[0] for x in operands]
-    arrays = [x for x in converted if type(x) not in _PYTHON_NUMBERS]
+    """Converts as NumPy 2 does: a Python number takes the dtype of the arrays beside it, raised to its own kind."""
+    converted = [x if type(x) in _NUMBERS else as_array(x)[0] for x in operands]
+    arrays = [x for x in converted if type(x) not in _NUMBERS]
+    if len(arrays) == len(converted):
+        return converted
     if not arrays:
         import numpy
 
         return [numpy.asarray(x, numpy.result_type(*converted)) for x in converted]
-    models = [arrays[0]] * len(converted)
-    if (at := request.addend_at) is not None:
-        # An addend may be wider than the factors, so it is no model for them, nor they for it if the result is wide.
-        if type(converted[at]) in _PYTHON_NUMBERS:
-            models[at] = _as_wide_as_result(arrays[0], request.dtype, out)
-        elif at == 0 and len(arrays) > 1:
-            models = [arrays[1]] * len(converted)
-    return [_number_beside(model, x) if type(x) in _PYTHON_NUMBERS else x for model, x in zip(models, converted)]
+    addend_at = None if request.addend_at is None else request.addend_at % len(converted)
+    models = [x for at, x in enumerate(converted) if at != addend_at and type(x) not in _NUMBERS] or arrays
+    if not all(hasattr(x, "dtype") for x in models):
+        return [as_array(x)[0] for x in converted]
+    # All the numbers count first, so that 300 and 0.5 go together beside int8.
+    numbers = {at: x for at, x in enumerate(converted) if type(x) in _NUMBERS}
+    own = result_of([name_of(x.dtype) for x in models], *(_NUMBERS[type(x)] for x in numbers.values()))
+    for at, value in numbers.items():
+        dtype = own
+        # An addend joins the sum before it is narrowed, so it must be as precise as the output.
+        if at == addend_at and (output := name_of(out.dtype) if hasattr(out, "dtype") else request.dtype):
+            dtype = max(own, output, key=lambda name: (FACTS[name].kind, FACTS[name].bits))
+        converted[at] = _number_beside(models[0], value, dtype if type(value) is complex else FACTS[dtype].real)
+    return converted
 
 
-def _as_wide_as_result(factor: Any, dtype: str | None, out: Any) -> Any:
-    """An array beside `factor` with the accumulator's dtype if the result has that, and otherwise `factor`."""
-    try:
-        wide = ACCUMULATORS[name_of(factor.dtype)]
-        result = dtype if out is None else name_of(out.dtype)
-    except (AttributeError, TypeError):
-        return factor
-    return as_array(factor)[1].empty(factor, (), wide)[0] if wide == result else factor
-
-
-def _number_beside(lead: Any, value: float) -> Any:
-    try:
-        dtype = name_of(lead.dtype)
-    except (AttributeError, TypeError):
-        return as_array(value)[0]
-    if dtype[0] in "iu":
-        bits = int(dtype[1:])
+def _number_beside(lead: Any, value: Any, dtype: str) -> Any:
+    if FACTS[dtype].kind == INTEGER:
+        bits = FACTS[dtype].bits
         least = 0 if dtype[0] == "u" else -(1 << bits - 1)
-        if isinstance(value, float):
-            raise TypeError(f"{value} is a float and the arrays are {dtype}; nothing is promoted, so convert them")
         if not least <= value < least + (1 << bits):
             raise ValueError(f"{value} is out of range for {dtype}, the dtype of the arrays beside it")
     elif isinstance(value, int) and abs(value) > sys.float_info.max:
         raise ValueError(f"an integer of {value.bit_length()} bits is out of range for any dtype")
-    return as_array(lead)[1].scalar(lead, value)
+    return as_array(lead)[1].scalar(lead, float(value) if FACTS[dtype].kind == FLOAT else value, dtype)

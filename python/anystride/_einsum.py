@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from . import _native
 from ._call import as_array, run
-from ._dtypes import name_of, numpy_dtype
+from ._dtypes import name_of, numpy_dtype, result_of
 from ._equation import Path, spell_out, split_arguments
 from ._native import Request
-from ._types import Activation, Array, DType, Optimize, Precision, Scalar
+from ._types import Activation, Array, Conj, DType, Optimize, Precision, Scalar
 
 #: NumPy's and opt_einsum's names for their searches. All get ours.
 _SEARCHES = (
@@ -29,6 +29,7 @@ def einsum(
     activation: Activation | None = None,
     precision: Precision = "full",
     dtype: DType = None,
+    conj: Conj = None,
     optimize: Optimize = True,
     max_bytes: int | None = None,
     order: Literal["C", "F", "A", "K"] | None = "C",
@@ -54,8 +55,8 @@ def einsum(
     [3, 7]
     """
     return _einsum(
-        False, equation, operands, out, alpha, addend, beta, activation, precision, dtype, optimize, max_bytes, order,
-        casting,
+        False, equation, operands, out, alpha, addend, beta, activation, precision, dtype, conj, optimize, max_bytes,
+        order, casting,
     )  # fmt: skip
 
 
@@ -85,8 +86,8 @@ def einsum_path(
     shapes = [x if _is_shape(x) else _shape_of(x) for x in operands]
     # The dtype counts only for the bytes, so one that we lack is taken as wide.
     try:
-        dtype = name_of(next(x.dtype for x in operands if hasattr(x, "dtype")))
-    except (StopIteration, TypeError):
+        dtype = result_of([name_of(x.dtype) for x in operands if hasattr(x, "dtype")] or ["f64"])
+    except TypeError:
         dtype = "f64"
     path = None if isinstance(optimize, bool) else given_path(optimize, equation, shapes)
     found = _native.order(equation, shapes, dtype=dtype, path=path, max_bytes=max_bytes)
@@ -104,6 +105,7 @@ def _einsum(
     activation: Activation | None,
     precision: Precision,
     dtype: DType,
+    conj: Conj,
     optimize: Optimize,
     max_bytes: int | None,
     order: Any,
@@ -111,24 +113,32 @@ def _einsum(
 ) -> Any:
     equation, operands = split_arguments(equation, operands)
     dtype = None if dtype is None else name_of(dtype)
-    if casting != "same_kind":
-        _check_cast(operands, dtype, out, casting)
+    arrays, plus = (operands, False) if addend is None else ((*operands, addend), True)
+    given_beta = None if addend is None and beta == 1 else beta
+    if casting not in _CASTINGS:
+        raise ValueError(f"einsum: casting is {casting!r}; it must be one of {', '.join(map(repr, _CASTINGS))}")
+    output = name_of(out.dtype) if hasattr(out, "dtype") else dtype
+    # The compiled module keeps to the rule `same_kind`, except that it counts unsigned integers with the signed.
+    if output and casting != "unsafe" and (casting != "same_kind" or output[0] == "u"):
+        asked = Request("einsum", equation=equation, plus=plus, alpha=alpha, beta=given_beta, question="dtype")
+        _check_cast(run(asked, arrays, None), output, casting)
     column_major = order != "C" and _is_column_major(order, operands) and out is None
     request = Request(
         "einsum",
         equation=equation,
-        plus=addend is not None,
+        plus=plus,
         alpha=alpha,
-        beta=None if addend is None and beta == 1 else beta,
+        beta=given_beta,
         activation=activation,
         precision=precision,
         dtype=dtype,
         path=None if optimize is True else given_path(optimize, equation, map(_shape_of, operands)),
         max_bytes=max_bytes,
+        conj=conj,
         reversed_axes=column_major,
-        explain=explains,
+        question="plan" if explains else None,
     )
-    result = run(request, operands if addend is None else (*operands, addend), out)
+    result = run(request, arrays, out)
     if column_major and not explains:
         return as_array(result)[1].transpose(result, tuple(range(result.ndim))[::-1])
     return result
@@ -170,15 +180,11 @@ def _is_column_major(order: Any, operands: Sequence[Array]) -> bool:
     return name == "F" or (name != "C" and all(library.is_column_major(x) for x, library in map(as_array, operands)))
 
 
-def _check_cast(operands: Sequence[Array], dtype: str | None, out: Array, casting: Any) -> None:
-    """Every output that the compiled module takes passes `same_kind`, so that rule needs no check."""
+def _check_cast(result: str, output: str, casting: Any) -> None:
     import numpy
 
-    if casting not in _CASTINGS:
-        raise ValueError(f"einsum: casting is {casting!r}; it must be one of {', '.join(map(repr, _CASTINGS))}")
-    arrays = [x for x in operands if not isinstance(x, int | float)] or operands
-    result = name_of(as_array(arrays[0])[0].dtype)
-    output = name_of(out.dtype) if hasattr(out, "dtype") else dtype or result
     source, target = (numpy_dtype("f16" if name == "bf16" else name) for name in (result, output))
-    if result != output and not numpy.can_cast(source, target, casting):
+    # Neither half type holds the other.
+    is_lossy = source == target and casting != "same_kind"
+    if result != output and (is_lossy or not numpy.can_cast(source, target, casting)):
         raise TypeError(f"einsum: the result is {result} and the output is {output}, which casting={casting!r} refuses")

@@ -165,6 +165,36 @@ def matmul_equation(a: Sequence[int], b: Sequence[int]) -> str:
     return f"...{m}k,...k{n}->...{m}{n}"
 
 
+def matmul_equation_along(a: Sequence[int], b: Sequence[int], axes: Any) -> str:
+    """The same with NumPy's `axes`: the positions of the matrices' axes in `a`, in `b` and in the result.
+
+    >>> matmul_equation_along((2, 3, 9), (3, 4), [(0, 1), (0, 1), (2, 0)])
+    'mkA,kn->nAm'
+    """
+    if not isinstance(axes, list | tuple) or len(axes) != 3:
+        raise TypeError(f"matmul: axes is {axes!r}; it must list the axes of a, of b and of the result")
+    m, n = "m" * (len(a) > 1), "n" * (len(b) > 1)
+    batch = fresh_labels(max(len(a), len(b), 2) - 2, taken="mnk")
+    terms = []
+    for own, rank, given in zip((m + "k", "k" + n, m + n), (len(a), len(b), len(batch + m + n)), axes):
+        places = positions("matmul", given, rank)
+        if len(places) != len(own):
+            raise ValueError(f"matmul: axes has {given!r} for an array of {rank} axes; it must name {len(own)}")
+        others = iter(batch[len(batch) - (rank - len(own)) :])
+        terms.append("".join(own[places.index(axis)] if axis in places else next(others) for axis in range(rank)))
+    if a[terms[0].index("k")] != b[terms[1].index("k")]:
+        raise ValueError(f"matmul: a is {list(a)} and b is {list(b)}; with the axes {axes}, the summed extents differ")
+    return f"{terms[0]},{terms[1]}->{terms[2]}"
+
+
+def positions(name: str, axes: Any, rank: int) -> list[int]:
+    """One axis or several, which may count from the end, as distinct positions among so many."""
+    given = [operator.index(axis) for axis in (axes if hasattr(axes, "__len__") else [axes])]
+    if not all(-rank <= axis < rank for axis in given) or len({axis % rank for axis in given}) != len(given):
+        raise ValueError(f"{name}: the axes {given} must be distinct axes of an array that has {rank}")
+    return [axis % rank for axis in given]
+
+
 def linear_equation(x: Sequence[int], weight: Sequence[int]) -> str:
     """The einsum equation of a linear layer on operands with these shapes."""
     if not x or len(weight) not in (1, 2) or x[-1] != weight[-1]:

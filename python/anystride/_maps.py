@@ -19,7 +19,7 @@ def copy(x: Array, *, out: Array = None, dtype: DType = None) -> Array:
     """`x` in row-major order or in `out`'s layout, converted to any dtype.
 
     Floats round to nearest even. From a float to an integer it truncates and saturates, and NaN gives 0. Between
-    integers it wraps.
+    integers it wraps. A bool says whether the value is not zero. From complex to real it is an error.
 
     >>> copy([1.9, -1.9, 300.0], dtype="int8").tolist()
     [1, -1, 127]
@@ -29,7 +29,7 @@ def copy(x: Array, *, out: Array = None, dtype: DType = None) -> Array:
 
 
 def abs(x: Array, *, out: Array = None) -> Array:
-    """The magnitude of each element. A signed integer's minimum wraps to itself.
+    """The magnitude of each element, which is real. A signed integer's minimum wraps to itself.
 
     >>> abs([-2, 0, 3]).tolist()
     [2, 0, 3]
@@ -38,7 +38,7 @@ def abs(x: Array, *, out: Array = None) -> Array:
 
 
 def abs_backward(x: Array, grad: Array, *, out: Array = None) -> Array:
-    """`grad * sign(x)`, where the sign of zero and of NaN is 0.
+    """`grad * sign(x)`, where the sign of zero and of NaN is 0, and that of a complex number is `x / abs(x)`.
 
     >>> abs_backward([-2, 0, 3], [5, 5, 5]).tolist()
     [-5, 0, 5]

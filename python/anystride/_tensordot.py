@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 from ._call import as_array
 from ._einsum import einsum
-from ._equation import fresh_labels
-from ._types import Activation, Array, DType, Precision
+from ._equation import fresh_labels, positions
+from ._types import Activation, Array, Conj, DType, Precision
 
 Axes: TypeAlias = int | Sequence[int | Sequence[int]]
 
@@ -20,15 +20,16 @@ def tensordot(
     activation: Activation | None = None,
     precision: Precision = "full",
     dtype: DType = None,
+    conj: Conj = None,
 ) -> Array:
     """NumPy's `tensordot`: sums over the last `axes` axes of `a` and the first of `b`, or over a pair of axis lists.
 
     >>> tensordot([[1, 2], [3, 4]], [1, 10], axes=(0, 0)).tolist()
     [31, 42]
     """
-    a, b = (x if isinstance(x, int | float) else as_array(x)[0] for x in (a, b))
+    a, b = (x if isinstance(x, int | float | complex) else as_array(x)[0] for x in (a, b))
     equation = tensordot_equation(getattr(a, "shape", ()), getattr(b, "shape", ()), axes)
-    return einsum(equation, a, b, activation=activation, precision=precision, dtype=dtype)
+    return einsum(equation, a, b, activation=activation, precision=precision, dtype=dtype, conj=conj)
 
 
 def transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
@@ -39,7 +40,7 @@ def transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
     """
     a, library = as_array(a)
     shape = a.shape
-    order = _positions("transpose", range(len(shape))[::-1] if axes is None else axes, shape)
+    order = positions("transpose", range(len(shape))[::-1] if axes is None else axes, len(shape))
     if len(order) != len(shape):
         raise ValueError(f"transpose: axes is {order} and the shape is {list(shape)}; every axis must be named once")
     return library.transpose(a, tuple(order))
@@ -56,7 +57,7 @@ def tensordot_equation(a: Sequence[int], b: Sequence[int], axes: Any) -> str:
         if count < 0:
             raise ValueError(f"tensordot: axes is {count}; a count of axes cannot be negative")
         axes = range(-count, 0), range(count)
-    in_a, in_b = _positions("tensordot", axes[0], a), _positions("tensordot", axes[1], b)
+    in_a, in_b = positions("tensordot", axes[0], len(a)), positions("tensordot", axes[1], len(b))
     if [a[axis] for axis in in_a] != [b[axis] for axis in in_b]:
         raise ValueError(
             f"tensordot: a is {list(a)} and b is {list(b)}; a's axes {in_a} must have the same extents as b's {in_b}"
@@ -66,12 +67,3 @@ def tensordot_equation(a: Sequence[int], b: Sequence[int], axes: Any) -> str:
     right = "".join(left[in_a[in_b.index(axis)]] if axis in in_b else next(fresh) for axis in range(len(b)))
     kept = "".join(label for label in left + right if (label in left) != (label in right))
     return f"{left},{right}->{kept}"
-
-
-def _positions(name: str, axes: Any, shape: Sequence[int]) -> list[int]:
-    """One axis or several, which may count from the end, as distinct positions in a shape."""
-    given = [operator.index(axis) for axis in (axes if hasattr(axes, "__len__") else [axes])]
-    rank = len(shape)
-    if not all(-rank <= axis < rank for axis in given) or len({axis % rank for axis in given}) != len(given):
-        raise ValueError(f"{name}: the axes {given} must be distinct axes of the shape {list(shape)}")
-    return [axis % rank for axis in given]

@@ -13,10 +13,11 @@ import dask.array
 import numpy
 from dask.array.utils import meta_from_array
 
-from . import _einsum, _maps, _products
+from . import _einsum, _maps, _native
+from ._dtypes import FACTS, INTEGER, intermediate, name_of, numpy_dtype, result_of
 from ._equation import Terms, in_pairs, matmul_equation, spell_out, split_arguments
 from ._tensordot import Axes, tensordot_equation
-from ._types import Array, DType, Optimize, Precision
+from ._types import Array, Conj, DType, Optimize, Precision
 
 __all__ = ["einsum", "matmul", "tensordot"]
 
@@ -25,7 +26,12 @@ _FAN_IN = 4
 
 
 def einsum(
-    equation: Any, *operands: Array, precision: Precision = "full", dtype: DType = None, optimize: Optimize = True
+    equation: Any,
+    *operands: Array,
+    precision: Precision = "full",
+    dtype: DType = None,
+    conj: Conj = None,
+    optimize: Optimize = True,
 ) -> Array:
     """`anystride.einsum` for Dask arrays. Three or more operands are contracted in pairs, in a good order.
 
@@ -38,21 +44,23 @@ def einsum(
     terms = spell_out(equation, [x.shape for x in arrays])
     # A call on single elements checks the dtypes and the options.
     single = [numpy.zeros((), x.dtype) for x in arrays]
-    result = _einsum.einsum("," * (len(single) - 1), *single, precision=precision, dtype=dtype).dtype
-    wide = _products.dot(single[0], single[0]).dtype
-    if single[0].dtype != numpy.float32 and precision == "tf32":  # It is not for the intermediates of half types.
+    result = _einsum.einsum("," * (len(single) - 1), *single, precision=precision, dtype=dtype, casting="unsafe").dtype
+    flags, own = _native.flags("einsum", conj, len(arrays)), result_of(name_of(x.dtype) for x in arrays)
+    widest = _holding_both(FACTS[own].accumulator, FACTS[name_of(result)].accumulator)
+    if FACTS[own].real != "f32" and precision == "tf32":  # It is not for the intermediates of half types.
         precision = "full"
 
-    def contract(step: Terms, pair: list[Any], is_last: bool) -> Any:
-        factors = [_Factor(labels, x) for labels, x in zip(step.inputs, pair)]
-        return _contract(factors, step.output, wide, result if is_last else wide, precision)
+    def contract(step: Terms, pair: list[tuple[Any, bool]], is_last: bool) -> tuple[Any, bool]:
+        factors = [_Factor(labels, *operand) for labels, operand in zip(step.inputs, pair)]
+        wide = numpy_dtype(intermediate(widest, [name_of(x.dtype) for x, _ in pair]))
+        return _contract(factors, step.output, wide, result if is_last else wide, precision), False
 
     path = _einsum.given_path(optimize, equation, [x.shape for x in arrays])
     terms, arrays = _without_broadcast_axes(terms, arrays)
-    return in_pairs(terms, arrays, [x.shape for x in arrays], path, contract)
+    return in_pairs(terms, list(zip(arrays, flags)), [x.shape for x in arrays], path, contract)[0]
 
 
-def matmul(a: Array, b: Array, *, precision: Precision = "full", dtype: DType = None) -> Array:
+def matmul(a: Array, b: Array, *, precision: Precision = "full", dtype: DType = None, conj: Conj = None) -> Array:
     """`anystride.matmul` for Dask arrays.
 
     >>> x = dask.array.ones((2, 6), chunks=2)
@@ -60,10 +68,12 @@ def matmul(a: Array, b: Array, *, precision: Precision = "full", dtype: DType = 
     [[6.0, 6.0], [6.0, 6.0]]
     """
     a, b = _as_dask("matmul", (a, b))
-    return einsum(matmul_equation(a.shape, b.shape), a, b, precision=precision, dtype=dtype)
+    return einsum(matmul_equation(a.shape, b.shape), a, b, precision=precision, dtype=dtype, conj=conj)
 
 
-def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision = "full", dtype: DType = None) -> Array:
+def tensordot(
+    a: Array, b: Array, axes: Axes = 2, *, precision: Precision = "full", dtype: DType = None, conj: Conj = None
+) -> Array:
     """`anystride.tensordot` for Dask arrays.
 
     >>> x = dask.array.ones((4, 6), chunks=2)
@@ -71,12 +81,20 @@ def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision = "ful
     24.0
     """
     a, b = _as_dask("tensordot", (a, b))
-    return einsum(tensordot_equation(a.shape, b.shape, axes), a, b, precision=precision, dtype=dtype)
+    return einsum(tensordot_equation(a.shape, b.shape, axes), a, b, precision=precision, dtype=dtype, conj=conj)
 
 
 class _Factor(NamedTuple):
     labels: str
     array: Any
+    is_conjugated: bool
+
+
+def _holding_both(one: str, other: str) -> str:
+    """The accumulator for two others. Those of integers wrap, so their signs do not count."""
+    if FACTS[one].kind == FACTS[other].kind == INTEGER:
+        return max(one, other, key=lambda name: FACTS[name].bits)
+    return result_of([one, other])
 
 
 def _as_dask(name: str, operands: Sequence[Any]) -> list[Any]:
@@ -113,8 +131,9 @@ def _contract(factors: Sequence[_Factor], output: str, wide: Any, result: Any, p
         return meta_from_array(_deepest(arrays), ndim=rank, dtype=dtype)
 
     # Each summed label stays as an axis with one element for each of its blocks.
+    equation = str(Terms(tuple(f.labels for f in factors), output))
     sums = dask.array.blockwise(
-        partial(_multiply, str(Terms(tuple(f.labels for f in factors), output)), len(summed), precision, dtype),
+        partial(_multiply, equation, len(summed), precision, dtype, tuple(f.is_conjugated for f in factors)),
         output + summed,
         *(item for factor, x in zip(factors, arrays) for item in (x, factor.labels)),
         adjust_chunks=dict.fromkeys(summed, 1),
@@ -153,10 +172,8 @@ def _deepest(arrays: Sequence[Any]) -> Any:
     return max(arrays, key=lambda x: x.ndim)
 
 
-def _multiply(equation: str, spare_axes: int, precision: Precision, dtype: Any, *blocks: Any) -> Any:
-    if any(x.dtype == dtype for x in blocks):  # Beside an intermediate, an operand must be widened to match.
-        blocks = tuple(x if x.dtype == dtype else _maps.copy(x, dtype=dtype) for x in blocks)
-    product = _einsum.einsum(equation, *blocks, precision=precision, dtype=dtype)
+def _multiply(equation: str, spare_axes: int, precision: Precision, dtype: Any, conj: Conj, *blocks: Any) -> Any:
+    product = _einsum.einsum(equation, *blocks, precision=precision, dtype=dtype, conj=conj, casting="unsafe")
     return product.reshape(product.shape + (1,) * spare_axes)
 
 

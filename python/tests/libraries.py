@@ -13,8 +13,11 @@ WRITABLE = [
 ALL = [*WRITABLE, "jax-cpu", pytest.param("jax-gpu", marks=pytest.mark.gpu)]
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
-DTYPES = [np.dtype(name) for name in ("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64")]
-DTYPES.append(BF16)
+INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
+#: All that every operation takes.
+DTYPES = [*INTEGERS, *map(np.dtype, ("bool", "float16", "float32", "float64", "complex64", "complex128")), BF16]
+#: Those that PyTorch and NumPy cannot exchange, by name.
+_FROM_ML_DTYPES = {name: np.dtype(getattr(ml_dtypes, name)) for name in ("bfloat16", "float8_e4m3fn", "float8_e5m2")}
 
 
 def put(library, values, dtype=None):
@@ -24,8 +27,9 @@ def put(library, values, dtype=None):
     if name == "torch":
         import torch
 
-        tensor = torch.from_numpy(x.view(np.int16)).view(torch.bfloat16) if x.dtype == BF16 else torch.from_numpy(x)
-        return tensor.to(device)
+        if x.dtype.name in _FROM_ML_DTYPES:
+            return torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name)).to(device)
+        return torch.from_numpy(x).to(device)
     if name == "cupy":
         return pytest.importorskip("cupy").asarray(x)
     if name == "jax":
@@ -42,7 +46,9 @@ def get(x):
     if name == "torch":
         import torch
 
-        return x.cpu().view(torch.int16).numpy().view(BF16) if x.dtype == torch.bfloat16 else x.cpu().numpy()
+        if (dtype := _FROM_ML_DTYPES.get(str(x.dtype).removeprefix("torch."))) is not None:
+            return x.cpu().view(getattr(torch, f"int{8 * dtype.itemsize}")).numpy().view(dtype)
+        return x.numpy(force=True)
     return x.get() if name == "cupy" else np.asarray(x)
 
 
@@ -60,6 +66,10 @@ def view(x, shape, strides, offset=0):
 def assert_equal(actual, expected):
     actual, expected = get(actual), np.asarray(expected)
     assert actual.shape == expected.shape
-    if BF16 in (actual.dtype, expected.dtype):
-        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    actual, expected = (x.astype(np.float64) if x.dtype.name in _FROM_ML_DTYPES else x for x in (actual, expected))
     np.testing.assert_array_equal(actual, expected)
+
+
+def exact(x):
+    """Whole numbers in a dtype in which their products and sums are exact."""
+    return x.astype(np.complex128 if x.dtype.kind == "c" else np.int64)

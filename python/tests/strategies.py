@@ -61,4 +61,6 @@ def layouts(draw, shape, writable=False):
 
 def small_integers(seed, size, dtype):
     """Values whose products and sums are exact in every accumulator, so that results compare bit for bit."""
-    return np.random.default_rng(seed).integers(0 if dtype == np.uint8 else -2, 3, size).astype(dtype)
+    rng, kind = np.random.default_rng(seed), np.dtype(dtype).kind
+    values = rng.integers(0 if kind in "ub" else -2, 3, size)
+    return np.asarray(values + 1j * rng.integers(-2, 3, size) if kind == "c" else values).astype(dtype)

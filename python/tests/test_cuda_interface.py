@@ -31,7 +31,7 @@ EMPTY = {"shape": (0,), "typestr": "<f4", "data": (0, False), "version": 3}
         ({}, anystride.transpose, "no way to make a view"),
         ({"mask": Offered(EMPTY)}, anystride.abs, "has a mask"),
         ({"typestr": ">f4"}, anystride.abs, "byte-swapped"),
-        ({"typestr": "|b1"}, anystride.abs, "bool is not supported"),
+        ({"typestr": "<f16"}, anystride.abs, "float128 is not supported"),
     ],
 )
 def test_what_the_interface_cannot_do_is_refused_and_nothing_goes_to_the_host(changes, call, message):

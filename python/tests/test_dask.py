@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from libraries import DTYPES, assert_equal
+from libraries import DTYPES, assert_equal, exact
 from strategies import equations, small_integers
 
 
@@ -29,7 +29,7 @@ def check(result, expected, dtype):
 def test_einsum_agrees_with_numpy_on_any_chunks(equation, dtype, data):
     operands = [small_integers(i, shape, dtype) for i, shape in enumerate(equation.shapes)]
     chunked = [da.from_array(x, tuple(data.draw(st.integers(2, 4)) for _ in x.shape)) for x in operands]
-    expected = np.einsum(equation.text, *(x.astype(np.int64) for x in operands))
+    expected = np.einsum(equation.text, *map(exact, operands))
     check(anystride.dask.einsum(equation.text, *chunked), expected, dtype)
 
 
@@ -52,6 +52,19 @@ def test_partial_sums_and_intermediates_keep_the_accumulators_dtype():
     check(anystride.dask.matmul(a, b), 0, np.float16)
     check(anystride.dask.matmul(a, a, dtype="float32"), 2**29, np.float32)
     check(anystride.dask.einsum("i,i,j->j", a, a, np.array([2**-20], np.float16)), [512], np.float16)
+
+
+@pytest.mark.parametrize("names", ["c8 f4 c8", "i1 i1 i4", "? f2 u1", "u8 i1 ?", "f4 f4 c16", "? ? ?"])
+def test_factors_are_promoted_once_and_conjugated(names):
+    a, b, c = operands = [small_integers(i, (5, 5), dtype) for i, dtype in enumerate(names.split())]
+    chunked = [da.from_array(x, 2) for x in operands]
+    result = anystride.dask.einsum("ij,jk,kl", *chunked, conj=(False, True, True), optimize=[(0, 1), (0, 1)])
+    check(result, exact(a) @ exact(b).conj() @ exact(c).conj(), np.result_type(a, b, c))
+
+
+def test_partial_sums_are_as_wide_as_the_output():
+    x = da.from_array(np.float32([1, 2**-20]), 1)
+    check(anystride.dask.matmul(x, x, dtype="complex128"), 1 + 2**-40, np.complex128)
 
 
 def test_no_task_takes_more_than_a_few_blocks():
@@ -84,7 +97,8 @@ X = da.ones((4, 4), chunks=2)
         (ValueError, "extents of label `j`", lambda: anystride.dask.einsum("ij,jk", X, X[:3])),
         (ValueError, "label `i` takes a diagonal", lambda: anystride.dask.einsum("ii", X[:1])),
         (ValueError, "einsum", lambda: anystride.dask.einsum("i,j", X, X)),
-        (TypeError, "f64.*f32", lambda: anystride.dask.matmul(X, X.astype("float32"))),
+        (TypeError, "f64.*i32", lambda: anystride.dask.matmul(X, X, dtype="int32")),
+        (ValueError, "conj", lambda: anystride.dask.matmul(X, X, conj=[True])),
         (ValueError, "compute_chunk_sizes", lambda: anystride.dask.matmul(X[X[:, 0] > 0], X)),
         (TypeError, "anystride.dask", lambda: anystride.matmul(X, X)),
     ],

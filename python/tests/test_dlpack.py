@@ -87,7 +87,7 @@ def test_the_deleter_may_be_null_and_so_may_an_empty_arrays_data():
 @pytest.mark.parametrize(
     ("fields", "error", "message"),
     [
-        ({"code": 5, "bits": 64, "extent": 2}, TypeError, "complex64"),
+        ({"code": 5, "bits": 32, "extent": 2}, TypeError, "not supported"),
         ({"lanes": 4, "extent": 1}, TypeError, "4 lanes"),
         ({"major": 2}, ValueError, "DLPack 2"),
         ({"device_type": 10}, ValueError, r"device \(10, 0\)"),

@@ -76,6 +76,21 @@ def test_each_operation_comes_to_us_in_each_of_its_forms(name, device):
         assert torch.equal(t, expected) and t._version == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "device"),
+    [(name, "cpu") for name in _kernels.OPERATIONS]
+    + [pytest.param(name, "cuda", marks=pytest.mark.gpu) for name in ("addbmm", "addr")],
+)
+def test_complex_operations_come_to_us_with_their_conjugate_bits(name, device):
+    operands = [torch.complex(*pair).conj() for pair in zip(taken_call(name, device), taken_call(name, device))]
+    options = {} if len(operands) == 2 else {"alpha": 2j, "beta": 1 - 0.5j}
+    expected = getattr(torch, name)(*operands, **options)
+    with taking(**{name: 2}):
+        result, out = getattr(torch, name)(*operands, **options), torch.full_like(expected, torch.nan).conj()
+        getattr(torch, name)(*operands, **options, out=out)
+    assert_close((result, out), (expected, expected), rtol=0, atol=0)
+
+
 def test_the_backward_pass_comes_to_us_too():
     layer = torch.nn.Linear(4, 4).double()
     x = taken_call("mm")[0].double().requires_grad_()
@@ -106,7 +121,6 @@ def test_what_we_do_not_cover_stays_with_pytorch():
     expected = a @ b
     with taking(), warnings.catch_warnings(action="ignore"):
         assert torch.equal(a.long() @ b.long(), expected.long())
-        assert torch.equal(a.cfloat() @ b.cfloat(), expected.cfloat())
         assert type(a.as_subclass(Subclass) @ b) is Subclass
         assert torch.equal(torch.mm(a, b, out=torch.empty(0)), expected)
         assert torch.addr(b[0].double(), a.flatten(), b[0]).dtype == torch.float64
@@ -351,6 +365,21 @@ def test_a_large_contraction_is_taken_whole_with_pytorchs_strides_and_gradients(
     assert taken_whole() - before == 2
     assert_close(ours, expected, rtol=0, atol=0)
     assert ours[0].stride() == ours[1].stride() == expected[0].stride()
+
+
+def test_a_complex_contraction_is_taken_whole(device, request):
+    function, shapes = CONTRACTIONS[0]
+    a, b = (torch.complex(integers(shape, device), integers(shape, device)).requires_grad_() for shape in shapes)
+
+    def results():
+        value = function(a.conj(), b)
+        return value, torch.autograd.grad(value, (a, b), value.detach().real.sign() * 1j)
+
+    expected, before = results(), taken_whole()
+    request.getfixturevalue("contractions")
+    with anystride.enabled():
+        assert_close(results(), expected, rtol=0, atol=0)
+    assert taken_whole() - before == 1
 
 
 def test_contractions_under_autocast_transforms_and_the_compiler_are_as_without_us(device, request):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import opt_einsum
 import pytest
-from libraries import DTYPES, assert_equal, put
+from libraries import DTYPES, assert_equal, exact, put
 from strategies import small_integers
 
 EQUATIONS = [
@@ -34,7 +34,7 @@ def assert_same(results, ours, theirs, *operands):
 
 def transformed(function, *operands):
     def loss(*operands):
-        return jnp.square(function(*operands)).sum()
+        return jnp.square(function(*operands)).sum().real
 
     def scanned(x):
         return jax.lax.scan(lambda total, y: (total + loss(*first, x * y), y), 0.0, jnp.arange(3.0))[0]
@@ -45,7 +45,8 @@ def transformed(function, *operands):
         "grad": jax.grad(loss, all_of)(*operands),
         "jvp": jax.jvp(function, operands, tuple(x + 1 for x in operands)),
         "vmap": jax.vmap(function, (*[None] * len(first), -1))(*first, stack),
-        "hessian": jax.hessian(loss)(*operands),
+        "second": jax.jvp(jax.grad(loss), operands, operands),
+        "hessian": None if jnp.iscomplexobj(operands[0]) else jax.hessian(loss)(*operands),
         "scan": jax.grad(scanned)(last),
     }
 
@@ -54,6 +55,30 @@ def transformed(function, *operands):
 def test_einsum_agrees_under_each_transformation(arrays, equation, shapes):
     ours, theirs = (functools.partial(einsum, equation) for einsum in (anystride.jax.einsum, jnp.einsum))
     assert_same(transformed, ours, theirs, *arrays(*shapes))
+
+
+@pytest.mark.parametrize(
+    ("equation", "names", "conj"),
+    [("ij,jk", "c16 c16", (True, False)), ("iij,jk->k", "f8 c16", (True, True)), ("ij,jk,kl", "c16 f8 c16", (0, 0, 1))],
+)
+def test_complex_and_mixed_operands_have_jaxs_gradients(arrays, equation, names, conj):
+    terms = equation.partition("->")[0].split(",")
+    operands = [arrays(*[[3] * len(x) for x in terms], dtype=dtype)[i] for i, dtype in enumerate(names.split())]
+
+    def theirs(*operands):
+        return jnp.einsum(equation, *(x.conj() if flag else x for x, flag in zip(operands, conj)))
+
+    assert_same(transformed, functools.partial(anystride.jax.einsum, equation, conj=conj), theirs, *operands)
+
+
+def test_masks_numbers_and_narrow_factors_are_promoted_with_gradients(arrays):
+    def results(einsum, x, weight):
+        return jax.value_and_grad(lambda x, w: einsum("ij,ij,jk,->", x, x > 0, w, 2.0), (0, 1))(x, weight)
+
+    (x,), (weight,) = arrays((2, 3), dtype=jnp.bfloat16), arrays((3, 4), dtype=np.float32)
+    ours = jax.jit(functools.partial(results, anystride.jax.einsum))(x, weight)
+    for got, expected in zip(*map(jax.tree.leaves, (ours, results(jnp.einsum, x, weight)))):
+        assert got.dtype == expected.dtype and (got == expected).all()
 
 
 @pytest.mark.parametrize(("activation", "theirs"), [(None, lambda x: x), ("gelu_tanh", jax.nn.gelu)])
@@ -85,7 +110,7 @@ def test_every_dtype_reaches_the_handler(arrays):
     operands = [arrays((3, 4), dtype=dtype)[0] for dtype in DTYPES]
     results = jax.jit(lambda operands: [anystride.jax.matmul(x, x.T) for x in operands])(operands)
     for x, result in zip(map(np.asarray, operands), results):
-        assert_equal(result, (x.astype(np.int64) @ x.astype(np.int64).T).astype(x.dtype))
+        assert_equal(result, (exact(x) @ exact(x).T).astype(x.dtype))
 
 
 def test_shard_map_sums_the_gradient_of_a_shared_operand(arrays):
@@ -107,7 +132,7 @@ def test_a_bad_call_is_refused_while_it_is_traced_or_else_by_the_handler():
         (ValueError, "last extent", lambda x: anystride.jax.matmul(x, x)),
         (ValueError, "activation", lambda x: anystride.jax.linear(x, x, None, "tanh")),
         (ValueError, "bias", lambda x: anystride.jax.linear(x, x, jnp.ones((3, 2, 2)))),
-        (TypeError, "share a dtype", lambda x: anystride.jax.einsum("ij,ij", x, x.astype(jnp.int32))),
+        (ValueError, "complex", lambda x: anystride.jax.linear(x, 1j * x, None, "relu")),
     ]:
         with pytest.raises(error, match=message):
             jax.eval_shape(function, x)

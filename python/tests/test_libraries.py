@@ -6,7 +6,7 @@ import anystride
 import numpy as np
 import opt_einsum
 import pytest
-from libraries import ALL, DTYPES, WRITABLE, assert_equal, get, put, view
+from libraries import ALL, DTYPES, WRITABLE, assert_equal, exact, get, put, view
 from strategies import small_integers
 
 X = [[1, 2], [3, 4]]
@@ -19,9 +19,9 @@ writable_libraries = pytest.mark.parametrize("library", WRITABLE)
 def test_a_result_has_the_operands_library_device_and_dtype(library, dtype):
     t, a, b = (small_integers(i, shape, dtype) for i, shape in enumerate([(7,), (5, 6), (6, 7)]))
     operands = [put(library, x) for x in (t, a, b)]
-    result = anystride.addmm(*operands, alpha=2)
+    result = anystride.addmm(*operands)
     assert (type(result), result.device, result.dtype) == (type(operands[0]), operands[0].device, operands[0].dtype)
-    assert_equal(result, t.astype(int) + 2 * a.astype(int) @ b.astype(int))
+    assert_equal(result, (exact(t) + exact(a) @ exact(b)).astype(dtype))
 
 
 @every_library
@@ -79,13 +79,6 @@ def test_integers_never_pass_through_floats(library):
     big = 2**53 + 1
     assert_equal(anystride.dot(put(library, [big]), put(library, [1])), big)
     assert_equal(anystride.add(put(library, [0]), put(library, [1]), alpha=big), [big])
-
-
-@every_library
-@pytest.mark.parametrize("dtype", ["complex64", "bool", "uint32"])
-def test_other_dtypes_are_refused_by_name(library, dtype):
-    with pytest.raises(TypeError, match=dtype):
-        anystride.abs(put(library, X, dtype))
 
 
 @writable_libraries

@@ -17,6 +17,14 @@ LEFT_OUT = {
 }
 
 
+def casts_an_input(given, keywords):
+    """Whether NumPy would convert an operand to a dtype that does not hold it."""
+    out = keywords.get("out")
+    asked = [x for x in (keywords.get("dtype"), getattr(out, "dtype", None)) if x is not None]
+    operands = [x for x in given if isinstance(x, np.ndarray)]
+    return len(set(map(np.dtype, asked))) > 1 or any(not np.can_cast(x.dtype, to) for x in operands for to in asked)
+
+
 def calls():
     """Each test, once for each combination of its parameters."""
     functions = [x for name, x in vars(theirs).items() if name.startswith("test_")]
@@ -37,7 +45,7 @@ def test_numpys_test_passes(test, arguments, monkeypatch):
         # Many tests have a few calls with dtypes that we lack, or with NumPy's casts. Those stay with NumPy.
         arrays = [x for x in (*given, keywords.get("out")) if isinstance(x, np.ndarray)]
         dtypes = {x.dtype for x in arrays}
-        if len(dtypes) > 1 or not dtypes <= set(DTYPES) or (dtypes and keywords.get("dtype") not in (None, *dtypes)):
+        if not dtypes <= set(DTYPES) or casts_an_input(given, keywords):
             return numpys(*given, **keywords)
         ours.append(given)
         return anystride.einsum(*given, **keywords)

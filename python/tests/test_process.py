@@ -103,3 +103,20 @@ def test_a_call_keeps_no_reference_to_its_operands():
     with pytest.raises(ValueError):
         anystride.addmv(x, x, x)
     assert sys.getrefcount(x) == before
+
+
+def test_the_number_of_threads_comes_from_the_environment_until_it_is_set():
+    run("""
+import os
+os.environ.pop("RAYON_NUM_THREADS", None)
+os.environ["OMP_NUM_THREADS"] = "1"
+import anystride, numpy as np
+def threads_after_a_product():
+    assert anystride.matmul(x, x)[0, 0] == 500
+    return len(os.listdir("/proc/self/task"))
+x = np.ones((500, 500))
+alone = threads_after_a_product()
+assert anystride.get_num_threads() == 1
+anystride.set_num_threads(4)
+assert threads_after_a_product() == alone + 3 and anystride.get_num_threads() == 4
+""")

@@ -1,4 +1,4 @@
-"""Random calls against NumPy, which computes on int64 copies of the operands."""
+"""Random calls against NumPy, which computes on int64 or complex128 copies of the operands."""
 
 import anystride
 import numpy as np
@@ -6,10 +6,13 @@ import opt_einsum
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from libraries import DTYPES, assert_equal, view
+from libraries import DTYPES, assert_equal, exact, view
 from strategies import equations, layouts, small_integers
 
 dtypes = st.sampled_from(DTYPES)
+#: Those that a whole alpha leaves as they are.
+numeric_dtypes = dtypes.filter(lambda dtype: dtype.kind != "b")
+real_dtypes = numeric_dtypes.filter(lambda dtype: dtype.kind != "c")
 seeds = st.integers(0, 1 << 16)
 factors = st.sampled_from([1, 0, 2, -1])
 
@@ -22,14 +25,10 @@ def strided(data, shape, dtype, writable=False, buffer=None):
     return view(buffer, layout.shape, layout.strides, layout.offset), buffer
 
 
-def exact(x):
-    return x.astype(np.int64)
-
-
 def narrowed(values, dtype):
     values = np.asarray(values)
     with np.errstate(over="ignore"):
-        return values.astype(dtype) if dtype.kind in "iu" else values.astype(np.float64).astype(dtype)
+        return values.astype(dtype) if dtype.kind in "iubc" else values.astype(np.float64).astype(dtype)
 
 
 def check_write(call, out, buffer, expected):
@@ -49,7 +48,18 @@ def test_einsum_agrees_with_numpy_on_any_layout(equation, dtype, data):
     assert_equal(result, narrowed(np.einsum(equation.text, *map(exact, operands)), dtype))
 
 
-@given(equations(), dtypes, factors, factors, st.booleans(), st.data())
+@given(equations(), st.data())
+def test_einsum_promotes_and_conjugates_each_factor(equation, data):
+    numpys = dtypes.filter(lambda dtype: dtype.name != "bfloat16") | st.just(np.dtype("complex64"))
+    operands = [strided(data, shape, data.draw(numpys))[0] for shape in equation.shapes]
+    conj = [data.draw(st.booleans()) for _ in operands]
+    result = anystride.einsum(equation.text, *operands, conj=conj)
+    expected = np.einsum(equation.text, *(exact(x).conj() if flag else exact(x) for x, flag in zip(operands, conj)))
+    assert result.dtype == np.result_type(*(x.dtype for x in operands))
+    assert_equal(result, narrowed(expected, result.dtype))
+
+
+@given(equations(), numeric_dtypes, factors, factors, st.booleans(), st.data())
 def test_einsum_writes_only_the_outputs_own_elements(equation, dtype, alpha, beta, in_place, data):
     operands = [strided(data, shape, dtype)[0] for shape in equation.shapes]
     value = np.asarray(np.einsum(equation.text, *map(exact, operands)))
@@ -83,8 +93,9 @@ def test_an_output_may_overlap_the_operands_in_any_way(equation, dtype, data):
         ("add_product", "bmk,k->mk"),
     ],
 )
-@given(dtype=dtypes, alpha=factors, beta=factors, relu=st.booleans(), data=st.data())
+@given(dtype=numeric_dtypes, alpha=factors, beta=factors, relu=st.booleans(), data=st.data())
 def test_each_named_product_is_its_equation(name, equation, dtype, alpha, beta, relu, data):
+    relu = relu and dtype.kind != "c" and dtype.name not in ("uint16", "uint32", "uint64")
     extents = {label: data.draw(st.integers(0, 9)) for label in "bmnk"}
     terms = equation.replace("->", ",").split(",")
     a, b, t = (strided(data, [extents[label] for label in term], dtype)[0] for term in terms)
@@ -101,7 +112,7 @@ MAPS = {
 }
 
 
-@given(st.sampled_from(list(MAPS)), st.lists(st.integers(1, 6), max_size=3), dtypes, st.booleans(), st.data())
+@given(st.sampled_from(list(MAPS)), st.lists(st.integers(1, 6), max_size=3), real_dtypes, st.booleans(), st.data())
 def test_a_map_may_overlap_its_inputs(name, shape, dtype, in_place, data):
     ours, theirs = MAPS[name]
     buffer = small_integers(data.draw(seeds), 4096, dtype)
@@ -117,6 +128,17 @@ def test_matmul_broadcasts_as_numpy_does(data):
     shapes = data.draw(mutually_broadcastable_shapes(signature=np.matmul.signature, min_side=0, max_side=4, max_dims=3))
     a, b = (strided(data, shape, np.dtype("float32"))[0] for shape in shapes.input_shapes)
     assert_equal(anystride.matmul(a, b), exact(a) @ exact(b))
+
+
+@given(st.data())
+def test_matmul_takes_numpys_axes(data):
+    ranks = [data.draw(st.integers(1, 4)) for _ in range(2)]
+    shapes = [(5, 2, 3, 4)[-ranks[0] :], (1, 2, 4, 6)[-ranks[1] :] if ranks[1] > 1 else (4,)]
+    cores = [min(rank, 2) for rank in ranks]
+    ranks, cores = [*ranks, max(*ranks, 2) + sum(cores) - 4], [*cores, sum(cores) - 2]
+    axes = [tuple(x - rank for x in data.draw(st.permutations(range(rank)))[:n]) for rank, n in zip(ranks, cores)]
+    a, b = (np.moveaxis(small_integers(0, x, float), range(-len(to), 0), to) for x, to in zip(shapes, axes))
+    assert_equal(anystride.matmul(a, b, axes=axes), np.matmul(a, b, axes=axes))
 
 
 @given(st.data())

@@ -49,6 +49,22 @@ def test_inference_tensors_work():
         assert anystride.add(x, x, out=x).tolist() == [2, 2]
 
 
+def test_the_conjugate_bit_is_read_in_operands_and_in_the_output(device):
+    z = torch.tensor([[1 + 2j, 3j], [2, 1 - 1j]], device=device)
+    assert anystride.matmul(z, z.mH).tolist() == [[14, -1 + 7j], [-1 - 7j, 6]]
+    assert anystride.matmul(z, z.conj(), conj=(False, True)).equal(z @ z)
+    assert anystride.vdot(z.conj(), z) == (z * z).sum()
+    out = z.clone()
+    anystride.addmm(out, z, z, alpha=1j, out=out.conj())
+    assert out.equal((z + 1j * z @ z).conj())
+    anystride.copy(z, out=out)
+    assert anystride.copy(out.conj(), out=out).equal(z.conj())
+
+
+def test_a_conjugated_guest_keeps_its_sign():
+    assert anystride.add(np.zeros(1), torch.tensor([1 + 2j]).conj()).tolist() == [1 - 2j]
+
+
 def test_a_lazily_negated_view_keeps_its_sign():
     x = torch.tensor([1 + 2j]).conj().imag
     assert anystride.copy(x).tolist() == [-2]
@@ -155,6 +171,7 @@ def test_a_pytorch_without_the_exchange_api_works(device, monkeypatch):
     x = torch.tensor([[1.0, 2], [3, 4]], device=device)
     assert anystride.matmul(x, x.T).tolist() == [[5, 11], [11, 25]]
     assert anystride.matmul(x, x, out=x).tolist() == [[7, 10], [15, 22]]
+    assert anystride.copy((1j * x[0]).conj()).tolist() == [-7j, -10j]
 
 
 def test_a_pytorch_without_the_private_shortcuts_works(monkeypatch):

@@ -46,12 +46,14 @@ def test_einsum_has_pytorchs_gradients(equation):
     ("equation", "shapes"),
     [("ij,jk", [(2, 3), (3, 2)]), ("iij,jk->k", [(2, 2, 3), (1, 2)]), ("...i,...i,i->", [(2, 1, 2), (3, 2), (2,)])],
 )
-def test_einsum_has_second_and_forward_derivatives(equation, shapes):
+@pytest.mark.parametrize("complex_ones", [(), (0,), (0, 1, 2)], ids=str)
+def test_einsum_has_second_and_forward_derivatives(equation, shapes, complex_ones):
     torch.manual_seed(0)
-    operands = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    dtypes = [torch.complex128 if at in complex_ones else torch.float64 for at in range(len(shapes))]
+    operands = [torch.randn(shape, dtype=dtype, requires_grad=True) for shape, dtype in zip(shapes, dtypes)]
 
-    def function(*operands):
-        return anystride.torch.einsum(equation, *operands)
+    def function(first, *rest):
+        return anystride.torch.einsum(equation, first.conj(), *rest)
 
     assert torch.autograd.gradcheck(function, operands, check_forward_ad=True, check_batched_grad=True)
     assert torch.autograd.gradgradcheck(function, operands, check_fwd_over_rev=True, check_batched_grad=True)
@@ -130,6 +132,31 @@ def test_linear_is_pytorchs_in_every_mode(device, activation):
     assert_close(ours, results(lambda *operands: ACTIVATIONS[activation](functional.linear(*operands))))
 
 
+@pytest.mark.parametrize("complex_ones", [(0,), (2,), (0, 1, 2)], ids=str)
+def test_linear_has_complex_gradients(device, complex_ones):
+    dtypes = [torch.complex128 if at in complex_ones else torch.float64 for at in range(3)]
+    operands = [randoms(shape, device=device, dtype=x)[0] for shape, x in zip([(2, 3), (2, 3), (2,)], dtypes)]
+    assert torch.autograd.gradcheck(anystride.torch.linear, operands, check_forward_ad=True)
+
+
+def test_a_mask_and_a_narrow_factor_are_promoted_and_gradients_have_their_factors_dtypes(device):
+    x, weight = torch.tensor([[1.0, -2]], device=device).bfloat16(), torch.tensor([3.0, 4], device=device)
+    result = anystride.torch.einsum("ij,ij,j->", x.requires_grad_(), x > 0, weight.requires_grad_())
+    result.backward()
+    assert_close((result, x.grad, weight.grad), (weight[0], x.new_tensor([[3, 0]]), weight.new_tensor([1, 0])))
+
+
+def test_conjugates_work_under_the_compiler():
+    def loss(matmul, a, b):
+        return matmul(a.mH, b).abs().sum() + matmul(b, a.real.contiguous().to(b.dtype)).imag.sum()
+
+    operands = randoms((3, 3), (3, 3), dtype=torch.complex128)
+    compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
+    assert_same_with_gradients(compiled(anystride.torch.matmul, *operands), loss(torch.matmul, *operands), operands)
+    a, b = operands
+    assert_close(anystride.torch.tensordot(a, b, 1, conj=(False, True)), a @ b.conj())
+
+
 def test_gradients_can_be_batched():
     x = torch.tensor([1.0, 2])
     jacobian = torch.autograd.functional.jacobian(lambda x: anystride.torch.einsum("i,i", x, x), x, vectorize=True)
@@ -158,7 +185,9 @@ def test_meta_tensors_get_shapes_and_errors_and_flops_are_counted():
 
 def test_the_operator_passes_pytorchs_checks():
     x, weight, bias = randoms((3, 4), (4, 4), (4,))
-    for arguments in [("ik,jk->ij", [x, weight], bias, "gelu"), ("ij,jj,j->", [x, weight, bias])]:
+    z, w = randoms((3, 4), (4, 4), dtype=torch.complex128)
+    real = [("ik,jk->ij", [x, weight], bias, "gelu"), ("ij,jj,j->", [x, weight, bias])]
+    for arguments in [*real, ("ij,jk", [z, w], bias), ("ij,jk", [x, w])]:
         torch.library.opcheck(torch.ops.anystride.einsum.default, arguments)
 
 

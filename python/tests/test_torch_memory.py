@@ -11,7 +11,7 @@ def misaligned(values):
     return torch.frombuffer(memory, dtype=values.dtype, offset=1).view(values.shape)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.int64], ids=str)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.int64, torch.complex128], ids=str)
 def test_a_misaligned_tensor_is_copied_in_and_out(dtype):
     x = torch.arange(12).reshape(3, 4).to(dtype)
     for view in (lambda x: x, lambda x: x.T, lambda x: x[1:, ::2], lambda x: x[1].expand(5, 4)):

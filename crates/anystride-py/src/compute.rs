@@ -2,6 +2,7 @@
 
 use anystride::internal::dlpack::Place;
 use anystride::{Device, View, internal};
+use anystride_core::{Storage, promote};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
@@ -11,11 +12,11 @@ use crate::errors::OrRaise;
 use crate::home::Home;
 use crate::interrupt::Signals;
 use crate::loan::Loan;
-use crate::request::Request;
+use crate::request::{Question, Request};
 
 /// Runs a request on the `operands` that were lent, into `out` or else into a new array beside `lead`.
 ///
-/// Gives the new array, the explanation that was asked for, or `None`. With `wait`, GPU work has finished on return:
+/// Gives the new array, the answer to the request's question, or `None`. With `wait`, GPU work has finished on return:
 /// the caller asks for that when an operand's library does not know of the stream, and so might reuse the memory too
 /// early.
 #[pyfunction]
@@ -37,15 +38,27 @@ pub fn compute<'py>(
     for loan in &loans {
         // SAFETY: `loans` and the caller keep the memory until the work is queued. After that the library's own order
         // on its stream protects it, or else `wait`.
-        views.push(unsafe { loan.array.view(queues.of(loan.array.place)?) }.or_raise()?);
+        let view = unsafe { loan.array.view(queues.of(loan.array.place)?) }.or_raise()?;
+        views.push(if loan.is_conjugated { view.conj() } else { view });
     }
+    request.conjugate(&mut views)?;
     let signals = Signals::default();
     let should_stop = || signals.should_stop();
     let op = internal::interruptible(request.op(&views)?, &should_stop);
 
-    let asked = request.dtype.or_else(|| (&*request.operation == "vdot").then(|| views[0].dtype()));
+    let in_place_of_own = || {
+        // NumPy's `vdot` has its factors' dtype, where `dot` has their accumulator's.
+        let own = (&*request.operation == "vdot").then(|| promote(views.iter().map(View::dtype)));
+        let narrowed = home.narrowed(py, || own.map_or_else(|| Ok(internal::result(&op).or_raise()?.1), Ok))?;
+        PyResult::Ok(narrowed.or(own))
+    };
+    let asked = if request.dtype.is_some() || out.is_some() { request.dtype } else { in_place_of_own()? };
+    if request.question == Some(Question::DType) {
+        let dtype = asked.unwrap_or(internal::result(&op).or_raise()?.1);
+        return Ok(Some(PyString::new(py, dtype.name()).into_any()));
+    }
     // A network's search must not hold the GIL, and a second description is nothing beside it.
-    let is_fresh = out.is_none() && views.len() <= 3 && !request.reversed_axes && !request.explain;
+    let is_fresh = out.is_none() && views.len() <= 3 && !request.reversed_axes && request.question.is_none();
     let (created, target, dtype) = match out {
         Some(lent) => (None, Loan::read_output(lent, home.exchange())?, request.dtype),
         None if is_fresh => {
@@ -76,8 +89,9 @@ pub fn compute<'py>(
     let place = target.array.place;
     let queue = queues.of(place)?;
     // SAFETY: as for the operands. None overlaps a new output, and `write_checked` deals with those that overlap `out`.
-    let mut out = unsafe { target.array.view_mut(queue) }.or_raise()?;
-    if request.explain {
+    let out = unsafe { target.array.view_mut(queue) }.or_raise()?;
+    let mut out = if target.is_conjugated { out.conj() } else { out };
+    if request.question == Some(Question::Plan) {
         let text = py.detach(|| op.explain(out.view())).or_raise()?;
         return Ok(Some(PyString::new(py, &text).into_any()));
     }

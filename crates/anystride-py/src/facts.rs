@@ -2,17 +2,26 @@
 
 use anystride::internal::dlpack::Place;
 use anystride::{DType, internal};
-use anystride_core::{Layout, Storage};
+use anystride_core::{Kind, Layout, Storage};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 
 use crate::errors::OrRaise;
 
-/// Each dtype's name, and its accumulator's.
+/// Each dtype's name, kind, bits, accumulator and real part.
 #[pyfunction]
-pub fn accumulators() -> Vec<(&'static str, &'static str)> {
-    DType::ALL[..9].iter().map(|dtype| (dtype.name(), dtype.accumulator().name())).collect()
+pub fn dtypes() -> Vec<(&'static str, usize, usize, &'static str, &'static str)> {
+    DType::ALL.map(|x| (x.name(), Kind::of(x) as usize, x.bits(), x.accumulator().name(), x.real().name())).into()
+}
+
+/// The dtype of a product of factors, with followers that may only raise its kind.
+#[pyfunction]
+pub fn promote(factors: Vec<PyBackedStr>, followers: Vec<PyBackedStr>) -> PyResult<&'static str> {
+    let read = |names: Vec<PyBackedStr>| names.iter().map(|name| name.parse()).collect::<Result<Vec<DType>, _>>();
+    let product = anystride_core::promote(read(factors).or_raise()?);
+    Ok(read(followers).or_raise()?.into_iter().fold(product, anystride_core::raise).name())
 }
 
 /// Whether two indices of an array might share an element.

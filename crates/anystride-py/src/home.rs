@@ -1,7 +1,6 @@
 //! The library that a call's result, stream and scratch come from.
 
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
 
 use anystride::internal::dlpack::Place;
 use anystride::internal::with_allocator;
@@ -12,6 +11,7 @@ use pyo3::types::PyTuple;
 
 use crate::errors::OrRaise;
 use crate::exchange::Exchange;
+use crate::threads::{self, Kept};
 
 /// Scratch memory's address, and the guard that gives it back.
 type Borrowed = (*mut u8, Box<dyn Send + Sync>);
@@ -25,12 +25,16 @@ pub struct Home {
     scratch: Option<Py<PyAny>>,
     knows_graphs: bool,
     threads: Option<Py<PyAny>>,
+    cpu: Kept,
+    narrow: Option<Py<PyAny>>,
 }
 
 #[pymethods]
 impl Home {
     #[new]
-    #[pyo3(signature = (empty, *, exchange = None, stream = None, scratch = None, knows_graphs = false, threads = None))]
+    #[pyo3(signature = (
+        empty, *, exchange = None, stream = None, scratch = None, knows_graphs = false, threads = None, narrow = None,
+    ))]
     fn new(
         empty: Py<PyAny>,
         exchange: Option<Py<Exchange>>,
@@ -38,14 +42,21 @@ impl Home {
         scratch: Option<Py<PyAny>>,
         knows_graphs: bool,
         threads: Option<Py<PyAny>>,
+        narrow: Option<Py<PyAny>>,
     ) -> Self {
-        Self { empty, exchange, stream, scratch, knows_graphs, threads }
+        Self { empty, exchange, stream, scratch, knows_graphs, threads, cpu: Kept::new(), narrow }
     }
 }
 
 impl Home {
     pub fn exchange(&self) -> Option<&Exchange> {
         self.exchange.as_ref().map(Py::get)
+    }
+
+    /// The dtype that the library has in place of a result's own, if it may lack that.
+    pub fn narrowed(&self, py: Python<'_>, own: impl FnOnce() -> PyResult<DType>) -> PyResult<Option<DType>> {
+        let Some(narrow) = &self.narrow else { return Ok(None) };
+        narrow.bind(py).call1((own()?.name(),))?.extract::<&str>()?.parse().map(Some).or_raise()
     }
 
     /// Makes an array beside `lead`. Gives it, and the form in which it is lent.
@@ -63,8 +74,8 @@ impl Home {
     pub fn queue(&self, py: Python<'_>, place: Place) -> PyResult<Device> {
         let Place::Cuda(gpu) = place else {
             return match &self.threads {
-                Some(threads) => cpu_with(threads.bind(py).call0()?.extract()?).or_raise(),
-                None => Ok(Device::cpu()),
+                Some(threads) => self.cpu.with(threads.bind(py).call0()?.extract()?).or_raise(),
+                None => Ok(threads::cpu()),
             };
         };
         let stream = match (self.exchange(), &self.stream) {
@@ -103,14 +114,4 @@ fn from_python(scratch: &Py<PyAny>, gpu: usize, bytes: usize) -> Result<Borrowed
         }
         Err(cause) => fail!(OutOfMemory, "no room for {bytes} bytes of scratch: {cause}"),
     })
-}
-
-/// A CPU queue with this many threads. The last one is kept, since a pool is slow to start and the count seldom changes.
-fn cpu_with(threads: usize) -> Result<Device> {
-    static LAST: Mutex<Option<(usize, Device)>> = Mutex::new(None);
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-    match &*last {
-        Some((count, device)) if *count == threads => Ok(device.clone()),
-        _ => Ok(last.insert((threads, Device::cpu().with_threads(threads)?)).1.clone()),
-    }
 }

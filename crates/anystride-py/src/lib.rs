@@ -14,6 +14,7 @@ mod interrupt;
 mod loan;
 mod managed;
 mod request;
+mod threads;
 mod xla;
 
 use pyo3::prelude::*;
@@ -26,12 +27,17 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_class::<exchange::Exchange>()?;
     module.add_class::<home::Home>()?;
-    module.add_function(wrap_pyfunction!(facts::accumulators, module)?)?;
+    module.add_class::<loan::Conjugate>()?;
+    module.add_function(wrap_pyfunction!(threads::set_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(threads::threads, module)?)?;
+    module.add_function(wrap_pyfunction!(facts::dtypes, module)?)?;
+    module.add_function(wrap_pyfunction!(facts::promote, module)?)?;
     module.add_function(wrap_pyfunction!(facts::gpu_of, module)?)?;
     module.add_function(wrap_pyfunction!(facts::wait_for, module)?)?;
     module.add_function(wrap_pyfunction!(facts::may_overlap_itself, module)?)?;
     module.add_function(wrap_pyfunction!(facts::row_major_strides, module)?)?;
     module.add_class::<request::Request>()?;
+    module.add_function(wrap_pyfunction!(request::flags, module)?)?;
     module.add_class::<contraction::Order>()?;
     module.add_function(wrap_pyfunction!(contraction::label_axes, module)?)?;
     module.add_function(wrap_pyfunction!(contraction::order, module)?)?;

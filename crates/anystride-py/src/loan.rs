@@ -19,18 +19,35 @@ use crate::managed::Managed;
 /// An array whose memory is valid while this lives and the caller holds the array.
 pub struct Loan {
     pub array: Foreign,
+    /// Whether its values are the conjugates of those in memory.
+    pub is_conjugated: bool,
     owner: Option<Managed>,
+}
+
+/// Wraps an array that is lent, to mean its conjugate. DLPack has no such flag.
+#[pyclass(frozen, module = "anystride._native")]
+pub struct Conjugate(Py<PyAny>);
+
+#[pymethods]
+impl Conjugate {
+    #[new]
+    fn new(lent: Py<PyAny>) -> Self {
+        Self(lent)
+    }
 }
 
 impl Loan {
     /// Reads a DLPack capsule, a tuple that describes memory, or an array of the library that `exchange` belongs to.
-    /// Each may be paired with the address at which its allocation ends.
+    /// Each may be paired with the address at which its allocation ends, and be wrapped in a [`Conjugate`].
     pub fn read(lent: &Bound<'_, PyAny>, exchange: Option<&Exchange>) -> PyResult<Self> {
         if let Ok(capsule) = lent.cast_exact::<PyCapsule>() {
             let owner = consume(capsule)?;
             // SAFETY: the producer keeps the shape and strides until the deleter runs.
             let array = unsafe { Foreign::describe(owner.tensor()) }.or_raise()?;
-            return Ok(Self { array, owner: Some(owner) });
+            return Ok(Self { array, is_conjugated: false, owner: Some(owner) });
+        }
+        if let Ok(wrapper) = lent.cast_exact::<Conjugate>() {
+            return Ok(Self { is_conjugated: true, ..Self::read(wrapper.get().0.bind(lent.py()), exchange)? });
         }
         let array = match (lent.cast_exact::<PyTuple>(), exchange) {
             (Ok(pair), _) if pair.len() == 2 => {
@@ -41,7 +58,7 @@ impl Loan {
             (_, Some(exchange)) => exchange.describe(lent)?,
             _ => return Err(PyTypeError::new_err(format!("__dlpack__ gave {}, not a capsule", lent.get_type()))),
         };
-        Ok(Self { array, owner: None })
+        Ok(Self { array, is_conjugated: false, owner: None })
     }
 
     /// Refuses an array that reaches beyond its allocation, as a PyTorch tensor does once its storage is resized.

@@ -1,12 +1,12 @@
 //! A call's name and options, and the operation that they describe.
 
 use anystride::{Activation, DType, Op, Precision, Scalar, View};
-use anystride_core::Storage;
+use anystride_core::{Complex, Storage};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyFloat, PyInt};
+use pyo3::types::{PyComplex, PyFloat, PyInt};
 
 use crate::errors::OrRaise;
 
@@ -14,6 +14,7 @@ pub const ACTIVATIONS: [(&str, Activation); 3] =
     [("relu", Activation::Relu), ("gelu", Activation::Gelu), ("gelu_tanh", Activation::GeluTanh)];
 pub const PRECISIONS: [(&str, Precision); 3] =
     [("full", Precision::Full), ("ieee", Precision::Ieee), ("tf32", Precision::Tf32)];
+const QUESTIONS: [(&str, Question); 2] = [("plan", Question::Plan), ("dtype", Question::DType)];
 
 /// All of a call but its arrays. `_native.pyi` says what each keyword means.
 #[pyclass(frozen, module = "anystride._native")]
@@ -29,8 +30,16 @@ pub struct Request {
     pub dtype: Option<DType>,
     path: Option<Vec<Vec<usize>>>,
     max_bytes: Option<usize>,
+    conj: Option<Vec<bool>>,
     pub reversed_axes: bool,
-    pub explain: bool,
+    pub question: Option<Question>,
+}
+
+/// What a call gives in place of its result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Question {
+    Plan,
+    DType,
 }
 
 #[pymethods]
@@ -38,7 +47,7 @@ impl Request {
     #[new]
     #[pyo3(signature = (
         operation, *, equation = None, plus = false, alpha = None, beta = None, activation = None, precision = None,
-        dtype = None, path = None, max_bytes = None, reversed_axes = false, explain = false,
+        dtype = None, path = None, max_bytes = None, conj = None, reversed_axes = false, question = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -52,8 +61,9 @@ impl Request {
         dtype: Option<&str>,
         path: Option<&Bound<'_, PyAny>>,
         max_bytes: Option<&Bound<'_, PyAny>>,
+        conj: Option<&Bound<'_, PyAny>>,
         reversed_axes: bool,
-        explain: bool,
+        question: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         Ok(Self {
             operation,
@@ -66,8 +76,9 @@ impl Request {
             dtype: dtype.map(|name| name.parse().or_raise()).transpose()?,
             path: path.map(read_path).transpose()?,
             max_bytes: max_bytes.map(read_max_bytes).transpose()?,
+            conj: conj.map(read_flags).transpose()?,
             reversed_axes,
-            explain,
+            question: question.map(|name| choice("question", name, &QUESTIONS)).transpose()?,
         })
     }
 
@@ -89,6 +100,17 @@ impl Request {
 }
 
 impl Request {
+    /// Conjugates the factors that `conj` marks.
+    pub fn conjugate(&self, operands: &mut [View]) -> PyResult<()> {
+        let Some(flags) = &self.conj else { return Ok(()) };
+        let factors = match (self.addend_at(), operands) {
+            (Some(0), [_, factors @ ..]) | (Some(_), [factors @ .., _]) | (_, factors) => factors,
+        };
+        check_flags(&self.operation, flags, factors.len())?;
+        factors.iter_mut().zip(flags).filter(|(_, flag)| **flag).for_each(|(factor, _)| *factor = factor.conj());
+        Ok(())
+    }
+
     /// The operation on these operands, which are in the order of the Python function's parameters.
     pub fn op<'v>(&self, operands: &'v [View<'v>]) -> PyResult<Op<'v>> {
         let (operands, addend) = match operands {
@@ -150,27 +172,54 @@ pub fn read_max_bytes(bytes: &Bound<'_, PyAny>) -> PyResult<usize> {
     }
 }
 
-/// Reads a real number. Integer operands get it exactly, or refuse it.
+/// Reads `conj`, for an operation with this many factors.
+#[pyfunction]
+pub fn flags(operation: &str, conj: &Bound<'_, PyAny>, factors: usize) -> PyResult<Vec<bool>> {
+    let flags = if conj.is_none() { vec![false; factors] } else { read_flags(conj)? };
+    check_flags(operation, &flags, factors).map(|()| flags)
+}
+
+fn read_flags(conj: &Bound<'_, PyAny>) -> PyResult<Vec<bool>> {
+    let flag = |x: Bound<'_, PyAny>| x.extract().ok().or(x.extract::<u8>().ok().filter(|&x| x < 2).map(|x| x == 1));
+    let flags = conj.extract::<Vec<_>>().ok().and_then(|items| items.into_iter().map(flag).collect());
+    flags.ok_or_else(|| PyTypeError::new_err(format!("conj is {conj:?}; it must have a bool for each factor")))
+}
+
+fn check_flags(operation: &str, flags: &[bool], factors: usize) -> PyResult<()> {
+    match flags.len() {
+        count if count == factors => Ok(()),
+        count => Err(PyValueError::new_err(format!(
+            "{operation}: conj has a length of {count}; it must have a flag for each of the {factors} factors"
+        ))),
+    }
+}
+
+/// Reads a number. Integer operands get it exactly, or refuse it.
 fn scalar(parameter: &str, value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let py = value.py();
     if let Ok(float) = value.cast_exact::<PyFloat>() {
         return Ok(float.value().into());
     }
-    if !value.is_exact_instance_of::<PyInt>()
-        && let Some(flag) = value.getattr_opt(intern!(value.py(), "requires_grad"))?
-        && flag.is_truthy()?
+    if !value.is_exact_instance_of::<PyInt>() {
+        if value.getattr_opt(intern!(py, "requires_grad"))?.map_or(Ok(false), |flag| flag.is_truthy())? {
+            return Err(PyValueError::new_err(format!("{parameter} requires grad, and would get none; detach it")));
+        }
+        // The libraries' complex scalars are not all Python's, and would become floats by dropping a part.
+        let dtype = value.getattr_opt(intern!(py, "dtype"))?.map(|dtype| dtype.to_string());
+        if value.is_instance_of::<PyComplex>() || dtype.is_some_and(|dtype| dtype.contains("complex")) {
+            let number = py.get_type::<PyComplex>().call1((value,))?.cast_into::<PyComplex>()?;
+            return Ok(Complex::new(number.real(), number.imag()).into());
+        }
+    }
+    if let Ok(integer) = value.extract::<i64>().map(Scalar::from).or_else(|_| value.extract::<u64>().map(Scalar::from))
     {
-        return Err(PyValueError::new_err(format!("{parameter} requires grad, and would get none; detach it")));
+        return Ok(integer);
     }
-    if let Ok(integer) = value.extract::<i64>() {
-        return Ok(integer.into());
-    }
-    // NumPy's complex numbers are not all Python's, and would convert by dropping their imaginary part.
-    let numbers = value.py().import("numbers")?;
-    let is_a = |kind| value.is_instance(&numbers.getattr(kind)?);
-    match (!is_a("Complex")? || is_a("Real")?).then(|| value.extract::<f64>()) {
-        Some(Ok(float)) if is_a("Number")? && value.ne(float)? => Ok(anystride::internal::rounded(float)),
-        Some(Ok(float)) => Ok(float.into()),
-        _ => Err(PyTypeError::new_err(format!("{parameter} is {value:?}; it must be a real number"))),
+    let is_number = value.is_instance(&py.import("numbers")?.getattr("Number")?)?;
+    match value.extract::<f64>() {
+        Ok(float) if is_number && value.ne(float)? => Ok(anystride::internal::rounded(float)),
+        Ok(float) => Ok(float.into()),
+        Err(_) => Err(PyTypeError::new_err(format!("{parameter} is {value:?}; it must be a real or complex number"))),
     }
 }
 

@@ -14,7 +14,7 @@ class Library(ABC):
 
     An array is lent to the compiled module in one of three forms: a DLPack capsule; the tuple `(owner, address, GPU or
     None, dtype, shape, strides in bytes)`; or the array itself, if the call's home has DLPack's C exchange API. Any
-    of them may come in a pair with the address at which the array's allocation ends.
+    of them may come in a pair with the address at which the array's allocation ends, and be wrapped in `Conjugate`.
     """
 
     #: Whether GPU work must have finished when a call returns, because the library has no stream to order it on.
@@ -52,8 +52,8 @@ class Library(ABC):
         """A new row-major array on `lead`'s device, and the form in which it is lent."""
 
     @abstractmethod
-    def scalar(self, lead: Any, value: float) -> Any:
-        """A Python number as a 0-d array with `lead`'s dtype and device."""
+    def scalar(self, lead: Any, value: complex, dtype: str) -> Any:
+        """A Python number as a 0-d array on `lead`'s device."""
 
     def is_column_major(self, x: Any) -> bool:
         """Whether `x` is in Fortran order."""

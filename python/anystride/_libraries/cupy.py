@@ -38,9 +38,9 @@ class CuPy(Library):
             array = cupy.empty(shape, numpy_dtype(dtype))
         return array, self.lend(array)
 
-    def scalar(self, lead: Any, value: float) -> Any:
+    def scalar(self, lead: Any, value: complex, dtype: str) -> Any:
         with lead.device:
-            return cupy.full((), value, lead.dtype)
+            return cupy.full((), value, numpy_dtype(dtype))
 
 
 def _current_stream(gpu: int) -> int:

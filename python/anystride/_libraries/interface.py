@@ -57,7 +57,7 @@ class CudaInterface(Library):
     def empty(self, lead: Any, shape: tuple[int, ...], dtype: str) -> NoReturn:
         _refuse(lead, "the result; pass out=, or an operand of PyTorch, CuPy or JAX")
 
-    def scalar(self, lead: Any, value: float) -> NoReturn:
+    def scalar(self, lead: Any, value: complex, dtype: str) -> NoReturn:
         _refuse(lead, f"an array of the number {value}; pass that as a 0-d array on the GPU")
 
     def transpose(self, x: Any, axes: tuple[int, ...]) -> NoReturn:

@@ -4,12 +4,16 @@ from typing import Any
 
 import jax
 
-from .._dtypes import numpy_dtype
+from .._dtypes import name_of, numpy_dtype
+from .._native import Home
 from .base import Library
 
 
 class Jax(Library):
     waits = True
+
+    def __init__(self) -> None:
+        self.home = Home(self.empty, narrow=narrowed)
 
     def lend(self, x: Any) -> object:
         if len(x.devices()) != 1:
@@ -31,7 +35,7 @@ class Jax(Library):
         # The result is written before anyone else has seen it. In JAX's own pool its lifetime is ordered with JAX's
         # work, which is not so for memory that JAX imports.
         wanted = numpy_dtype(dtype)
-        if jax.dtypes.canonicalize_dtype(wanted) != wanted:
+        if narrowed(dtype) != dtype:
             raise TypeError(f"JAX has no {wanted} unless jax_enable_x64 is set")
         try:
             with jax.ensure_compile_time_eval(), jax.default_device(_device_of(lead)):
@@ -43,9 +47,14 @@ class Jax(Library):
                 raise
             raise MemoryError(f"no room for a {dtype} result of shape {list(shape)}: {error}") from None
 
-    def scalar(self, lead: Any, value: float) -> Any:
+    def scalar(self, lead: Any, value: complex, dtype: str) -> Any:
         with jax.ensure_compile_time_eval():
-            return jax.numpy.full((), value, lead.dtype, device=_device_of(lead))
+            return jax.numpy.full((), value, numpy_dtype(narrowed(dtype)), device=_device_of(lead))
+
+
+def narrowed(dtype: str) -> str:
+    """The dtype that JAX has in place of one of 64 bits, unless `jax_enable_x64` is set."""
+    return name_of(jax.dtypes.canonicalize_dtype(numpy_dtype(dtype)))
 
 
 def _device_of(x: Any) -> Any:

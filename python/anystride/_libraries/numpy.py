@@ -36,12 +36,16 @@ class NumPy(Library):
         array = numpy.empty(shape, numpy_dtype(dtype))
         return array, self.lend(array)
 
-    def scalar(self, lead: Any, value: float) -> Any:
-        return numpy.array(value, lead.dtype)
+    def scalar(self, lead: Any, value: complex, dtype: str) -> Any:
+        return numpy.array(value, numpy_dtype(dtype))
 
 
 def _is_usable(x: Any) -> Any:
-    return x.flags.aligned and x.dtype.isnative
+    dtype = x.dtype
+    if not (x.flags.aligned and dtype.isnative):
+        return False
+    # Complex numbers are aligned as their parts are, so an aligned array's strides need not be whole elements.
+    return dtype.kind != "c" or not any(stride % x.itemsize for stride, n in zip(x.strides, x.shape) if n > 1)
 
 
 def _usable_copy(x: Any) -> Any:

@@ -20,24 +20,27 @@ class Other(Library):
 
     def empty(self, lead: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, object]:
         if hasattr(lead, "__array_namespace__"):
-            namespace = lead.__array_namespace__()
-            if not hasattr(namespace, THEIRS[dtype]):
-                raise TypeError(f"the library of {type(lead).__name__} has no {THEIRS[dtype]} for the result")
-            array = namespace.empty(shape, dtype=getattr(namespace, THEIRS[dtype]), device=lead.device)
+            array = lead.__array_namespace__().empty(shape, dtype=_their_dtype(lead, dtype), device=lead.device)
             return array, _export(array)
         if is_on_gpu(lead):
             raise TypeError(f"{type(lead).__name__} has no __array_namespace__ to make the result with; pass out=")
         return NUMPY.empty(lead, shape, dtype)
 
-    def scalar(self, lead: Any, value: float) -> Any:
+    def scalar(self, lead: Any, value: complex, dtype: str) -> Any:
         if not hasattr(lead, "__array_namespace__"):
-            return NUMPY.scalar(lead, value)
-        return lead.__array_namespace__().full((), value, dtype=lead.dtype, device=lead.device)
+            return NUMPY.scalar(lead, value, dtype)
+        return lead.__array_namespace__().full((), value, dtype=_their_dtype(lead, dtype), device=lead.device)
 
     def transpose(self, x: Any, axes: tuple[int, ...]) -> Any:
         if not hasattr(x, "__array_namespace__"):
             raise TypeError(f"{type(x).__name__} has no __array_namespace__ to make a view with")
         return x.__array_namespace__().permute_dims(x, axes)
+
+
+def _their_dtype(lead: Any, dtype: str) -> Any:
+    if (theirs := getattr(lead.__array_namespace__(), THEIRS[dtype], None)) is None:
+        raise TypeError(f"the library of {type(lead).__name__} has no {THEIRS[dtype]}")
+    return theirs
 
 
 def _export(x: Any, **options: int) -> object:

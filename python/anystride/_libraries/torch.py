@@ -9,11 +9,12 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.jit import is_tracing
 
 from .._dtypes import THEIRS
-from .._native import Exchange, Home, row_major_strides
+from .._native import Conjugate, Exchange, Home, row_major_strides
 from .base import DEFAULT_STREAM, Library, refuse_if_overlapping
 
-_DTYPES = {ours: getattr(torch, theirs) for ours, theirs in THEIRS.items()}
-_WIDEST = max(dtype.itemsize for dtype in _DTYPES.values())
+DTYPES = {ours: getattr(torch, theirs) for ours, theirs in THEIRS.items() if hasattr(torch, theirs)}
+#: The largest alignment of any dtype. A complex number's is that of its parts.
+_WIDEST = 8
 PLAIN = {torch.Tensor, torch.nn.Parameter}
 
 _count_modes = getattr(torch._C, "_len_torch_dispatch_stack", None)
@@ -43,7 +44,7 @@ class Torch(Library):
     def lend(self, x: Any) -> object:
         if x.requires_grad or getattr(forward_ad, "_current_level", 0) >= 0:
             _refuse_while_recording(x, "an operand")
-        return self._lend_if_usual(x) or self._lend_checked(_readable(x))
+        return self._lend_if_usual(x) or self.lend_checked(_readable(x))
 
     def stand_in(self, out: Any) -> Any:
         try:
@@ -61,7 +62,7 @@ class Torch(Library):
         if not lent and (cause := obstacle(out)):
             raise (TypeError if cause is UNSTRIDED else ValueError)(f"out is {cause}, so it cannot be written")
         increment_version(out)  # Autograd must notice if it had saved the old contents.
-        return lent or self._lend_checked(out)
+        return lent or self.lend_checked(out)
 
     def _lend_if_usual(self, x: Any) -> object:
         """Lends nearly any tensor without an obstacle. The compiled module checks its bounds, at less cost."""
@@ -72,14 +73,19 @@ class Torch(Library):
             return None
         if start % _WIDEST or x.is_neg():
             return None
-        return x if self.exchange else _capsule(x), start + storage.nbytes()
+        return x if self.exchange and not x.is_conj() else self.lend_checked(x), start + storage.nbytes()
 
-    def _lend_checked(self, x: Any) -> object:
+    def lend_checked(self, x: Any) -> object:
+        """Lends a tensor that has no obstacle."""
+        if x.is_conj():
+            return Conjugate(self.lend_checked(x.conj()))
         return x if self.exchange else _capsule(x)
 
     def lend_as_guest(self, x: Any, stream: int | None) -> object:
         _refuse_while_recording(x, "an operand")
         x = _readable(x).detach()
+        if x.is_conj():
+            return Conjugate(self.lend_as_guest(x.conj(), stream))
         if stream is not None and x.is_cuda:
             with torch.cuda.device(x.device):
                 return x.__dlpack__(stream=stream)
@@ -92,17 +98,17 @@ class Torch(Library):
         try:
             if _is_watched() or not (allocate := _direct_allocator(lead)):
                 _refuse_while_tracing()
-                array = lead.new_empty(shape, dtype=_DTYPES[dtype])
+                array = lead.new_empty(shape, dtype=DTYPES[dtype])
             else:
-                array = allocate(shape, row_major_strides(shape), _DTYPES[dtype])
+                array = allocate(shape, row_major_strides(shape), DTYPES[dtype])
         except RuntimeError as error:
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
                 raise MemoryError(f"no room for a {dtype} result of shape {list(shape)}: {error}") from None
             raise
         return array, array if self.exchange else _capsule(array)
 
-    def scalar(self, lead: Any, value: float) -> Any:
-        return lead.new_full((), value)
+    def scalar(self, lead: Any, value: complex, dtype: str) -> Any:
+        return lead.new_full((), value, dtype=DTYPES[dtype])
 
     def is_column_major(self, x: Any) -> bool:
         return bool(x.permute(tuple(range(x.ndim))[::-1]).is_contiguous())
@@ -121,7 +127,7 @@ def obstacle(x: Any) -> str | None:
     # Sharded training frees storage, and a view's offset would hide the null pointer.
     if span and (x.storage_offset() + span) * x.itemsize > storage.nbytes():
         return FREED
-    return NEGATED if x.is_neg() else MISALIGNED if start % x.itemsize else None
+    return NEGATED if x.is_neg() else MISALIGNED if start % (x.itemsize >> x.is_complex()) else None
 
 
 def _span(x: Any) -> int:

@@ -5,10 +5,12 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from .._dtypes import FACTS, name_of, numpy_dtype, result_of
 from .._einsum import given_path
 from .._equation import linear_equation, matmul_equation, split_arguments
+from .._libraries.jax import narrowed
 from .._tensordot import Axes, tensordot_equation
-from .._types import Activation, Array, Optimize, Precision
+from .._types import Activation, Array, Conj, Optimize, Precision
 from ._primitive import contract
 
 
@@ -16,6 +18,7 @@ def einsum(
     equation: Any,
     *operands: Array,
     precision: Precision = "full",
+    conj: Conj = None,
     optimize: Optimize = True,
     max_bytes: int | None = None,
 ) -> Array:
@@ -26,21 +29,21 @@ def einsum(
     [2.0, 4.0]
     """
     equation, operands = split_arguments(equation, operands)
-    arrays = _in_one_dtype(operands)
+    arrays = _arrays(operands)
     path = given_path(optimize, equation, [x.shape for x in arrays])
-    return contract(equation, arrays, precision=precision, path=path, max_bytes=max_bytes)
+    return contract(equation, arrays, precision=precision, conj=conj, path=path, max_bytes=max_bytes)
 
 
-def matmul(a: Array, b: Array, *, precision: Precision = "full") -> Array:
+def matmul(a: Array, b: Array, *, precision: Precision = "full", conj: Conj = None) -> Array:
     """`anystride.matmul` for JAX."""
-    a, b = _in_one_dtype((a, b))
-    return contract(matmul_equation(a.shape, b.shape), (a, b), precision=precision)
+    a, b = _arrays((a, b))
+    return contract(matmul_equation(a.shape, b.shape), (a, b), precision=precision, conj=conj)
 
 
-def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision = "full") -> Array:
+def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision = "full", conj: Conj = None) -> Array:
     """`anystride.tensordot` for JAX."""
-    a, b = _in_one_dtype((a, b))
-    return contract(tensordot_equation(a.shape, b.shape, axes), (a, b), precision=precision)
+    a, b = _arrays((a, b))
+    return contract(tensordot_equation(a.shape, b.shape, axes), (a, b), precision=precision, conj=conj)
 
 
 def transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
@@ -56,14 +59,18 @@ def linear(
     >>> linear(jnp.ones((1, 2)), jnp.array([[1.0, 2.0], [-3.0, 0.0]]), jnp.ones(2), "relu").tolist()
     [[4.0, 0.0]]
     """
-    x, weight = _in_one_dtype((x, weight))
+    x, weight = _arrays((x, weight))
     equation = linear_equation(x.shape, weight.shape)
     addend = None if bias is None else jnp.asarray(bias)
     return contract(equation, (x, weight), addend=addend, activation=activation, precision=precision)
 
 
-def _in_one_dtype(operands: Sequence[Any]) -> list[Any]:
-    """Floats of several widths are widened, and Python's numbers take the dtype of the arrays beside them."""
+def _arrays(operands: Sequence[Any]) -> list[Any]:
+    """Python's numbers, which `jit` turns into weakly typed arrays, take the dtype of the arrays beside them."""
     arrays = [jnp.asarray(x) for x in operands]
-    common = jnp.result_type(*arrays)
-    return [x.astype(common) if x.weak_type or jnp.issubdtype(x.dtype, jnp.floating) else x for x in arrays]
+    weak, strong = ([name_of(x.dtype) for x in arrays if x.weak_type == flag] for flag in (True, False))
+    if not weak or not strong:
+        return arrays
+    common = narrowed(result_of(strong, *weak))
+    dtypes = [common if jnp.iscomplexobj(x) else FACTS[common].real for x in arrays]
+    return [x.astype(numpy_dtype(dtype)) if x.weak_type else x for x, dtype in zip(arrays, dtypes)]

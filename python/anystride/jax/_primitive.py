@@ -14,9 +14,10 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, xla
 
 from .. import _native
-from .._dtypes import ACCUMULATORS, name_of
+from .._dtypes import COMPLEX, FACTS, before_real_part, intermediate, name_of, numpy_dtype, result_of
 from .._equation import Path, Terms, in_pairs, spell_out
-from .._types import Activation, Array, Precision
+from .._libraries.jax import narrowed
+from .._types import Activation, Array, Conj, Precision
 
 _ACTIVATIONS = {
     "relu": jax.nn.relu,
@@ -29,6 +30,10 @@ class Call(NamedTuple):
     """The primitive's one parameter."""
 
     terms: Terms
+    #: The result's.
+    dtype: str
+    #: A flag for each factor.
+    conj: tuple[bool, ...]
     precision: Precision
     has_addend: bool = False
     activation: Activation | None = None
@@ -41,28 +46,28 @@ def contract(
     factors: Sequence[Array],
     *,
     precision: Precision,
+    conj: Conj = None,
     addend: Array = None,
     activation: Activation | None = None,
     path: Path | None = None,
     max_bytes: int | None = None,
 ) -> Array:
     """Checks a call while it is traced, where an error can still name its line, and binds the primitive."""
-    shapes, dtype = _known_shapes(factors), name_of(factors[0].dtype)
-    terms = spell_out(equation, shapes)
+    shapes, addends = _known_shapes(factors), [] if addend is None else [addend]
+    dtype = narrowed(result_of([name_of(x.dtype) for x in factors], *(name_of(x.dtype) for x in addends)))
+    terms, flags = spell_out(equation, shapes), tuple(_native.flags("einsum", conj, len(factors)))
     _native.Request("einsum", activation=activation, precision=precision, path=path, max_bytes=max_bytes)
-    if any(x.dtype != factors[0].dtype for x in factors):
-        raise TypeError(f"einsum: the operands are {', '.join(str(x.dtype) for x in factors)}; they must share a dtype")
+    if activation is not None and FACTS[dtype].kind == COMPLEX:
+        raise ValueError(f"the activation is {activation!r}; a complex result takes none")
     if path is not None or max_bytes is not None:
         _native.order(equation, shapes, dtype=dtype, path=path, max_bytes=max_bytes)
     if addend is not None:
         shape = terms.shape(x.shape for x in factors)
         if jnp.broadcast_shapes(addend.shape, shape) != shape:
             raise ValueError(f"the bias is {list(addend.shape)}; it must broadcast to the result's {list(shape)}")
-        if name_of(addend.dtype) != ACCUMULATORS.get(dtype):
-            addend = addend.astype(factors[0].dtype)
     steps = None if path is None else tuple(map(tuple, path))
-    call = Call(terms, precision, addend is not None, activation, steps, max_bytes)
-    return _bind(call, *factors, *([] if addend is None else [addend]))
+    call = Call(terms, dtype, flags, precision, addend is not None, activation, steps, max_bytes)
+    return _bind(call, *factors, *addends)
 
 
 def _known_shapes(arrays: Sequence[Array]) -> list[list[int]]:
@@ -80,12 +85,14 @@ def _bind(call: Call, *operands: Array) -> Array:
 
 def _result(*operands: Any, call: Call) -> Any:
     first, shape = operands[0], call.terms.shape(x.shape for x in operands)
-    return first.update(shape=shape, weak_type=False, sharding=first.sharding.update(spec=jax.P()))
+    sharding = first.sharding.update(spec=jax.P())
+    return first.update(shape=shape, dtype=numpy_dtype(call.dtype), weak_type=False, sharding=sharding)
 
 
 def _lower(context: Any, *operands: Any, call: Call) -> Any:
     attributes = {
         "equation": str(call.terms),
+        "conj": "".join(str(int(flag)) for flag in call.conj),
         "precision": call.precision,
         "activation": call.activation,
         "addend": "last" if call.has_addend else None,
@@ -97,7 +104,10 @@ def _lower(context: Any, *operands: Any, call: Call) -> Any:
 
 
 def _jvp(operands: Sequence[Array], tangents: Sequence[Any], *, call: Call) -> Any:
-    moving = [at for at, tangent in enumerate(tangents) if type(tangent) is not ad.Zero]
+    moving = [at for at, x in enumerate(tangents) if type(x) is not ad.Zero and x.dtype != jax.dtypes.float0]
+    if not moving:
+        value = _bind(call, *operands)
+        return value, ad.Zero(jax.typeof(value).to_tangent_aval())
     if not (call.has_addend or call.activation or _goes_in_pairs(call)):
         terms = [_bind(call, *operands[:at], tangents[at], *operands[at + 1 :]) for at in moving]
         return _bind(call, *operands), functools.reduce(jnp.add, terms)
@@ -116,20 +126,22 @@ def _goes_in_pairs(call: Call) -> bool:
 
 def _in_parts(call: Call, operands: list[Array]) -> Array:
     """The same value, from plain products and JAX's own sum and activations."""
-    dtype, factors = operands[0].dtype, operands[: len(call.terms.inputs)]
+    factors = operands[: len(call.terms.inputs)]
     if _goes_in_pairs(call):
-        wide = [x.astype(jnp.promote_types(dtype, jnp.float32)) for x in factors]
-        precision = call.precision if dtype == jnp.float32 else "full"
+        # TF32 is not for the intermediates of half types.
+        precision = "full" if call.precision == "tf32" and FACTS[call.dtype].real != "f32" else call.precision
 
-        def product(terms: Terms, pair: list[Array], _is_last: bool) -> Array:
-            return _bind(Call(terms, precision), *pair)
+        def product(terms: Terms, pair: list[tuple[Array, bool]], _is_last: bool) -> tuple[Array, bool]:
+            arrays, flags = zip(*pair)
+            dtype = intermediate(call.dtype, [name_of(x.dtype) for x in arrays])
+            return _bind(Call(terms, dtype, flags, precision), *arrays), False
 
-        value = in_pairs(call.terms, wide, _known_shapes(factors), call.path, product)
+        value, _ = in_pairs(call.terms, list(zip(factors, call.conj)), _known_shapes(factors), call.path, product)
     else:
         value = _bind(call._replace(has_addend=False, activation=None), *factors)
     if call.has_addend:
         value = value + operands[-1]
-    return (_ACTIVATIONS[call.activation](value) if call.activation else value).astype(dtype)
+    return (_ACTIVATIONS[call.activation](value) if call.activation else value).astype(numpy_dtype(call.dtype))
 
 
 def _transpose(cotangent: Any, *operands: Any, call: Call) -> list[Any]:
@@ -137,10 +149,14 @@ def _transpose(cotangent: Any, *operands: Any, call: Call) -> list[Any]:
     if len(unknown) != 1 or call.has_addend or call.activation:
         raise TypeError("an einsum can be transposed only in one operand, and with no bias or activation")
     (index,) = unknown
-    shape = operands[index].aval.shape
+    shape, own = operands[index].aval.shape, name_of(operands[index].aval.dtype)
     gradient = call.terms.gradient(index, shape)
     others = (*operands[:index], ad.instantiate_zeros(cotangent), *operands[index + 1 :])
-    value = _bind(Call(gradient.terms, call.precision, max_bytes=call.max_bytes), *others)[gradient.spread]
+    # A conjugate is its own transpose, so a conjugated operand's gradient has every other flag turned.
+    flags = tuple(call.conj[index] != (flag and at != index) for at, flag in enumerate(call.conj))
+    product = Call(gradient.terms, before_real_part(own, call.dtype), flags, call.precision, max_bytes=call.max_bytes)
+    value = _bind(product, *others)[gradient.spread]
+    value = value if product.dtype == own else value.real.astype(numpy_dtype(own))
     for axes in gradient.diagonals:
         one, other = (jax.lax.broadcasted_iota(jnp.int32, shape, axis) for axis in axes)
         value = jnp.where(one == other, value, 0)

@@ -11,7 +11,7 @@ import torch
 from .._einsum import given_path
 from .._equation import linear_equation, matmul_equation, split_arguments
 from .._tensordot import Axes, tensordot_equation
-from .._types import Activation, Array, Optimize, Precision
+from .._types import Activation, Array, Conj, Optimize, Precision
 from ._operator import EINSUM, flat_path
 
 
@@ -19,6 +19,7 @@ def einsum(
     equation: Any,
     *operands: Array,
     precision: Precision | None = None,
+    conj: Conj = None,
     optimize: Optimize = True,
     max_bytes: int | None = None,
 ) -> Array:
@@ -30,20 +31,20 @@ def einsum(
     tensor([2., 4.])
     """
     equation, operands = split_arguments(equation, operands)
-    factors = _in_one_dtype("einsum", operands)
+    factors = _tensors("einsum", operands, conj)
     path = given_path(optimize, equation, [x.shape for x in factors])
     return EINSUM(equation, factors, None, None, precision, None if path is None else flat_path(path), max_bytes)
 
 
-def matmul(a: Array, b: Array, *, precision: Precision | None = None) -> Array:
+def matmul(a: Array, b: Array, *, precision: Precision | None = None, conj: Conj = None) -> Array:
     """`anystride.matmul` on PyTorch tensors, with gradients."""
-    factors = _in_one_dtype("matmul", (a, b))
+    factors = _tensors("matmul", (a, b), conj)
     return EINSUM(matmul_equation(a.shape, b.shape), factors, None, None, precision)
 
 
-def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision | None = None) -> Array:
+def tensordot(a: Array, b: Array, axes: Axes = 2, *, precision: Precision | None = None, conj: Conj = None) -> Array:
     """`anystride.tensordot` on PyTorch tensors, with gradients."""
-    factors = _in_one_dtype("tensordot", (a, b))
+    factors = _tensors("tensordot", (a, b), conj)
     return EINSUM(tensordot_equation(a.shape, b.shape, axes), factors, None, None, precision)
 
 
@@ -65,28 +66,16 @@ def linear(
     >>> linear(torch.ones(1, 2), torch.tensor([[1.0, 2.0], [-3.0, 0.0]]), torch.ones(2), "relu")
     tensor([[4., 0.]])
     """
-    factors = _in_one_dtype("linear", (x, weight))
-    dtype = factors[0].dtype
-    if bias is not None:
-        _check_tensors("linear", (bias,))
-        # A bias never widens the result, but the sums of half types take a float32 one as it is.
-        if dtype.is_floating_point and bias.dtype != torch.promote_types(dtype, torch.float32):
-            bias = bias.to(dtype)
+    factors = _tensors("linear", (x, weight) if bias is None else (x, weight, bias))[:2]
     return EINSUM(linear_equation(x.shape, weight.shape), factors, bias, activation, precision)
 
 
-def _check_tensors(name: str, operands: Sequence[Any]) -> None:
+def _tensors(name: str, operands: Sequence[Any], conj: Conj = None) -> list[Any]:
     for x in operands:
         if not isinstance(x, torch.Tensor):
             raise TypeError(f"{name}: an operand is a {type(x).__name__}; each must be a PyTorch tensor")
-
-
-def _in_one_dtype(name: str, operands: Sequence[Any]) -> list[Any]:
-    """Widens floats of several widths, as they meet under autocast."""
-    _check_tensors(name, operands)
-    common = operands[0].dtype
-    if all(x.dtype == common for x in operands) or not all(x.is_floating_point() for x in operands):
+    if conj is None:
         return list(operands)
-    for x in operands:
-        common = torch.promote_types(common, x.dtype)
-    return [x.to(common) for x in operands]
+    if not isinstance(conj, list | tuple) or len(conj) != len(operands):
+        raise ValueError(f"{name}: conj is {conj}; it must have a flag for each of the {len(operands)} factors")
+    return [x.conj() if flag else x for x, flag in zip(operands, conj)]

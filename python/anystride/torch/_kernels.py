@@ -23,7 +23,7 @@ OPERATIONS = {
 }
 
 #: The dtypes that we compute as PyTorch does.
-DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128}
 
 #: A tensor that is not aligned to its dtype is copied if the product moves so many times as many elements.
 _MOVED_PER_COPIED = 8
@@ -92,10 +92,11 @@ def _attempt(operation: str, operands: tuple[Any, ...], out: Any, options: dict[
 
 def _compute(operation: str, operands: list[Any], out: Any, options: dict[str, Any]) -> Any:
     a = operands[-2]
-    precision = precision_on(a.device.type) if a.dtype is torch.float32 else None
+    precision = precision_on(a.device.type) if a.dtype in (torch.float32, torch.complex64) else None
     alpha, beta = options.get("alpha"), options.get("beta")
     request = Request(OPERATIONS[operation][0], alpha=alpha, beta=beta, precision=precision)
-    created = compute(_HOME, request, a, [_lend(x) for x in operands], None if out is None else _lend(out), False)
+    lent = [TORCH.lend_checked(x) for x in operands]
+    created = compute(_HOME, request, a, lent, None if out is None else TORCH.lend_checked(out), False)
     return created if out is None else out
 
 
@@ -143,9 +144,11 @@ def _are_usual(alpha: object, beta: object, dtype: Any) -> bool:
     limits = torch.finfo(dtype) if dtype.is_floating_point or dtype.is_complex else None
 
     def is_usual(value: Any) -> bool:
+        if type(value) is complex and dtype.is_complex:
+            return bool(value) and all(is_usual(part) for part in (value.real, value.imag) if part)
         return type(value) in (int, float) and (limits.tiny <= abs(value) <= limits.max if limits else value == 1)
 
-    return is_usual(alpha) and (is_usual(beta) or type(beta) is not bool and beta == 0)
+    return is_usual(alpha) and (is_usual(beta) or type(beta) in (int, float) and beta == 0)
 
 
 def _repays_copies(kind: str, product: Product, operands: tuple[Any, ...], out: Any) -> bool:
@@ -157,10 +160,6 @@ def _repays_copies(kind: str, product: Product, operands: tuple[Any, ...], out: 
 def _is_row_major(x: Any) -> bool:
     rows, columns = x.stride()
     return bool(rows >= columns or rows == 0)
-
-
-def _lend(x: Any) -> object:
-    return x if TORCH.exchange else torch.utils.dlpack.to_dlpack(x.detach())
 
 
 _HAS_NAMES = hasattr(torch.Tensor, "has_names")

@@ -8,15 +8,16 @@ import torch
 from torch.utils.flop_counter import register_flop_formula
 
 from .. import _einsum, _native
-from .._dtypes import name_of
+from .._dtypes import name_of, result_of
 from .._equation import Path, Terms, spell_out
+from .._libraries.torch import DTYPES
 from .._types import Activation, Array, Precision
 from ._settings import precision_on
 
 LIBRARY = torch.library.Library("anystride", "FRAGMENT")
 LIBRARY.define(
     "einsum(str equation, Tensor[] factors, Tensor? addend=None, str? activation=None, str? precision=None, "
-    "int[]? path=None, int? max_bytes=None) -> Tensor",
+    "int[]? path=None, int? max_bytes=None, ScalarType? dtype=None) -> Tensor",
     tags=(torch.Tag.pt2_compliant_tag,),
 )
 EINSUM = torch.ops.anystride.einsum.default
@@ -34,6 +35,13 @@ class Call(NamedTuple):
     #: The positions of each step, each followed by -1.
     path: Sequence[int] | None = None
     max_bytes: int | None = None
+    dtype: Any = None
+
+    def result_dtype(self) -> str:
+        if self.dtype is not None:
+            return name_of(self.dtype)
+        addend = [] if self.addend is None else [name_of(self.addend.dtype)]
+        return result_of((name_of(x.dtype) for x in self.factors), *addend)
 
     def shapes(self) -> list[list[int]]:
         return [[_likely(extent) for extent in x.shape] for x in self.factors]
@@ -71,20 +79,18 @@ def _compute(*arguments: Any) -> Array:
         precision=call.precision or precision_on(call.factors[0].device.type),
         optimize=True if call.path is None else call.steps(),
         max_bytes=call.max_bytes,
+        dtype=call.dtype,
     )
 
 
 def _fake(*arguments: Any) -> Array:
     call = Call(*arguments)
     first = call.factors[0]
-    name_of(first.dtype)
     for x in call.factors:
-        if x.dtype != first.dtype:
-            raise TypeError(f"einsum: the operands are {first.dtype} and {x.dtype}; they must share a dtype")
         if x.device != first.device:
             raise ValueError(f"einsum: the operands are on {first.device} and {x.device}; all must be in one place")
     _native.Request("einsum", activation=call.activation, precision=call.precision)
-    result = first.new_empty(call.terms().shape(x.shape for x in call.factors))
+    result = first.new_empty(call.terms().shape(x.shape for x in call.factors), dtype=DTYPES[call.result_dtype()])
     if call.addend is not None:
         call.addend.expand(result.shape)
     return result
@@ -129,6 +135,8 @@ def _flops(*arguments: Any, out_val: Any = None) -> int:
 
 
 LIBRARY.impl("einsum", _compute, "CompositeExplicitAutograd")
+# The kernel reads a conjugated view where it lies.
+LIBRARY.impl("einsum", torch.library.fallthrough_kernel, "Conjugate")
 LIBRARY.impl("einsum", _batched_gradients, "Batched")
 torch.library.register_fake(EINSUM, _fake, lib=LIBRARY)
 torch.library.register_vmap(EINSUM, _vmap, lib=LIBRARY)

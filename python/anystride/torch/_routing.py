@@ -38,7 +38,7 @@ class Product(NamedTuple):
     k: int
     a: Matrices
     b: Matrices
-    #: The size of an element in bytes: 2, 4 or 8.
+    #: The size of an element in bytes.
     width: int
     #: Whether the products are added up, as by addbmm.
     summed: bool

@@ -9,13 +9,14 @@ use std::ptr::{self, NonNull};
 use std::{slice, str};
 
 use anystride::internal::dlpack::{Foreign, Place};
-use anystride::{DType, Device, ErrorKind, Op, Result, View, internal};
+use anystride::{DType, ErrorKind, Op, Result, View, internal};
 use anystride_core::{Layout, error, fail};
 use pyo3::prelude::*;
 
 use self::abi::{Buffers, Failure, Frame, Prefixed, Span};
 use self::runtime::Runtime;
 use crate::request::{ACTIVATIONS, PRECISIONS};
+use crate::threads;
 
 /// The handler for one kind of device, in the capsule that `jax.ffi.register_ffi_target` takes.
 #[pyfunction]
@@ -57,28 +58,40 @@ unsafe fn run(frame: &Frame, runtime: Runtime, on_gpu: bool) -> Result<()> {
     // SAFETY: XLA keeps the stream and the buffers until the work that is queued on that stream has run, and lends the
     // result to this call alone.
     unsafe {
-        let device: Device = internal::device(place, stream)?;
+        let device = if on_gpu { internal::device(place, stream)? } else { threads::cpu() };
         let (operands, results) = (arrays(&frame.operands.fields, place)?, arrays(&frame.results.fields, place)?);
         let [result] = &results[..] else { fail!(Argument, "einsum has one result, not {}", results.len()) };
-        let views = operands.iter().map(|array| array.view(&device)).collect::<Result<Vec<_>>>()?;
+        let mut views = operands.iter().map(|array| array.view(&device)).collect::<Result<Vec<_>>>()?;
+        let flags = attribute(frame, "conj").unwrap_or_default().chars();
+        views.iter_mut().zip(flags).filter(|(_, flag)| *flag == '1').for_each(|(view, _)| *view = view.conj());
         let (op, mut out) = (operation(frame, &views)?, result.view_mut(&device)?);
         internal::with_allocator(&|bytes| runtime.allocate(bytes), false, || internal::write_checked(&op, &mut out))
     }
 }
 
-/// The operation that the attributes describe. All are strings, which `_primitive.py` writes.
+/// One of the call's attributes. All are strings, which `_primitive.py` writes.
+///
+/// # Safety
+///
+/// As for [`handle`].
+unsafe fn attribute<'f>(frame: &'f Frame, name: &str) -> Option<&'f str> {
+    let all = &frame.attributes.fields;
+    // SAFETY: the frame has this many attributes, and a string is a span.
+    unsafe {
+        let text = |span: *const Span| str::from_utf8(items((*span).start, (*span).len as i64)).unwrap_or_default();
+        let at = items(all.names, all.count).iter().position(|&known| text(known) == name)?;
+        (*all.kinds.add(at) == abi::STRING).then(|| text((*all.values.add(at)).cast()))
+    }
+}
+
+/// The operation that the attributes describe.
 ///
 /// # Safety
 ///
 /// As for [`handle`].
 unsafe fn operation<'v>(frame: &Frame, views: &'v [View<'v>]) -> Result<Op<'v>> {
-    let all = &frame.attributes.fields;
-    // SAFETY: the frame has this many attributes, and a string is a span.
-    let attribute = |name: &str| unsafe {
-        let text = |span: *const Span| str::from_utf8(items((*span).start, (*span).len as i64)).unwrap_or_default();
-        let at = items(all.names, all.count).iter().position(|&known| text(known) == name)?;
-        (*all.kinds.add(at) == abi::STRING).then(|| text((*all.values.add(at)).cast()))
-    };
+    // SAFETY: the caller's promise.
+    let attribute = |name| unsafe { attribute(frame, name) };
     let malformed = |text: &str| error(ErrorKind::Argument, format!("einsum has the malformed attribute `{text}`"));
     let number = |text: &str| text.parse::<usize>().map_err(|_| malformed(text));
 
@@ -120,15 +133,23 @@ unsafe fn arrays(list: &Buffers, place: Place) -> Result<Vec<Foreign>> {
 
 fn dtype(code: c_int) -> Result<DType> {
     Ok(match code {
+        1 => DType::Bool,
         2 => DType::I8,
         3 => DType::I16,
         4 => DType::I32,
         5 => DType::I64,
         6 => DType::U8,
+        7 => DType::U16,
+        8 => DType::U32,
+        9 => DType::U64,
         10 => DType::F16,
         11 => DType::F32,
         12 => DType::F64,
+        15 => DType::Complex64,
         16 => DType::BF16,
+        18 => DType::Complex128,
+        19 => DType::F8E5M2,
+        20 => DType::F8E4M3,
         _ => fail!(DType, "XLA's element type {code} is not supported"),
     })
 }
