@@ -33,7 +33,7 @@ from ._maps import abs, abs_backward, add, copy
 from ._native import __version__ as __version__
 from ._products import add_product, addbmm, addmm, addmv, addr, baddbmm, dot, matmul, vdot
 from ._switch import disable, enable, enabled, report
-from ._tensordot import tensordot, transpose
+from ._tensordot import array, tensordot, transpose
 from ._threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -45,6 +45,7 @@ __all__ = [
     "addmm",
     "addmv",
     "addr",
+    "array",
     "baddbmm",
     "copy",
     "disable",

@@ -1,4 +1,4 @@
-"""`tensordot` and `transpose`, with which and `einsum` the package is a back end of opt_einsum."""
+"""The functions with which, and `einsum`, the package is a back end of opt_einsum and of autoray."""
 
 import operator
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from ._call import as_array
 from ._einsum import einsum
 from ._equation import fresh_labels, positions
+from ._maps import copy
 from ._types import Activation, Array, Conj, DType, Precision
 
 Axes: TypeAlias = int | Sequence[int | Sequence[int]]
@@ -44,6 +45,15 @@ def transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
     if len(order) != len(shape):
         raise ValueError(f"transpose: axes is {order} and the shape is {list(shape)}; every axis must be named once")
     return library.transpose(a, tuple(order))
+
+
+def array(a: Array) -> Array:
+    """A copy of `a` in its own library. quimb asks its back end for this when a network is down to one tensor.
+
+    >>> array(1j)
+    array(0.+1.j)
+    """
+    return copy(a)
 
 
 def tensordot_equation(a: Sequence[int], b: Sequence[int], axes: Any) -> str:
