@@ -188,6 +188,12 @@ pub trait Storage: Copy {
         self.facts().class == Class::Complex
     }
 
+    /// Whether it is f16 or bf16.
+    #[inline]
+    fn is_half(&self) -> bool {
+        (self.facts().class, self.facts().bits) == (Class::Float, 16)
+    }
+
     /// The dtype of its parts. A real dtype is its own.
     fn real(self) -> Self;
 

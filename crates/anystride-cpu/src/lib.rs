@@ -7,6 +7,7 @@
 //! reached through a table of function pointers.
 
 mod execute;
+mod extra;
 mod kernels;
 mod machine;
 mod memory;

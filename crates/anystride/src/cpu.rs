@@ -67,15 +67,26 @@ impl Backend for Cpu {
     }
 
     fn plan(&self, problem: &Problem, prefer: Option<&'static str>) -> Result<Box<Opaque>> {
-        Ok(Box::new(self.0.plan(problem, prefer)?))
+        // A problem with an extra plans its ordinary problems as it runs.
+        Ok(if problem.extra.is_some() { Box::new(prefer) } else { Box::new(self.0.plan(problem, prefer)?) })
     }
 
-    fn explain(&self, _: &Problem, plan: &Opaque, _: &Operands) -> Result<(&'static str, String)> {
+    fn explain(&self, problem: &Problem, plan: &Opaque, _: &Operands) -> Result<(&'static str, String)> {
+        if let Some(extra) = &problem.extra {
+            let (name, text) = anystride_cpu::Queue::explain_extra(extra);
+            return Ok((name, text.to_owned()));
+        }
         Ok((made(plan).name(), made(plan).to_string()))
     }
 
     #[inline(always)]
     unsafe fn run(&self, problem: &Problem, plan: &Opaque, operands: &Operands, _: &Uses) -> Result<()> {
+        if let Some(extra) = &problem.extra {
+            // SAFETY: the caller's promise.
+            return unsafe {
+                self.0.run_extra(problem, extra, operands, *plan.downcast_ref().expect("a CPU made the plan"))
+            };
+        }
         log!(DEBUG, "{problem}: {}", made(plan));
         // SAFETY: the caller's promise. A queue with this planner makes this type of plan, for this instruction set.
         unsafe { self.0.run(problem, &*std::ptr::from_ref(plan).cast(), operands) }

@@ -36,6 +36,7 @@
 //! |---|---|
 //! | products | [`matmul`], [`einsum`], [`einsum_labels`], [`dot`] |
 //! | products with an addend | [`addmm`], [`addmv`], [`addr`], [`baddbmm`], [`addbmm`], [`add_product`], [`blas::gemm`] |
+//! | groups and scales | [`grouped_matmul`], [`scaled_matmul`], [`quantize`] |
 //! | maps | [`add`], [`copy`], [`abs`], [`abs_backward`] |
 //!
 //! Nothing that a caller passes makes the library panic or abort, and a refused call leaves its output as it was.
@@ -91,8 +92,10 @@ pub use input::{InPlace, Input};
 pub use ledger::LiveAllocation;
 pub use op::{Activation, Op};
 pub use operations::einsum::{einsum, einsum_labels};
+pub use operations::groups::grouped_matmul;
 pub use operations::maps::{abs, abs_backward, add, copy};
 pub use operations::products::{add_product, addbmm, addmm, addmv, addr, baddbmm, dot, matmul};
+pub use operations::scales::{quantize, scaled_matmul};
 pub use scalar::Scalar;
 pub use scratch::with_scratch;
 pub use tensor::{Order, Tensor};

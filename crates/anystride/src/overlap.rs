@@ -39,7 +39,7 @@ fn needs_temporary(op: &Op, out: &View) -> bool {
 
 /// Whether two views might share a byte. They cannot if their ranges of addresses are apart, or if they are apart
 /// modulo some stride, as two blocks of columns in one matrix are.
-fn may_overlap(one: &View, other: &View) -> bool {
+pub fn may_overlap(one: &View, other: &View) -> bool {
     if one.form.layout.is_empty() || other.form.layout.is_empty() {
         return false;
     }

@@ -3,6 +3,8 @@
 use anystride_core::Layout;
 use smallvec::SmallVec;
 
+use super::Extras;
+
 /// Extents, which need no allocation at the usual ranks.
 pub type Shape = SmallVec<[usize; 8]>;
 
@@ -55,13 +57,15 @@ pub struct Expression {
     pub inputs: SmallVec<[Strides; 2]>,
     /// The last input's strides are those of a row-major copy of it, which must be made first.
     pub copies_last: bool,
+    /// The groups or the scales of a product of two inputs.
+    pub extras: Option<Box<Extras>>,
 }
 
 impl Expression {
     /// An expression with no inputs yet.
     pub fn new(shape: &[usize], summed: &[usize]) -> Self {
         let extents = shape.iter().chain(summed).copied().collect();
-        Self { extents, rank: shape.len(), inputs: SmallVec::new(), copies_last: false }
+        Self { extents, rank: shape.len(), inputs: SmallVec::new(), copies_last: false, extras: None }
     }
 
     /// Adds an input. Each of its extents is 1 or that of the axis's label.

@@ -1,17 +1,29 @@
 //! The rules for dtypes, and the formula that they give a call.
 
 use anystride_core::{
-    Activation, Alpha, Class, Formula, Kind as NumberKind, Operand, Storage, Value, fail, promote, raise,
+    Activation, Alpha, Class, Formula, Kind as NumberKind, Operand, Storage, Value, fail, largest_quantized, promote,
+    raise,
 };
 
 use super::{Call, Expression, Kind, Target};
+use crate::form::Form;
 use crate::{DType, Precision, Result, environment};
 
 /// A call's formula and its accumulator. The formula has the dtypes of the addend and the output as they are stored,
 /// and no factor's: the schedule fits all of them to the back ends.
 pub fn formula(call: &Call, expression: &Expression) -> Result<(Formula, DType)> {
     let Call { kind, options, .. } = call;
-    let factors = || call.inputs.iter().map(|input| if *kind == Kind::Abs { input.dtype.real() } else { input.dtype });
+    let inputs = &call.inputs[..expression.inputs.len()];
+    match kind {
+        Kind::ScaledMatmul(scaled) if expression.extras.is_some() => {
+            return Ok((with_scales(call, *scaled)?, DType::F32));
+        }
+        Kind::GroupedMatmul if !matches!(call.inputs[2].dtype, DType::I32 | DType::I64) => {
+            fail!(DType, "ends is {}; it must be i32 or i64", call.inputs[2].dtype)
+        }
+        _ => {}
+    }
+    let factors = || inputs.iter().map(|input| if *kind == Kind::Abs { input.dtype.real() } else { input.dtype });
     let promoted = promote(factors());
     let result = result(call, promoted);
     let mut types = [None; Operand::ALL.len()];
@@ -62,6 +74,38 @@ pub fn formula(call: &Call, expression: &Expression) -> Result<(Formula, DType)>
     };
     let gram = call.shares_memory && !expression.copies_last;
     Ok((Formula { value, types, activation, precision, gram, triangle: None }, accumulator))
+}
+
+/// The formula of a scaled product, whose operands are read as they lie.
+fn with_scales(call: &Call, scaled: [bool; 2]) -> Result<Formula> {
+    let Call { kind, inputs, options, .. } = call;
+    for (index, Form { dtype, .. }) in inputs.iter().enumerate() {
+        let rule = match scaled.get(index) {
+            None if *dtype != DType::F32 => "it must be f32",
+            Some(true) if dtype.is_half() => "a half type takes no scale",
+            Some(_) if !dtype.is_half() && largest_quantized(*dtype).is_none() => {
+                "it must be f8e4m3, f8e5m2, i8, f16 or bf16"
+            }
+            _ => continue,
+        };
+        fail!(DType, "{} is {dtype}; {rule}", kind.input_name(index));
+    }
+    let out = match call.target {
+        Target::Given(Form { dtype, .. }) | Target::Fresh(Some(dtype)) => dtype,
+        Target::Fresh(None) => inputs.iter().map(|input| input.dtype).find(Storage::is_half).unwrap_or(DType::BF16),
+    };
+    let addend = call.addend.as_ref().map(|addend| addend.dtype);
+    for (name, dtype) in addend.map(|addend| ("the addend", addend)).into_iter().chain([("the output", out)]) {
+        if !dtype.is_half() && dtype != DType::F32 {
+            fail!(DType, "{name} is {dtype}; it must be f16, bf16 or f32");
+        }
+    }
+    if options.complex_scalars != [false; 2] {
+        fail!(Argument, "alpha or beta is complex; they must be real");
+    }
+    let addend = addend.filter(|_| options.beta != Some(Alpha::Zero));
+    let plain = Formula::plain(Value::Product, DType::F32, out).with(Operand::Addend, addend);
+    Ok(Formula { activation: options.activation, ..plain })
 }
 
 /// The factors' dtype, raised to the kinds of the addend and the scalars.

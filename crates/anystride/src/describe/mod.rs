@@ -2,6 +2,7 @@
 
 mod equation;
 mod expression;
+mod extras;
 mod formula;
 mod labels;
 mod shapes;
@@ -14,6 +15,7 @@ use smallvec::SmallVec;
 
 pub use self::equation::{Equation, Token};
 pub use self::expression::{Expression, Strides};
+pub use self::extras::{Extras, scale_axes};
 pub use self::labels::Labelling;
 use crate::form::Form;
 use crate::{DType, Input, Op, Precision, Result, View};
@@ -36,6 +38,10 @@ pub enum Kind {
     Addbmm,
     AddProduct,
     Matmul,
+    /// Its third input is the ends.
+    GroupedMatmul,
+    /// With whether `a`, and whether `b`, has a scale. Those that there are follow them among the inputs.
+    ScaledMatmul([bool; 2]),
     Einsum(Equation),
     Add,
     Copy,
@@ -56,6 +62,8 @@ impl Kind {
             Self::Addbmm => ("addbmm", ["a", "b"]),
             Self::AddProduct => ("add_product", ["a", "b"]),
             Self::Matmul => ("matmul", ["a", "b"]),
+            Self::GroupedMatmul => ("grouped_matmul", ["a", "b"]),
+            Self::ScaledMatmul(_) => ("scaled_matmul", ["a", "b"]),
             Self::Einsum(_) => ("einsum", ["", ""]),
             Self::Add => ("add", ["x", ""]),
             Self::Copy => ("copy", ["x", ""]),
@@ -68,6 +76,9 @@ impl Kind {
     pub fn input_name(&self, index: usize) -> String {
         match self {
             Self::Einsum(_) => format!("operand {index}"),
+            Self::GroupedMatmul if index == 2 => "ends".to_owned(),
+            Self::ScaledMatmul([true, _]) if index == 2 => "a_scale".to_owned(),
+            Self::ScaledMatmul(_) if index >= 2 => "b_scale".to_owned(),
             _ => self.names().1[index].to_owned(),
         }
     }
@@ -83,7 +94,17 @@ impl Kind {
 
     /// Whether the addend is one of the operation's own arguments.
     pub fn has_addend(&self) -> bool {
-        !matches!(self, Self::Dot | Self::Matmul | Self::Einsum(_) | Self::Copy | Self::Abs | Self::AbsBackward)
+        matches!(
+            self,
+            Self::Addmv
+                | Self::Addr
+                | Self::Addmm
+                | Self::Gemm
+                | Self::Baddbmm
+                | Self::Addbmm
+                | Self::AddProduct
+                | Self::Add
+        )
     }
 
     /// Whether each element of the result depends only on the inputs at its own index.
@@ -261,7 +282,7 @@ impl Call {
                 fail!(Shape, "{} is {addend:?}; it must broadcast to the result's {shape:?}", self.kind.addend_name())
             }
         };
-        let factors = self.inputs.iter().map(Form::operand_type).collect();
+        let factors = self.inputs[..expression.inputs.len()].iter().map(Form::operand_type).collect();
         Ok(Description { formula, factors, accumulator, alpha: self.options.alpha, expression, addend, out })
     }
 

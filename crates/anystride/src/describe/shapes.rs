@@ -1,9 +1,9 @@
 //! Each operation's rule for shapes, and the labels that it gives its operands' axes.
 
-use anystride_core::{ErrorKind, Layout, error};
+use anystride_core::{ErrorKind, Layout, Storage, error};
 
 use super::expression::{Expression, Shape, broadcast_shape};
-use super::{Call, Kind, Labelling};
+use super::{Call, Kind, Labelling, extras};
 use crate::Result;
 
 /// An expression, or the rule that the shapes break.
@@ -22,6 +22,14 @@ pub fn expression(call: &Call) -> Result<Expression> {
         Kind::Addbmm => batches(input(0), input(1), true),
         Kind::AddProduct => add_product(addend(), input(0), input(1)),
         Kind::Matmul => matmul(input(0), input(1)),
+        Kind::GroupedMatmul => extras::grouped(input(0), input(1), &call.inputs[2]),
+        Kind::ScaledMatmul([false, false]) if call.inputs.iter().all(|input| input.dtype.is_half()) => {
+            matmul(input(0), input(1))
+        }
+        &Kind::ScaledMatmul([a, b]) => {
+            let scales = [a.then(|| input(2)), b.then(|| input(call.inputs.len() - 1))];
+            matmul(input(0), input(1)).and_then(|product| extras::scaled(product, [input(0), input(1)], scales))
+        }
         Kind::Add => map(addend(), &[input(0)]),
         Kind::Copy | Kind::Abs => map(input(0), &[input(0)]),
         Kind::AbsBackward => map(input(0), &[input(0), input(1)]),

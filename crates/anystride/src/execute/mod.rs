@@ -14,7 +14,7 @@ pub use self::sliced::Slice;
 use crate::describe::Target;
 use crate::memo::{self, Prepared};
 use crate::schedule::{Source, Step};
-use crate::{DType, Device, Error, ErrorKind, Op, Result, Tensor, View, ViewMut};
+use crate::{DType, Device, Error, ErrorKind, Input, Op, Result, Tensor, View, ViewMut};
 
 /// A call that has passed every check.
 pub struct Job<'s> {
@@ -106,7 +106,18 @@ impl<'s> Job<'s> {
             b = self.device.queue().one(step.problem.formula.input().real()).cast_mut();
         }
         let [alpha, beta] = if step.has_scalars { self.scalars } else { [Number::Int(1); 2] };
-        step.binding.apply(Operands { a, b, addend, out, extra: [std::ptr::null(); 2], alpha, beta })
+        let extra = match self.extra_inputs(index) {
+            [] => [ptr::null(); 2],
+            inputs => [inputs.first(), inputs.last()]
+                .map(|x| x.and_then(|x| x.0.as_ref()).map_or(ptr::null(), |x| x.pointer.cast_const())),
+        };
+        step.binding.apply(Operands { a, b, addend, out, extra, alpha, beta })
+    }
+
+    /// The ends or the scales that a step reads.
+    #[inline(always)]
+    fn extra_inputs(&self, index: usize) -> &[Input<'s>] {
+        if self.prepared.schedule.steps[index].problem.extra.is_some() { &self.op.inputs.as_slice()[2..] } else { &[] }
     }
 
     #[inline(always)]
@@ -119,14 +130,14 @@ impl<'s> Job<'s> {
         // be (4 and 5). The memo gave the plan for this queue's planner.
         self.device.dispatch(
             #[inline(always)]
-            |queue| unsafe { queue.run(problem, plan, &operands, &|uses| views.list(uses)) },
+            |queue| unsafe { queue.run(problem, plan, &operands, &|uses| views.list(self.extra_inputs(index), uses)) },
         )
     }
 }
 
 impl<'s> Views<'s> {
-    fn list(&self, uses: &mut SmallVec<[Use<'s>; 4]>) {
-        for view in self.read.into_iter().flatten() {
+    fn list(&self, extra: &'s [Input<'s>], uses: &mut SmallVec<[Use<'s>; 4]>) {
+        for view in self.read.into_iter().chain(extra.iter().map(|input| input.0.as_ref())).flatten() {
             // Temporaries share one allocation, and writing it covers reading it.
             if !ptr::eq(view, self.out) && !view.owner.is_tensor_of(&self.out.owner) {
                 uses.push(view.owner.usage(Access::Read));

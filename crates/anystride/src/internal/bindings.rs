@@ -9,6 +9,7 @@ use crate::describe::{Call, Target};
 pub use crate::execute::free_host_bytes;
 use crate::execute::{self, Job};
 pub use crate::op::Interrupt;
+pub use crate::operations::scales::{quantize_into, scale_shape};
 pub use crate::scalar::rounded;
 use crate::{DType, Device, Op, Result, ViewMut, cuda, overlap};
 

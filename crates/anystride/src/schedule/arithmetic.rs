@@ -2,7 +2,7 @@
 //!
 //! The back ends' arithmetic takes few combinations: see [`Formula`](anystride_core::Formula).
 
-use anystride_core::{Activation, Storage, Value, promote};
+use anystride_core::{Activation, Extra, Storage, Value, promote};
 
 use super::network::size;
 use crate::DType;
@@ -84,8 +84,7 @@ impl Arithmetic {
             common => common,
         };
         let wanted = if self.reads(least) { least } else { self.parts };
-        let is_half = |dtype| matches!(dtype, DType::F16 | DType::BF16);
-        let meets_f32 = wanted == DType::F32 && matches!(partner, Some((Value::Product, other)) if !is_half(other));
+        let meets_f32 = wanted == DType::F32 && matches!(partner, Some((Value::Product, other)) if !other.is_half());
         let stays = self.reads(dtype) && (stand_in(dtype) == stand_in(wanted) || meets_f32);
         (!stays).then_some(wanted)
     }
@@ -108,7 +107,8 @@ pub fn takes_epilogue(Description { formula, factors, accumulator, .. }: &Descri
 /// Whether a call of at most two factors needs no conversion, or is no more than one.
 pub fn is_direct(description: &Description, is_absent: bool) -> bool {
     let Description { formula, expression, accumulator, factors, .. } = description;
-    if formula.value == Value::Convert || (is_absent && formula.addend().is_none()) {
+    let is_scaled = expression.extras.as_ref().is_some_and(|extras| matches!(extras.extra, Extra::Scales(_)));
+    if formula.value == Value::Convert || is_scaled || (is_absent && formula.addend().is_none()) {
         return true;
     }
     let arithmetic = Arithmetic::of_formula(description, || size(&expression.extents, expression.summed()));

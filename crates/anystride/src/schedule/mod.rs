@@ -22,7 +22,8 @@ mod tree;
 mod tuning;
 
 use anystride_core::{
-    Alpha, Binding, Formula, Mode, Operand, OperandType, Problem, Storage, Value, fail, mirrors, normalise,
+    Alpha, Binding, Extra, Formula, Mode, Operand, OperandType, Problem, Storage, Value, fail, mirrors, normalise,
+    normalise_extra,
 };
 use smallvec::SmallVec;
 
@@ -31,7 +32,7 @@ use self::network::size;
 pub use self::order::Order;
 use self::tuning::{LEAST_SAVING, STEP_COST};
 use crate::Result;
-use crate::describe::{Call, Description, Expression, Path, Strides};
+use crate::describe::{Call, Description, Expression, Extras, Path, Strides};
 use crate::form::Form;
 
 /// Where a step finds `a`, `b` or the addend.
@@ -114,7 +115,8 @@ struct Output<'a> {
 pub fn schedule(call: &Call, description: &Description) -> Result<Schedule> {
     let Description { formula, expression, addend, out, .. } = description;
     let is_absent = description.is_absent();
-    let has_intermediates = call.inputs.len() > 2 || (formula.value == Value::Product && pays_to_sum_first(expression));
+    let has_intermediates =
+        expression.inputs.len() > 2 || (formula.value == Value::Product && pays_to_sum_first(expression));
     let is_direct = (is_absent || !has_intermediates) && arithmetic::is_direct(description, is_absent);
     if !is_direct && !out.layout.is_empty() {
         return in_steps(call, description);
@@ -139,8 +141,8 @@ pub fn schedule(call: &Call, description: &Description) -> Result<Schedule> {
 
 /// Whether two inputs should each be summed over the labels that only it has, before they are multiplied.
 fn pays_to_sum_first(expression: &Expression) -> bool {
-    let Expression { extents, rank, inputs, .. } = expression;
-    let [a, b] = &inputs[..] else { return false };
+    let Expression { extents, rank, inputs, extras, .. } = expression;
+    let ([a, b], None) = (&inputs[..], extras) else { return false };
     let all = 0..extents.len();
     let after = size(extents, all.clone().filter(|&label| label < *rank || (a.has(label) && b.has(label))));
     let passes = size(extents, a.labels()) + size(extents, b.labels());
@@ -213,6 +215,16 @@ fn inputs_mirror(Description { expression, factors, .. }: &Description) -> bool 
     factors[0].dtype == factors[1].dtype && mirrors(&modes[..expression.rank], &modes[expression.rank..])
 }
 
+/// The normal form of a grouped or scaled product, whose labels have these modes.
+fn with_extras(formula: Formula, extras: &Extras, mode: impl Fn(usize) -> Mode) -> (Problem, Binding) {
+    let mut extra = extras.extra.clone();
+    if let (Extra::Groups(groups), Some(label)) = (&mut extra, extras.groups) {
+        groups.each = mode(label);
+    }
+    let batch: Vec<_> = (0..extras.batch).map(&mode).collect();
+    normalise_extra(formula, &batch, &extras.roles.map(|label| label.map_or(Mode::UNIT, &mode)), extra)
+}
+
 impl Schedule {
     /// Adds a row-major copy of an input, which lies after the other temporaries.
     fn copy_input(&mut self, call: &Call, index: usize) -> Result<()> {
@@ -265,7 +277,11 @@ impl Schedule {
             formula.types.iter_mut().flatten().for_each(|operand| operand.dtype = arithmetic::stand_in(operand.dtype));
         }
         let class = if factors.is_empty() { Alpha::Zero } else { alpha.unwrap_or(Alpha::One) };
-        if let Some((problem, binding)) = normalise(formula, class, &kept, &summed)? {
+        let normal = match &expression.extras {
+            Some(extras) if factors.len() == 2 => Some(with_extras(formula, extras, mode)),
+            _ => normalise(formula, class, &kept, &summed)?,
+        };
+        if let Some((problem, binding)) = normal {
             let sources = [a, b, addend.map_or(Source::Unread, |addend| addend.source)];
             self.steps.push(Step { problem, binding, sources, has_scalars: alpha.is_some(), temporary, verb });
         }

@@ -39,7 +39,10 @@ impl Order {
             return Ok(Self { pairs, tree, extents: network.extents, bytes: bytes as usize });
         };
         // A slice is an einsum of narrowed inputs.
-        if expression.copies_last || matches!(description.formula.value, Value::Abs | Value::AbsBackward) {
+        if expression.copies_last
+            || expression.extras.is_some()
+            || matches!(description.formula.value, Value::Abs | Value::AbsBackward)
+        {
             fail!(OutOfMemory, "the conversions need {bytes} bytes, and the limit is {limit}");
         }
         let cut = slices::cut(description, pairs, call.options.path.is_some(), limit)?;

@@ -99,7 +99,7 @@ impl Builder<'_> {
             return (Value::Identity, Parts::new());
         } else if arithmetic::has_unsigned_sign(self.description) {
             return (Value::Product, [self.convert(0, DType::Bool), 1].into());
-        } else if value != Value::Product || inputs == 1 {
+        } else if value != Value::Product || inputs == 1 || self.description.expression.extras.is_some() {
             return (value, (0..inputs).collect());
         }
         // The node of each of the network's factors.
@@ -127,7 +127,8 @@ impl Builder<'_> {
             Arithmetic::of_value(description, || terms) == arithmetic && arithmetic::takes_epilogue(description, value);
         if value != Value::Identity && !is_fused {
             let is_used = |label: &usize| parts.iter().any(|&part| self.nodes[part].labels.contains(label));
-            let kept = labels.iter().copied().filter(is_used).collect();
+            // Groups differ even along a label that neither factor has.
+            let kept = labels.iter().copied().filter(|label| is_used(label) || expression.extras.is_some()).collect();
             parts = Parts::from_elem(self.intermediate(value, parts, kept), 1);
             value = Value::Identity;
         }

@@ -13,6 +13,7 @@ mod costs;
 mod declining;
 mod faults;
 mod graphs;
+mod groups;
 mod huge;
 mod kernel_cache;
 mod layouts;

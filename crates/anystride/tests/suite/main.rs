@@ -14,8 +14,10 @@ mod cpu;
 mod fenced;
 #[cfg(feature = "cuda")]
 mod gpu;
+mod groups;
 mod known_faults;
 mod networks;
 mod promotion;
 mod refusals;
 mod rules;
+mod scales;

@@ -34,7 +34,12 @@ impl Array {
 
     /// A case's output before the call.
     pub fn output(device: &Device, case: &Case, data: &Data) -> Result<Self> {
-        Ok(Self { conjugated: case.out_conjugated, ..Self::upload(device, &data.out, &case.out)? })
+        Ok(Self::upload(device, &data.out, &case.out)?.conj_if(case.out_conjugated))
+    }
+
+    /// The same buffer, with views that are conjugated or not.
+    pub fn conj_if(self, conjugated: bool) -> Self {
+        Self { conjugated, ..self }
     }
 
     /// A row-major array that repeats `values` until it is full.

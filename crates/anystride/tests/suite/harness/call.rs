@@ -95,6 +95,11 @@ pub fn operation<'a>(case: &'a Case, plan: Option<&'static str>, mut operands: V
     if case.addend.is_some() && !case.operation.takes_addend() {
         op = op.plus(t());
     }
+    with_formula(op, case, plan)
+}
+
+/// Gives an operation a case's scalars, activation and precision, and makes it prefer `plan`.
+pub fn with_formula<'a>(mut op: Op<'a>, case: &Case, plan: Option<&'static str>) -> Op<'a> {
     if let Some(alpha) = case.alpha {
         op = op.alpha(scalar(alpha));
     }

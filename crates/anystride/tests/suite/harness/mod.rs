@@ -7,7 +7,7 @@ mod report;
 mod sweep;
 
 pub use array::{Array, assert_writes, dtype_of, under_each_plan};
-pub use call::{Call, operation};
+pub use call::{Call, operation, with_formula};
 pub use place::{Place, setting};
 pub use report::Report;
 pub use sweep::{Sweep, seed_of};

@@ -1,0 +1,247 @@
+//! Grouped products, against the oracle of each group's own product.
+
+use anystride::{Activation, DType, Device, ErrorKind, InPlace, Tensor, grouped_matmul, internal};
+use testkit::Type::{self, BF16, Bool, C64, C128, F16, F32, F64, I8, I32, I64, U16};
+use testkit::{Buffer, Case, Data, Input, Layout, Order, Rng, Spacing, Values, judge};
+
+use crate::harness::{Array, Place, assert_writes, setting, with_formula};
+
+const NAN: f64 = f64::NAN;
+
+/// A grouped product. `whole` holds its operands and its formula, but is not its value.
+struct Grouped {
+    whole: Case,
+    /// 0 for m, 1 for n and 2 for k.
+    cut: usize,
+    /// m, n and k.
+    extents: [usize; 3],
+    ends: Vec<usize>,
+}
+
+impl Grouped {
+    fn draw([a, b, out]: [Type; 3], cut: usize, seed: u64) -> Self {
+        let rng = &mut Rng::with_seed(seed);
+        let spacing = Spacing::ALL[seed as usize / 3 % Spacing::ALL.len()];
+        let (count, most) = (rng.usize(1..7), [9, 200, 300][rng.usize(..3)]);
+        let multiple = if spacing == Spacing::Dense { 16 } else { 1 };
+        let mut extents = [(); 3].map(|()| rng.usize(1..most).next_multiple_of(multiple));
+        extents[cut] *= 2;
+        let mut ends: Vec<_> = (0..count)
+            .map(|_| [rng.usize(..=extents[cut]), extents[cut] / 2, extents[cut]][rng.usize(..5).saturating_sub(2)])
+            .collect();
+        ends.sort_unstable();
+
+        let [m, n, k] = extents;
+        let mut whole = match cut {
+            0 => Case::einsum("ik,gkj->ij", &[m, k, count, n], a),
+            1 => Case::einsum("gik,kj->ij", &[count, m, k, n], a),
+            _ => Case::einsum("ik,kj,g->gij", &[m, k, n, count], a),
+        };
+        whole.inputs.truncate(2);
+        (whole.seed, whole.inputs[1].dtype, whole.out_dtype) = (seed, b, out);
+        whole.values = if rng.bool() { Values::Whole } else { Values::Random };
+        whole.out = Layout::draw(rng, &whole.out.shape.clone(), out, Order::Matrix, spacing, true);
+        whole.out_conjugated = out.is_complex() && rng.bool();
+        if rng.bool() {
+            let own = Input { layout: Some(whole.out.clone()), ..whole.in_place() };
+            whole.addend = Some(if rng.bool() { own } else { whole.in_place() });
+            (whole.alpha, whole.beta) = if out == Bool { (None, None) } else { (Some(2.into()), Some((-3).into())) };
+            whole.activation = (!out.is_complex() && rng.bool()).then_some(testkit::Activation::Relu);
+        }
+        for input in whole.inputs.iter_mut().chain(&mut whole.addend) {
+            if let Some(layout) = &mut input.layout {
+                *layout = Layout::draw(rng, &layout.shape.clone(), input.dtype, Order::Matrix, spacing, false);
+                input.conjugated = input.dtype.is_complex() && rng.bool();
+            }
+        }
+        Self { whole, cut, extents, ends }
+    }
+
+    /// The ordinary product that writes one group's part of the output. The group after the last has no terms.
+    fn member(&self, group: usize) -> Case {
+        let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let mut extents = self.extents;
+        extents[self.cut] = self.ends.get(group).unwrap_or(&extents[self.cut]) - start;
+        extents[2] *= usize::from(group < self.ends.len());
+        let part = |layout: &Layout, roles: [usize; 2]| {
+            let (outer, strides) = layout.strides.split_at(layout.strides.len() - 2);
+            let along = roles.iter().zip(strides).filter(|(role, _)| **role == self.cut && extents[self.cut] > 0);
+            let shifts = along
+                .map(|(_, stride)| start as isize * stride)
+                .chain(outer.iter().map(|stride| (group % self.ends.len()) as isize * stride));
+            let offset = layout.offset.wrapping_add_signed(shifts.sum());
+            Layout { shape: roles.map(|role| extents[role]).into(), strides: strides.into(), offset, len: layout.len }
+        };
+        let input = |input: &Input, roles: [usize; 2]| Input {
+            axes: roles.map(|role| (role, extents[role])).into(),
+            layout: input.layout.as_ref().map(|layout| part(layout, roles)),
+            ..input.clone()
+        };
+        let whole = &self.whole;
+        Case {
+            extents: extents.into(),
+            inputs: vec![input(&whole.inputs[0], [0, 2]), input(&whole.inputs[1], [2, 1])],
+            addend: whole.addend.as_ref().map(|addend| input(addend, [0, 1])),
+            kept: vec![0, 1],
+            out: part(&whole.out, [0, 1]),
+            ..whole.clone()
+        }
+    }
+
+    fn check(&self, device: &Device, plan: Option<&'static str>) {
+        let (whole, data) = (&self.whole, Data::draw(&self.whole));
+        let upload = |input: &Input, buffer: &Option<Buffer>| {
+            Some(Array::upload(device, buffer.as_ref()?, input.layout.as_ref()?).unwrap().conj_if(input.conjugated))
+        };
+        let [a, b] = [0, 1].map(|side| upload(&whole.inputs[side], &data.inputs[side]).unwrap());
+        let addend = whole.addend.as_ref().and_then(|addend| upload(addend, &data.addend));
+        // The ends lie backwards, with gaps.
+        let spaced: Vec<_> = self.ends.iter().rev().flat_map(|&end| [-1, end as i64]).collect();
+        let ends = Array::new(device, [I32, I64][whole.seed as usize % 2], &[spaced.len()], &spaced);
+        let ends = ends.seen_as(&[self.ends.len()], &[-2], spaced.len() - 1);
+
+        let mut op = with_formula(grouped_matmul(a.view(), b.view(), ends.view()), whole, plan);
+        if whole.addend.is_some() {
+            op = op.plus(addend.as_ref().map_or(InPlace.into(), |addend| anystride::Input::from(addend.view())));
+        }
+        let mut out = Array::output(device, whole, &data).unwrap();
+        let text = format!("{whole}\n  ends {:?}\n{}", self.ends, op.explain(out.view()).unwrap());
+        op.write_to(out.view_mut().unwrap()).unwrap_or_else(|error| panic!("{error}\n{text}"));
+
+        // Each member is judged alone, and then taken out of the output, which must leave that as it was.
+        let mut rest = out.download().unwrap();
+        for group in 0..self.ends.len() + usize::from(self.cut != 2) {
+            let (member, mut alone) = (self.member(group), data.out.clone());
+            let width = alone.dtype.bytes();
+            for at in member.out.offsets().map(|offset| offset * width) {
+                alone.bytes[at..][..width].swap_with_slice(&mut rest.bytes[at..][..width]);
+            }
+            judge(&member, &data, &[alone]).remove(0).unwrap_or_else(|fault| panic!("group {group}: {fault}\n{text}"));
+        }
+        assert!(rest == data.out, "a guard was overwritten\n{text}");
+    }
+}
+
+fn sweep(place: &Place, dtypes: &[[Type; 3]]) {
+    let (device, first) = (place.first(), setting("ANYSTRIDE_TEST_SEED", 0u64) << 16);
+    let cases = (12.0 * setting("ANYSTRIDE_TEST_SCALE", 1f64)).max(3.0) as u64;
+    let plans = internal::plans(device);
+    for (row, &dtypes) in dtypes.iter().enumerate() {
+        for seed in (0..cases).map(|case| first + 300 * row as u64 + case) {
+            let plan = Rng::with_seed(seed).choice(plans.iter().copied()).filter(|_| seed % 4 == 3);
+            Grouped::draw(dtypes, seed as usize % 3, seed).check(device, plan);
+        }
+    }
+}
+
+fn groups_of_halves_are_right(place: &Place) {
+    sweep(place, &[[BF16; 3], [F16, F16, F32]]);
+}
+
+fn groups_of_wide_floats_are_right(place: &Place) {
+    sweep(place, &[[F32; 3], [F64; 3]]);
+}
+
+fn groups_of_complex_numbers_are_right(place: &Place) {
+    sweep(place, &[[C64; 3], [F64, C128, C128]]);
+}
+
+fn groups_of_integers_are_right(place: &Place) {
+    sweep(place, &[[I8, I8, I32], [U16; 3], [Bool; 3]]);
+}
+
+fn groups_of_mixed_dtypes_are_right(place: &Place) {
+    sweep(place, &[[F16, F32, F32], [I32, F32, F32], [F32, F32, C64]]);
+}
+
+mod placed {
+    use super::*;
+
+    in_each_place!(
+        groups_of_halves_are_right,
+        groups_of_wide_floats_are_right,
+        groups_of_complex_numbers_are_right,
+        groups_of_integers_are_right,
+        groups_of_mixed_dtypes_are_right,
+    );
+}
+
+/// Asserts a layer's result, and its gradients by the input and by the weights.
+fn assert_layer(device: &Device, [x, weights, gradient]: [&[f64]; 3], ends: &[i32], want: [&[i32]; 3]) {
+    for dtype in [BF16, F32] {
+        let [x, gradient] = [x, gradient].map(|values| Array::new(device, dtype, &[3, 1], values));
+        let weights = Array::new(device, dtype, &[ends.len(), 1, 1], weights);
+        let (ends, column) = (Array::new(device, I32, &[ends.len()], ends), Array::guards(device, dtype, &[3, 1]));
+        assert_writes(&grouped_matmul(x.view(), weights.view(), ends.view()), &column, want[0]);
+        assert_writes(&grouped_matmul(gradient.view(), weights.view().t().unwrap(), ends.view()), &column, want[1]);
+        let out = Array::guards(device, dtype, &[want[2].len(), 1, 1]);
+        assert_writes(&grouped_matmul(x.view().t().unwrap(), gradient.view(), ends.view()), &out, want[2]);
+    }
+}
+
+fn an_empty_group_is_not_read(device: &Device) {
+    assert_layer(
+        device,
+        [&[1., 2., 3.], &[10., NAN, 100.], &[1.]],
+        &[2, 2, 3],
+        [&[10, 20, 300], &[10, 10, 100], &[3, 0, 3]],
+    );
+}
+
+fn what_lies_past_the_last_end_is_not_read(device: &Device) {
+    assert_layer(
+        device,
+        [&[1., 2., NAN], &[10., 100.], &[1., 1., NAN]],
+        &[1, 2],
+        [&[10, 200, 0], &[10, 100, 0], &[1, 2]],
+    );
+}
+
+fn without_groups_only_the_addend_is_left(device: &Device) {
+    let [x, weights] = [&[2, 3][..], &[0, 3, 1]].map(|shape| Tensor::zeros(device, shape, DType::F32).unwrap());
+    let ends = Tensor::zeros(device, &[0], DType::I64).unwrap();
+    let op = grouped_matmul(&x, &weights, &ends).plus(InPlace).beta(2).activation(Activation::Relu);
+    assert_writes(&op, &Array::new(device, F32, &[2, 1], &[-1, 4]), &[0, 8]);
+}
+
+fn bad_ends_are_refused_on_a_cpu_and_clamped_on_a_gpu(device: &Device) {
+    let (x, weights) = (Array::new(device, F32, &[4, 1], &[1]), Array::new(device, F32, &[3, 1, 1], &[10, 20, 30]));
+    let rows = [([2, 1, 3], [10, 10, 30, 0]), ([-5, 1, 4], [20, 30, 30, 30]), ([1, 1i64 << 32, 2], [10, 20, 20, 20])];
+    for (ends, clamped) in rows {
+        let (ends, mut out) = (Array::new(device, I64, &[3], &ends), Array::new(device, F32, &[4, 1], &[7]));
+        let op = grouped_matmul(x.view(), weights.view(), ends.view());
+        if device.to_string().starts_with("cpu") {
+            let before = out.download().unwrap();
+            let error = op.write_to(out.view_mut().unwrap()).unwrap_err();
+            assert!(error.kind() == ErrorKind::Argument && error.to_string().contains("ends["), "{error:?}");
+            assert_eq!(out.download().unwrap(), before);
+        } else {
+            assert_writes(&op, &out, &clamped);
+        }
+    }
+}
+
+fn shapes_and_ends_that_do_not_suit_are_named(device: &Device) {
+    let zeros = |shape: &[usize], dtype| Tensor::zeros(device, shape, dtype).unwrap();
+    let [x, stack, floats] = [&[5, 4][..], &[3, 4, 4], &[3]].map(|shape| zeros(shape, DType::F32));
+    let [ends, few, square] = [&[3][..], &[2], &[3, 1]].map(|shape| zeros(shape, DType::I32));
+    let rows = [
+        (grouped_matmul(&x, &stack, &few), "number of ends (2)"),
+        (grouped_matmul(&stack, &stack, &ends), "[M, k] and [G, k, n]"),
+        (grouped_matmul(&x, &x, &ends), "last extent (4)"),
+        (grouped_matmul(&x, &stack, &square), "one axis"),
+        (grouped_matmul(&x, &stack, &floats), "i32 or i64"),
+    ];
+    for (op, words) in rows {
+        let error = op.eval().unwrap_err().to_string();
+        assert!(error.starts_with("grouped_matmul") && error.contains(words), "{error}");
+    }
+}
+
+on_each_device!(
+    an_empty_group_is_not_read,
+    what_lies_past_the_last_end_is_not_read,
+    without_groups_only_the_addend_is_left,
+    bad_ends_are_refused_on_a_cpu_and_clamped_on_a_gpu,
+    shapes_and_ends_that_do_not_suit_are_named,
+);
