@@ -29,9 +29,11 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ._einsum import einsum, einsum_path, explain
+from ._grouped import grouped_matmul
 from ._maps import abs, abs_backward, add, copy
 from ._native import __version__ as __version__
 from ._products import add_product, addbmm, addmm, addmv, addr, baddbmm, dot, matmul, vdot
+from ._scaled import quantize, scaled_matmul
 from ._switch import disable, enable, enabled, report
 from ._tensordot import array, tensordot, transpose
 from ._threads import get_num_threads, set_num_threads
@@ -56,8 +58,11 @@ __all__ = [
     "enabled",
     "explain",
     "get_num_threads",
+    "grouped_matmul",
     "matmul",
+    "quantize",
     "report",
+    "scaled_matmul",
     "set_num_threads",
     "tensordot",
     "transpose",

@@ -26,7 +26,7 @@ def run(request: Request, operands: Sequence[Any], out: Any) -> Any:
             return out if result is target else result
         if out is not None:
             raise TypeError(f"{request.operation}: out is a {type(out).__name__}; it must be an array")
-        return run(request, _as_arrays(request, operands, None), None)
+        return run(request, as_arrays(request, operands, None), None)
 
     lent, wait = [], library.waits
     for x in operands:
@@ -34,7 +34,7 @@ def run(request: Request, operands: Sequence[Any], out: Any) -> Any:
         if owner is library:
             lent.append(library.lend(x))
         elif owner is None:
-            return run(request, _as_arrays(request, operands, out), out)
+            return run(request, as_arrays(request, operands, out), out)
         else:
             lent.append(owner.lend_as_guest(x, library.stream_of(lead)))
             wait = True
@@ -60,7 +60,7 @@ def as_array(x: Any) -> tuple[Any, Library]:
     return x, library
 
 
-def _as_arrays(request: Request, operands: Sequence[Any], out: Any) -> list[Any]:
+def as_arrays(request: Request, operands: Sequence[Any], out: Any) -> list[Any]:
     """Converts as NumPy 2 does: a Python number takes the dtype of the arrays beside it, raised to its own kind."""
     converted = [x if type(x) in _NUMBERS else as_array(x)[0] for x in operands]
     arrays = [x for x in converted if type(x) not in _NUMBERS]

@@ -21,6 +21,10 @@ class Request:
         max_bytes: int | None = None,
         # A flag for each factor.
         conj: Sequence[bool] | None = None,
+        # Which of a scaled product's scales follow its factors.
+        scales: tuple[bool, bool] = (False, False),
+        # With it the result is the pair that `quantize` gives.
+        block: Sequence[int | None] | None = None,
         # A new result is made with its axes in reverse, so that its transpose is column-major.
         reversed_axes: bool = False,
         # Nothing is computed, and the result is the text of the plan, or the name of the result's dtype.

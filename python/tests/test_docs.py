@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 MODULES = [
-    *("_einsum", "_equation", "_maps", "_products", "_tensordot", "_threads", "dask"),
+    *("_einsum", "_equation", "_grouped", "_maps", "_products", "_scaled", "_tensordot", "_threads", "dask"),
     *("jax._functions", "torch._functions", "_switch"),
 ]
 

@@ -1,7 +1,7 @@
 //! One call, from the arrays that were lent to the result.
 
 use anystride::internal::dlpack::Place;
-use anystride::{Device, View, internal};
+use anystride::{DType, Device, View, internal};
 use anystride_core::{Storage, promote};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -13,6 +13,9 @@ use crate::home::Home;
 use crate::interrupt::Signals;
 use crate::loan::Loan;
 use crate::request::{Question, Request};
+
+/// The most operands of a call that is scheduled with the GIL held. Only a network has more.
+const MOST_PREPARED: usize = 5;
 
 /// Runs a request on the `operands` that were lent, into `out` or else into a new array beside `lead`.
 ///
@@ -42,6 +45,9 @@ pub fn compute<'py>(
         views.push(if loan.is_conjugated { view.conj() } else { view });
     }
     request.conjugate(&mut views)?;
+    if let (Some(block), Some(dtype), [x]) = (&request.block, request.dtype, &views[..]) {
+        return quantize(&mut queues, lead, x, dtype, block, wait).map(Some);
+    }
     let signals = Signals::default();
     let should_stop = || signals.should_stop();
     let op = internal::interruptible(request.op(&views)?, &should_stop);
@@ -58,7 +64,8 @@ pub fn compute<'py>(
         return Ok(Some(PyString::new(py, dtype.name()).into_any()));
     }
     // A network's search must not hold the GIL, and a second description is nothing beside it.
-    let is_fresh = out.is_none() && views.len() <= 3 && !request.reversed_axes && request.question.is_none();
+    let is_fresh =
+        out.is_none() && views.len() <= MOST_PREPARED && !request.reversed_axes && request.question.is_none();
     let (created, target, dtype) = match out {
         Some(lent) => (None, Loan::read_output(lent, home.exchange())?, request.dtype),
         None if is_fresh => {
@@ -106,6 +113,31 @@ pub fn compute<'py>(
     });
     signals.raise()?;
     outcome.or_raise().map(|()| created)
+}
+
+/// Gives the pair of `x`'s values in `dtype` and their scales, as new arrays beside `lead`.
+fn quantize<'py>(
+    queues: &mut Queues<'_, 'py>,
+    lead: &Bound<'py, PyAny>,
+    x: &View,
+    dtype: DType,
+    block: &[Option<usize>],
+    wait: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, home) = (queues.py, queues.home);
+    let scale_shape = internal::scale_shape(x.shape(), block).or_raise()?;
+    let (values, scale) = (home.empty(lead, x.shape(), dtype)?, home.empty(lead, &scale_shape, DType::F32)?);
+    let loans = (Loan::read(&values.1, home.exchange())?, Loan::read(&scale.1, home.exchange())?);
+    let place = loans.0.array.place;
+    let queue = queues.of(place)?;
+    // SAFETY: both arrays are new, and are kept as the operands are.
+    let mut views = unsafe { (loans.0.array.view_mut(queue).or_raise()?, loans.1.array.view_mut(queue).or_raise()?) };
+    py.detach(|| {
+        home.lending_scratch(place, || internal::quantize_into(x, &mut views.0, &mut views.1))?;
+        if wait { queue.synchronize() } else { Ok(()) }
+    })
+    .or_raise()?;
+    Ok((values.0, scale.0).into_pyobject(py)?.into_any())
 }
 
 /// Finds each array's queue. A valid call has one place, so one queue is kept.

@@ -31,6 +31,8 @@ pub struct Request {
     path: Option<Vec<Vec<usize>>>,
     max_bytes: Option<usize>,
     conj: Option<Vec<bool>>,
+    scales: (bool, bool),
+    pub block: Option<Vec<Option<usize>>>,
     pub reversed_axes: bool,
     pub question: Option<Question>,
 }
@@ -47,7 +49,8 @@ impl Request {
     #[new]
     #[pyo3(signature = (
         operation, *, equation = None, plus = false, alpha = None, beta = None, activation = None, precision = None,
-        dtype = None, path = None, max_bytes = None, conj = None, reversed_axes = false, question = None,
+        dtype = None, path = None, max_bytes = None, conj = None, scales = (false, false), block = None,
+        reversed_axes = false, question = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -62,6 +65,8 @@ impl Request {
         path: Option<&Bound<'_, PyAny>>,
         max_bytes: Option<&Bound<'_, PyAny>>,
         conj: Option<&Bound<'_, PyAny>>,
+        scales: (bool, bool),
+        block: Option<&Bound<'_, PyAny>>,
         reversed_axes: bool,
         question: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
@@ -77,6 +82,8 @@ impl Request {
             path: path.map(read_path).transpose()?,
             max_bytes: max_bytes.map(read_max_bytes).transpose()?,
             conj: conj.map(read_flags).transpose()?,
+            scales,
+            block: block.map(read_block).transpose()?,
             reversed_axes,
             question: question.map(|name| choice("question", name, &QUESTIONS)).transpose()?,
         })
@@ -104,6 +111,7 @@ impl Request {
     pub fn conjugate(&self, operands: &mut [View]) -> PyResult<()> {
         let Some(flags) = &self.conj else { return Ok(()) };
         let factors = match (self.addend_at(), operands) {
+            (_, operands) if &*self.operation == "grouped_matmul" => &mut operands[..2],
             (Some(0), [_, factors @ ..]) | (Some(_), [factors @ .., _]) | (_, factors) => factors,
         };
         check_flags(&self.operation, flags, factors.len())?;
@@ -125,6 +133,12 @@ impl Request {
             ("baddbmm", [t, a, b]) => anystride::baddbmm(t, a, b),
             ("add_product", [t, a, b]) => anystride::add_product(t, a, b),
             ("matmul", [a, b]) => anystride::matmul(a, b),
+            ("grouped_matmul", [a, b, ends]) => anystride::grouped_matmul(a, b, ends),
+            ("scaled_matmul", [a, b, scales @ ..]) => {
+                let mut scales = scales.iter().cloned();
+                let [a_scale, b_scale] = <[_; 2]>::from(self.scales).map(|is_given| is_given.then(|| scales.next())?);
+                anystride::scaled_matmul(a, b, a_scale, b_scale)
+            }
             ("dot" | "vdot", [a, b]) => anystride::dot(a, b),
             ("einsum", factors) => anystride::einsum(self.equation.as_deref().unwrap_or_default(), factors),
             ("add", [t, x]) => anystride::add(t, x),
@@ -170,6 +184,11 @@ pub fn read_max_bytes(bytes: &Bound<'_, PyAny>) -> PyResult<usize> {
         Ok(_) => Err(PyValueError::new_err(message())),
         Err(_) => Err(PyTypeError::new_err(message())),
     }
+}
+
+fn read_block(block: &Bound<'_, PyAny>) -> PyResult<Vec<Option<usize>>> {
+    let message = || format!("quantize: block is {block:?}; it must be a sequence of 1, 128 and None");
+    block.extract().map_err(|_| PyTypeError::new_err(message()))
 }
 
 /// Reads `conj`, for an operation with this many factors.

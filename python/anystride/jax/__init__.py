@@ -3,6 +3,6 @@
 They work under `jit`, `grad`, `jvp`, `vmap`, `scan` and `shard_map`, and run on XLA's stream and memory.
 """
 
-from ._functions import einsum, linear, matmul, tensordot, transpose
+from ._functions import einsum, grouped_matmul, linear, matmul, tensordot, transpose
 
-__all__ = ["einsum", "linear", "matmul", "tensordot", "transpose"]
+__all__ = ["einsum", "grouped_matmul", "linear", "matmul", "tensordot", "transpose"]

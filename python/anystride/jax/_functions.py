@@ -1,4 +1,4 @@
-"""The public functions. Each writes an equation for the one primitive."""
+"""The public functions. All but `grouped_matmul` write an equation for one primitive."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +11,7 @@ from .._equation import linear_equation, matmul_equation, split_arguments
 from .._libraries.jax import narrowed
 from .._tensordot import Axes, tensordot_equation
 from .._types import Activation, Array, Conj, Optimize, Precision
+from ._grouped import multiply
 from ._primitive import contract
 
 
@@ -63,6 +64,16 @@ def linear(
     equation = linear_equation(x.shape, weight.shape)
     addend = None if bias is None else jnp.asarray(bias)
     return contract(equation, (x, weight), addend=addend, activation=activation, precision=precision)
+
+
+def grouped_matmul(a: Array, b: Array, ends: Array, *, precision: Precision = "full", conj: Conj = None) -> Array:
+    """`anystride.grouped_matmul` for JAX.
+
+    >>> grouped_matmul(jnp.ones((3, 1)), jnp.array([[[10.0]], [[100.0]]]), jnp.array([2, 3])).tolist()
+    [[10.0], [10.0], [100.0]]
+    """
+    a, b = _arrays((a, b))
+    return multiply(a, b, jnp.asarray(ends), precision, conj)
 
 
 def _arrays(operands: Sequence[Any]) -> list[Any]:

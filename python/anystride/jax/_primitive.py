@@ -1,4 +1,4 @@
-"""The primitive `anystride_einsum`, and its rules. XLA calls the compiled module directly, with no Python.
+"""The primitive `anystride_einsum`, and its rules.
 
 Its operands are an einsum's and then the addend, if the `Call` has one. They are all row-major, so an operand's
 transpose, in a gradient too, is only a change of labels.
@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir, xla
+from jax.interpreters import ad, batching
 
 from .. import _native
 from .._dtypes import COMPLEX, FACTS, before_real_part, intermediate, name_of, numpy_dtype, result_of
 from .._equation import Path, Terms, in_pairs, spell_out
 from .._libraries.jax import narrowed
 from .._types import Activation, Array, Conj, Precision
+from ._binding import as_gradient, bind, conj_of_gradient, define, linear_jvp, moving, spelled
 
 _ACTIVATIONS = {
     "relu": jax.nn.relu,
@@ -76,47 +76,35 @@ def _known_shapes(arrays: Sequence[Array]) -> list[list[int]]:
 
 
 def _bind(call: Call, *operands: Array) -> Array:
-    # Under `shard_map`, an operand that all devices share must vary as the others do, so that its gradient is summed.
-    varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
-    missing = [tuple(sorted(frozenset().union(*varying) - own, key=str)) for own in varying]
-    cast = [jax.lax.pcast(x, axes, to="varying") if axes else x for x, axes in zip(operands, missing)]
-    return _EINSUM.bind(*cast, call=call)
+    return bind(_EINSUM, call, *operands)
 
 
-def _result(*operands: Any, call: Call) -> Any:
-    first, shape = operands[0], call.terms.shape(x.shape for x in operands)
-    sharding = first.sharding.update(spec=jax.P())
-    return first.update(shape=shape, dtype=numpy_dtype(call.dtype), weak_type=False, sharding=sharding)
+def _shape(call: Call, *operands: Any) -> tuple[Any, ...]:
+    return call.terms.shape(x.shape for x in operands)
 
 
-def _lower(context: Any, *operands: Any, call: Call) -> Any:
-    attributes = {
+def _attributes(call: Call) -> dict[str, str | None]:
+    return {
         "equation": str(call.terms),
-        "conj": "".join(str(int(flag)) for flag in call.conj),
+        "conj": spelled(call.conj),
         "precision": call.precision,
         "activation": call.activation,
         "addend": "last" if call.has_addend else None,
         "path": None if call.path is None else ",".join(" ".join(map(str, step)) for step in call.path),
         "max_bytes": None if call.max_bytes is None else str(call.max_bytes),
     }
-    given = {name: text for name, text in attributes.items() if text is not None}
-    return jax.ffi.ffi_lowering(_EINSUM.name)(context, *operands, **given)
 
 
 def _jvp(operands: Sequence[Array], tangents: Sequence[Any], *, call: Call) -> Any:
-    moving = [at for at, x in enumerate(tangents) if type(x) is not ad.Zero and x.dtype != jax.dtypes.float0]
-    if not moving:
-        value = _bind(call, *operands)
-        return value, ad.Zero(jax.typeof(value).to_tangent_aval())
-    if not (call.has_addend or call.activation or _goes_in_pairs(call)):
-        terms = [_bind(call, *operands[:at], tangents[at], *operands[at + 1 :]) for at in moving]
-        return _bind(call, *operands), functools.reduce(jnp.add, terms)
+    places = moving(tangents)
+    if not places or not (call.has_addend or call.activation or _goes_in_pairs(call)):
+        return linear_jvp(_EINSUM, operands, tangents, call=call)
 
     def of_moving(*values: Array) -> Array:
-        given = dict(zip(moving, values))
+        given = dict(zip(places, values))
         return _in_parts(call, [given.get(at, x) for at, x in enumerate(operands)])
 
-    return jax.jvp(of_moving, [operands[at] for at in moving], [tangents[at] for at in moving])
+    return jax.jvp(of_moving, [operands[at] for at in places], [tangents[at] for at in places])
 
 
 def _goes_in_pairs(call: Call) -> bool:
@@ -149,14 +137,12 @@ def _transpose(cotangent: Any, *operands: Any, call: Call) -> list[Any]:
     if len(unknown) != 1 or call.has_addend or call.activation:
         raise TypeError("an einsum can be transposed only in one operand, and with no bias or activation")
     (index,) = unknown
-    shape, own = operands[index].aval.shape, name_of(operands[index].aval.dtype)
+    shape, own = operands[index].aval.shape, operands[index].aval.dtype
     gradient = call.terms.gradient(index, shape)
     others = (*operands[:index], ad.instantiate_zeros(cotangent), *operands[index + 1 :])
-    # A conjugate is its own transpose, so a conjugated operand's gradient has every other flag turned.
-    flags = tuple(call.conj[index] != (flag and at != index) for at, flag in enumerate(call.conj))
-    product = Call(gradient.terms, before_real_part(own, call.dtype), flags, call.precision, max_bytes=call.max_bytes)
-    value = _bind(product, *others)[gradient.spread]
-    value = value if product.dtype == own else value.real.astype(numpy_dtype(own))
+    dtype, conj = before_real_part(name_of(own), call.dtype), conj_of_gradient(call.conj, index)
+    product = Call(gradient.terms, dtype, conj, call.precision, max_bytes=call.max_bytes)
+    value = as_gradient(_bind(product, *others)[gradient.spread], own)
     for axes in gradient.diagonals:
         one, other = (jax.lax.broadcasted_iota(jnp.int32, shape, axis) for axis in axes)
         value = jnp.where(one == other, value, 0)
@@ -173,12 +159,7 @@ def _batch(operands: Sequence[Array], axes: Sequence[int | None], *, call: Call)
     return _bind(call._replace(terms=call.terms.mapped(axes)), *operands), 0
 
 
-_EINSUM = Primitive("anystride_einsum")
-_EINSUM.def_impl(functools.partial(xla.apply_primitive, _EINSUM))
-_EINSUM.def_abstract_eval(_result)
+_EINSUM = define("anystride_einsum", _shape, _attributes)
 ad.primitive_jvps[_EINSUM] = _jvp
 ad.primitive_transposes[_EINSUM] = _transpose
 batching.primitive_batchers[_EINSUM] = _batch
-mlir.register_lowering(_EINSUM, _lower)
-jax.ffi.register_ffi_target(_EINSUM.name, _native.xla_handler(on_gpu=False), platform="cpu")
-jax.ffi.register_ffi_target(_EINSUM.name, _native.xla_handler(on_gpu=True), platform="CUDA")

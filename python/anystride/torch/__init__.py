@@ -11,7 +11,18 @@ import torch as _torch  # noqa: F401
 
 from .._switch import disable, enable, enabled
 from . import _gradients as _gradients  # It registers the operator's derivatives.
-from ._functions import einsum, linear, matmul, tensordot, transpose
+from ._functions import einsum, grouped_matmul, linear, matmul, tensordot, transpose
 from ._override import counts
 
-__all__ = ["counts", "disable", "einsum", "enable", "enabled", "linear", "matmul", "tensordot", "transpose"]
+__all__ = [
+    "counts",
+    "disable",
+    "einsum",
+    "enable",
+    "enabled",
+    "grouped_matmul",
+    "linear",
+    "matmul",
+    "tensordot",
+    "transpose",
+]

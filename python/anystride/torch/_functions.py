@@ -1,4 +1,4 @@
-"""The products with gradients. Each writes an equation for the one operator, in Python that `torch.compile` traces.
+"""The products with gradients. Each calls an operator, in Python that `torch.compile` traces.
 
 Unless `precision` is given, they follow PyTorch's TF32 setting.
 """
@@ -12,6 +12,7 @@ from .._einsum import given_path
 from .._equation import linear_equation, matmul_equation, split_arguments
 from .._tensordot import Axes, tensordot_equation
 from .._types import Activation, Array, Conj, Optimize, Precision
+from ._grouped import GROUPED
 from ._operator import EINSUM, flat_path
 
 
@@ -68,6 +69,17 @@ def linear(
     """
     factors = _tensors("linear", (x, weight) if bias is None else (x, weight, bias))[:2]
     return EINSUM(linear_equation(x.shape, weight.shape), factors, bias, activation, precision)
+
+
+def grouped_matmul(a: Array, b: Array, ends: Array, *, precision: Precision | None = None, conj: Conj = None) -> Array:
+    """`anystride.grouped_matmul` on PyTorch tensors, with gradients.
+
+    >>> weights = torch.ones(2, 1, 1, requires_grad=True)
+    >>> grouped_matmul(torch.tensor([[1.0], [2.0], [4.0]]), weights, torch.tensor([2, 3])).sum().backward()
+    >>> weights.grad.flatten()
+    tensor([3., 4.])
+    """
+    return GROUPED(*_tensors("grouped_matmul", (a, b), conj), *_tensors("grouped_matmul", (ends,)), precision)
 
 
 def _tensors(name: str, operands: Sequence[Any], conj: Conj = None) -> list[Any]:

@@ -1,22 +1,17 @@
-"""The operator's derivatives, of any order and in both modes.
-
-`torch.library.register_autograd` has no forward mode, and an ordinary `autograd.Function` with one cannot be compiled.
-So the operator's autograd kernel is written as PyTorch's own are: it handles one level of differentiation, and passes
-the call on to whatever lies below, be that another transform, a tracer or the device.
-"""
+"""The derivatives of `anystride::einsum`, of any order and in both modes."""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-from .._dtypes import COMPLEX, FACTS, before_real_part, intermediate, name_of
+from .._dtypes import COMPLEX, FACTS, intermediate, name_of
 from .._equation import Terms, in_pairs
 from .._libraries.torch import DTYPES
 from .._types import Array
+from ._autograd import below, gradient_of, is_differentiated, record
 from ._operator import EINSUM, LIBRARY, Call
 from ._settings import precision_on
 
@@ -30,9 +25,8 @@ _ACTIVATIONS = {
 def _differentiate(keys: Any, *arguments: Any) -> Array:
     call = Call(*arguments)
     tensors = [*call.factors, *([] if call.addend is None else [call.addend])]
-    records = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
-    if not records and all(forward_ad.unpack_dual(x).tangent is None for x in tensors):
-        return _below_autograd(keys, call)
+    if not is_differentiated(tensors):
+        return below(EINSUM, keys, call)
     call = call._replace(precision=call.precision or precision_on(tensors[0].device.type))  # The gradients keep it.
     result = call.result_dtype()
     if FACTS[result].real != "f32" and call.precision == "tf32":  # It is not for the intermediates of half types.
@@ -44,21 +38,8 @@ def _differentiate(keys: Any, *arguments: Any) -> Array:
     # The gradients of pairs share their intermediates. Those of a whole network keep none, as a bound demands.
     if len(call.factors) > 2 and call.max_bytes is None:
         return _in_pairs(call, result)
-    modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
-
-    def compute() -> Array:
-        # Both modes are off inside a function, but the levels below need them as they were.
-        with torch.set_grad_enabled(modes[0]), forward_ad._set_fwd_grad_enabled(modes[1]):
-            return _below_autograd(keys, call)
-
     options = call._replace(factors=(), addend=None, dtype=DTYPES[result])
-    with enable_single_level_autograd_function():
-        return _Product.apply(compute, options, call.addend, *call.factors)
-
-
-def _below_autograd(keys: Any, call: Call) -> Array:
-    with torch._C._AutoDispatchBelowAutograd():
-        return EINSUM.redispatch(keys & torch._C._after_autograd_keyset, *call)
+    return record(_Product, EINSUM, keys, call, options, call.addend, *call.factors)
 
 
 def _in_pairs(call: Call, result: str) -> Array:
@@ -91,7 +72,7 @@ class _Product(_SingleLevelFunction):  # type: ignore[misc]
         if not to_addend:
             return None, None, None, *grads
         shape, is_complex = context.addend
-        return None, None, (grad if is_complex else _real(grad)).sum_to_size(shape), *grads
+        return None, None, (grad.real if grad.is_complex() and not is_complex else grad).sum_to_size(shape), *grads
 
     @staticmethod
     def jvp(context: Any, _compute: None, _options: None, total: Array, *tangents: Array) -> Array:
@@ -107,22 +88,17 @@ class _Product(_SingleLevelFunction):  # type: ignore[misc]
 
 
 def _gradient(call: Call, terms: Terms, index: int, grad: Array) -> Array:
-    own = call.factors[index]
-    shape, dtype = own.shape, before_real_part(name_of(own.dtype), name_of(grad.dtype))
+    shape = call.factors[index].shape
     gradient = terms.gradient(index, shape)
     factors = [grad if at == index else x.conj() for at, x in enumerate(call.factors)]
-    value = EINSUM(*call._replace(equation=str(gradient.terms), factors=factors, path=None, dtype=DTYPES[dtype]))
-    value = value if own.is_complex() else _real(value)
+    product = call._replace(equation=str(gradient.terms), factors=factors, path=None)
+    value = gradient_of(call.factors[index], grad, lambda dtype: EINSUM(*product._replace(dtype=dtype)))
     for axis, kept in enumerate(gradient.spread):
         value = value if kept else value.unsqueeze(axis)
     for axes in gradient.diagonals:
         one, other = (torch.arange(shape[x], device=grad.device)[(..., *[None] * (len(shape) - 1 - x))] for x in axes)
         value = torch.where(one == other, value, 0)
     return value.expand(shape)
-
-
-def _real(x: Array) -> Array:
-    return x.real if x.is_complex() else x
 
 
 LIBRARY.impl("einsum", _differentiate, "Autograd", with_keyset=True)

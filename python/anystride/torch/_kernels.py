@@ -28,7 +28,7 @@ DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.com
 #: A tensor that is not aligned to its dtype is copied if the product moves so many times as many elements.
 _MOVED_PER_COPIED = 8
 
-_HOME = TORCH.new_home(threads=torch.get_num_threads)
+HOME = TORCH.new_home(threads=torch.get_num_threads)
 
 
 def kernel(operation: str, in_place: bool, original: Any) -> Callable[..., Any]:
@@ -96,7 +96,7 @@ def _compute(operation: str, operands: list[Any], out: Any, options: dict[str, A
     alpha, beta = options.get("alpha"), options.get("beta")
     request = Request(OPERATIONS[operation][0], alpha=alpha, beta=beta, precision=precision)
     lent = [TORCH.lend_checked(x) for x in operands]
-    created = compute(_HOME, request, a, lent, None if out is None else TORCH.lend_checked(out), False)
+    created = compute(HOME, request, a, lent, None if out is None else TORCH.lend_checked(out), False)
     return created if out is None else out
 
 

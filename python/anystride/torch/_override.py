@@ -10,6 +10,7 @@ import torch
 
 from .. import _standin
 from ._contractions import CONTRACTIONS, contraction_kernel
+from ._grouped_mm import grouped_mm_kernel
 from ._kernels import OPERATIONS, kernel
 from ._tally import TAKEN
 
@@ -23,7 +24,8 @@ _registered: Any = None
 def counts() -> dict[str, int]:
     """How many calls of each of the seven operations have run on anystride's kernels in this process.
 
-    A call of cuBLAS counts as the operation that it is like, an `einsum` as `bmm`, and a `tensordot` as `mm`.
+    A call of cuBLAS counts as the operation that it is like, a `tensordot` as `mm`, and an `einsum` or a
+    `_grouped_mm` as `bmm`.
 
     >>> list(counts())
     ['mm', 'addmm', 'bmm', 'baddbmm', 'addbmm', 'addmv', 'addr']
@@ -56,6 +58,7 @@ def _kernels() -> Iterator[Registration]:
     if torch.version.cuda:
         yield from products("CUDA", _ABOVE_CUBLAS)
         yield from contractions("CUDA")
+        yield from grouped("CUDA")
 
 
 def products(device: str, operations: tuple[str, ...]) -> Iterator[Registration]:
@@ -71,6 +74,10 @@ def contractions(device: str) -> Iterator[Registration]:
     for name in CONTRACTIONS:
         for key in (f"Autograd{device}", device):
             yield name, key, partial(contraction_kernel, name)
+
+
+def grouped(device: str) -> Iterator[Registration]:
+    yield "_grouped_mm", device, grouped_mm_kernel
 
 
 def register(registrations: Iterator[Registration]) -> Any:

@@ -10,7 +10,7 @@ from .._dtypes import THEIRS
 #: How many calls of each operation we have computed.
 TAKEN: Counter[str] = Counter()
 
-_COUNTS_AS = {"einsum": "bmm", "tensordot": "mm"}
+_COUNTS_AS = {"einsum": "bmm", "tensordot": "mm", "_grouped_mm": "bmm"}
 _SHORT_NAMES = {f"torch.{theirs}": ours for ours, theirs in THEIRS.items()}
 _announced: set[str] = set()
 

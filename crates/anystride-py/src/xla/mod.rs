@@ -1,4 +1,4 @@
-//! The function that XLA calls for `anystride.jax`'s primitive. It uses no Python, and waits for nothing.
+//! The function that XLA calls for `anystride.jax`'s primitives. It uses no Python, and waits for nothing.
 
 mod abi;
 mod runtime;
@@ -60,16 +60,23 @@ unsafe fn run(frame: &Frame, runtime: Runtime, on_gpu: bool) -> Result<()> {
     unsafe {
         let device = if on_gpu { internal::device(place, stream)? } else { threads::cpu() };
         let (operands, results) = (arrays(&frame.operands.fields, place)?, arrays(&frame.results.fields, place)?);
-        let [result] = &results[..] else { fail!(Argument, "einsum has one result, not {}", results.len()) };
+        let [result] = &results[..] else { fail!(Argument, "a product has one result, not {}", results.len()) };
         let mut views = operands.iter().map(|array| array.view(&device)).collect::<Result<Vec<_>>>()?;
-        let flags = attribute(frame, "conj").unwrap_or_default().chars();
-        views.iter_mut().zip(flags).filter(|(_, flag)| *flag == '1').for_each(|(view, _)| *view = view.conj());
+        for (at, view) in views.iter_mut().enumerate() {
+            let is_set = |flags| attribute(frame, flags).is_some_and(|flags| flags.as_bytes().get(at) == Some(&b'1'));
+            if is_set("conj") {
+                *view = view.conj();
+            }
+            if is_set("t") {
+                *view = view.t()?;
+            }
+        }
         let (op, mut out) = (operation(frame, &views)?, result.view_mut(&device)?);
         internal::with_allocator(&|bytes| runtime.allocate(bytes), false, || internal::write_checked(&op, &mut out))
     }
 }
 
-/// One of the call's attributes. All are strings, which `_primitive.py` writes.
+/// One of the call's attributes. All are strings, which the primitives write.
 ///
 /// # Safety
 ///
@@ -97,6 +104,7 @@ unsafe fn operation<'v>(frame: &Frame, views: &'v [View<'v>]) -> Result<Op<'v>> 
 
     let equation = attribute("equation").unwrap_or_default();
     let mut op = match (views, attribute("addend")) {
+        ([a, b, ends], _) if attribute("grouped").is_some() => anystride::grouped_matmul(a, b, ends),
         ([factors @ .., addend], Some(_)) => anystride::einsum(equation, factors).plus(addend),
         _ => anystride::einsum(equation, views),
     };
