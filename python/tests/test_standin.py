@@ -173,12 +173,12 @@ def test_every_routine_is_read_by_its_own_argument_list_and_passed_on_whole(run)
         names = [f"{letter}gemm{form}" for letter in "SDCZ" for form in ("_v2", "StridedBatched")]
         names += ["Hgemm", "HgemmStridedBatched", "SgemmEx", "CgemmEx", "GemmEx", "GemmStridedBatchedEx"]
         names += [f"{letter}{name}" for letter in "SDCZ" for name in ("gemv_v2", "syrk_v2", "syrkx")]
-        names += ["Cherk_v2", "Zherk_v2"]
+        names += ["Cherk_v2", "Zherk_v2", *(f"{letter}gemmBatched" for letter in "HSDCZ"), "GemmBatchedEx"]
         names += [f"{name}_v2" for name in ("Sger", "Dger", "Cgeru", "Zgeru", "Cgerc", "Zgerc")]
         for routine in (f"cublas{name}{width}" for name in names for width in ("", "_64")):
             dtype = dtype_of(routine) or "bfloat16"
             n, k = 1 if "gemv" in routine else 5 if "rk" in routine else 6, 1 if "ger" in routine else 7
-            batch, m, n, k = sizes = 1 + ("Strided" in routine), 5, n, k
+            batch, m, n, k = sizes = 1 + ("Batched" in routine), 5, n, k
             operands = {name: Matrix(at << 32, 9, dtype, 99) for at, name in enumerate("abc", 1)}
             why = gemm(routine, sizes, **operands)
             assert "primary context" in why
@@ -201,7 +201,7 @@ def test_what_is_not_ours_to_take_is_passed_on_with_its_reason(run):
                 gemm("cublasSsyrk_v2", fill=2), gemm("cublasSsyrk_v2", a=Matrix(1 << 32, 40, operation=3)),
                 gemm("cublasCsyrk_v2", a=Matrix(1 << 32, 40, operation=2)),
                 gemm("cublasCherk_v2", a=Matrix(1 << 32, 40, operation=1)),
-                gemm("cublasSgemm_v2_64", (1, 1 << 62, 30, 20)),
+                gemm("cublasSgemmBatched", a=Matrix(4, 40)), gemm("cublasSgemm_v2_64", (1, 1 << 62, 30, 20)),
                 lt(layout={2: 39}), lt(layout={4: 39}), lt(layout={5: 2}),
             ],
             "a size or alpha": [gemm(sizes=(1, 40, 0, 20)), gemm(alpha=0), gemm(**strided | {"sizes": (0, 4, 4, 4)})],
@@ -227,14 +227,23 @@ def test_what_is_not_ours_to_take_is_passed_on_with_its_reason(run):
 
 def test_complex_products_are_taken_with_their_conjugates(run):
     program = """
-        start_gpu()
+        memory = ctypes.c_void_p()
+        assert start_gpu().cuMemAlloc_v2(ctypes.byref(memory), Word(3 << 16)) == 0
         for letter, dtype in ("C", "complex64"), ("Z", "complex128"):
             for name, n, k in ("gemm_v2", 30, 20), ("gemv_v2", 1, 20), ("gerc_v2", 30, 1), ("herk_v2", 40, 20):
-                a, b, c = (Matrix(at << 32, 40, dtype, operation=2) for at in (1, 2, 3))
-                why = gemm(f"cublas{letter}{name}", (1, 40, n, k), a=a, b=b, c=c, alpha=2j, beta=1 - 1j)
+                a, b, c = (Matrix(memory.value + (at << 16), 40, dtype, operation=2) for at in range(3))
+                why = gemm(f"cublas{letter}{name}", (1, 40, n, k), a=a, b=b, c=c, alpha=3 + 2j, beta=1 - 1j)
                 assert why.startswith("taken"), (letter, name, why)
             assert lt(dtype=dtype).startswith("taken")"""
     run(*RUN, *python(program), ANYSTRIDE_TAKE="all")
+
+
+def test_a_batch_of_pointers_reaches_the_planners(run):
+    program = """
+        start_gpu()
+        why = gemm("cublasSgemmBatched", (1000000, 4, 4, 4))
+        assert why.startswith("taken") or "no GPU kernel takes" in why, why"""
+    run(*RUN, *python(program))
 
 
 @pytest.mark.parametrize(("before", "first"), [([], "anystride.enable()"), (RUN, ""), (RUN, "anystride.enable()")])

@@ -40,6 +40,7 @@ ROUTINES = [f"{letter}{name}" for letter in "SDCZ" for name in ("gemm_v2", "gemm
 ROUTINES += [f"{letter}{name}" for letter in "SDCZ" for name in ("syrk_v2", "syrkx")] + ["Cherk_v2", "Zherk_v2"]
 ROUTINES += [f"{name}_v2" for name in ("Sger", "Dger", "Cgeru", "Zgeru", "Cgerc", "Zgerc")]
 ROUTINES += ["Hgemm", "HgemmStridedBatched", "SgemmEx", "CgemmEx", "GemmEx", "GemmStridedBatchedEx"]
+ROUTINES += [*(f"{letter}gemmBatched" for letter in "HSDCZ"), "GemmBatchedEx"]
 EPILOGUES = [1, 2, 4, 6, 32, 36]
 
 

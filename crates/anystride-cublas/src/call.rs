@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_void};
 
 use anystride_core::half::f16;
 use anystride_core::{
-    Activation, Alpha, Complex, DType, Formula, Mode, Number, Operand, OperandType, Operands, Precision, Problem,
-    Storage, Triangle, Value, normalise,
+    Activation, Alpha, Complex, DType, Extra, Formula, Mode, Number, Operand, OperandType, Operands, Precision,
+    Problem, Storage, Triangle, Value, normalise, normalise_extra,
 };
 
 use crate::report::Reason;
@@ -106,6 +106,8 @@ pub struct Call {
     pub b: Matrices,
     pub addend: Matrices,
     pub out: Matrices,
+    /// Whether each address is that of an array, with a pointer to each matrix of the batch.
+    pub by_pointer: bool,
     pub alpha: Number,
     pub beta: Number,
     /// The only part of the output that is written.
@@ -126,7 +128,8 @@ impl Call {
         if self.sizes.contains(&0) || Alpha::of(self.alpha) == Alpha::Zero {
             return Err(Reason::NoProduct);
         }
-        let [batch, m, n, k] = self.sizes;
+        let [members, m, n, k] = self.sizes;
+        let batch = if self.by_pointer { 1 } else { members };
         let addend = self.has_addend().then_some(self.addend);
         let operands = [
             (Operand::A, Some(self.a), [batch, m, k]),
@@ -168,8 +171,14 @@ impl Call {
             Mode::new(n as usize, [0, b[2], addend[2], out[2]]),
         ];
         let summed = [Mode::new(k as usize, [a[2], b[1]])];
-        let normal = normalise(formula, Alpha::of(self.alpha), &kept, &summed);
-        let (problem, binding) = normal.ok().flatten().ok_or(Reason::Arguments)?;
+        let normal = if self.by_pointer {
+            let is_aligned = addresses.iter().all(|address| address.is_multiple_of(align_of::<usize>()));
+            let roles = [kept[1], kept[2], summed[0]];
+            is_aligned.then(|| normalise_extra(formula, &[], &roles, Extra::Pointers(members as usize)))
+        } else {
+            normalise(formula, Alpha::of(self.alpha), &kept, &summed).ok().flatten()
+        };
+        let (problem, binding) = normal.ok_or(Reason::Arguments)?;
         let operands = Operands::from_fn(|operand| addresses[operand as usize] as *const u8, self.alpha, self.beta);
         Ok((problem, binding.apply(operands)))
     }

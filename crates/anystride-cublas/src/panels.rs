@@ -36,6 +36,9 @@ impl Cut {
             Some((estimate.time * cut.count() as f64, estimate.scratch))
         };
         let mut cut = Self::WHOLE;
+        if problem.extra.is_some() {
+            return cut;
+        }
         let Some((mut time, mut scratch)) = estimate(cut, usize::MAX).filter(|&(_, scratch)| scratch > cap) else {
             return cut;
         };
@@ -65,6 +68,9 @@ impl Cut {
 
     /// The problems that together are this one, in the order in which they must run.
     pub fn panels(mut self, problem: &Problem, operands: &Operands) -> Vec<(Problem, Operands)> {
+        if problem.extra.is_some() {
+            return vec![(problem.clone(), *operands)];
+        }
         self.0 = std::array::from_fn(|role| if may_cut(problem, role) { self.0[role] } else { 1 });
         let position = |mut index: usize| {
             self.0.map(|parts| {

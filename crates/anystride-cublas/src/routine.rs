@@ -16,8 +16,7 @@ pub struct Routine {
 /// What a routine's arguments are.
 #[derive(Clone, Copy)]
 pub enum Form {
-    Gemm(Typing),
-    StridedGemm(Typing),
+    Gemm(Typing, Batching),
     Gemv(DataType),
     /// A rank-one update, with y as it is.
     Ger(DataType),
@@ -30,6 +29,16 @@ pub enum Form {
     /// One triangle of a times b's transpose.
     Syrkx(DataType),
     LtMatmul,
+}
+
+/// How a gemm's matrices are given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Batching {
+    Single,
+    /// Each operand has a stride from one matrix to the next.
+    Strided,
+    /// Each operand is an array of pointers, in the GPU's memory.
+    Pointers,
 }
 
 /// Where a gemm's types come from.
@@ -75,6 +84,7 @@ macro_rules! routines {
     };
 }
 
+use Batching::*;
 use Form::*;
 use Typing::*;
 
@@ -85,20 +95,26 @@ const C: DataType = DataType::COMPLEX64;
 const Z: DataType = DataType::COMPLEX128;
 
 routines! {
-    cublasHgemm cublasHgemm_64: Gemm(Fixed(H));
-    cublasSgemm_v2 cublasSgemm_v2_64: Gemm(Fixed(S));
-    cublasDgemm_v2 cublasDgemm_v2_64: Gemm(Fixed(D));
-    cublasCgemm_v2 cublasCgemm_v2_64: Gemm(Fixed(C));
-    cublasZgemm_v2 cublasZgemm_v2_64: Gemm(Fixed(Z));
-    cublasSgemmEx cublasSgemmEx_64: Gemm(Matrices(S));
-    cublasCgemmEx cublasCgemmEx_64: Gemm(Matrices(C));
-    cublasGemmEx cublasGemmEx_64: Gemm(Arguments);
-    cublasHgemmStridedBatched cublasHgemmStridedBatched_64: StridedGemm(Fixed(H));
-    cublasSgemmStridedBatched cublasSgemmStridedBatched_64: StridedGemm(Fixed(S));
-    cublasDgemmStridedBatched cublasDgemmStridedBatched_64: StridedGemm(Fixed(D));
-    cublasCgemmStridedBatched cublasCgemmStridedBatched_64: StridedGemm(Fixed(C));
-    cublasZgemmStridedBatched cublasZgemmStridedBatched_64: StridedGemm(Fixed(Z));
-    cublasGemmStridedBatchedEx cublasGemmStridedBatchedEx_64: StridedGemm(Arguments);
+    cublasHgemm cublasHgemm_64: Gemm(Fixed(H), Single);
+    cublasSgemm_v2 cublasSgemm_v2_64: Gemm(Fixed(S), Single);
+    cublasDgemm_v2 cublasDgemm_v2_64: Gemm(Fixed(D), Single);
+    cublasCgemm_v2 cublasCgemm_v2_64: Gemm(Fixed(C), Single);
+    cublasZgemm_v2 cublasZgemm_v2_64: Gemm(Fixed(Z), Single);
+    cublasSgemmEx cublasSgemmEx_64: Gemm(Matrices(S), Single);
+    cublasCgemmEx cublasCgemmEx_64: Gemm(Matrices(C), Single);
+    cublasGemmEx cublasGemmEx_64: Gemm(Arguments, Single);
+    cublasHgemmStridedBatched cublasHgemmStridedBatched_64: Gemm(Fixed(H), Strided);
+    cublasSgemmStridedBatched cublasSgemmStridedBatched_64: Gemm(Fixed(S), Strided);
+    cublasDgemmStridedBatched cublasDgemmStridedBatched_64: Gemm(Fixed(D), Strided);
+    cublasCgemmStridedBatched cublasCgemmStridedBatched_64: Gemm(Fixed(C), Strided);
+    cublasZgemmStridedBatched cublasZgemmStridedBatched_64: Gemm(Fixed(Z), Strided);
+    cublasGemmStridedBatchedEx cublasGemmStridedBatchedEx_64: Gemm(Arguments, Strided);
+    cublasHgemmBatched cublasHgemmBatched_64: Gemm(Fixed(H), Pointers);
+    cublasSgemmBatched cublasSgemmBatched_64: Gemm(Fixed(S), Pointers);
+    cublasDgemmBatched cublasDgemmBatched_64: Gemm(Fixed(D), Pointers);
+    cublasCgemmBatched cublasCgemmBatched_64: Gemm(Fixed(C), Pointers);
+    cublasZgemmBatched cublasZgemmBatched_64: Gemm(Fixed(Z), Pointers);
+    cublasGemmBatchedEx cublasGemmBatchedEx_64: Gemm(Arguments, Pointers);
     cublasSgemv_v2 cublasSgemv_v2_64: Gemv(S);
     cublasDgemv_v2 cublasDgemv_v2_64: Gemv(D);
     cublasCgemv_v2 cublasCgemv_v2_64: Gemv(C);

@@ -16,7 +16,7 @@ use crate::loading::{Arguments, Getters};
 use crate::panels::Cut;
 use crate::read::{Classic, Lt, Reading};
 use crate::report::{self, Counter, Outcome, Reason, Row, Shape};
-use crate::routine::{Form, Routine};
+use crate::routine::{Batching, Form, Routine};
 use crate::settings;
 
 const STATUS_SUCCESS: c_int = 0;
@@ -198,7 +198,11 @@ unsafe fn run(
 }
 
 fn counter(form: Form, call: &Call) -> Counter {
-    match (form, call.sizes[0] > 1 || matches!(form, Form::StridedGemm(_)), call.has_addend()) {
+    match (
+        form,
+        call.sizes[0] > 1 || matches!(form, Form::Gemm(_, Batching::Strided | Batching::Pointers)),
+        call.has_addend(),
+    ) {
         (Form::Gemv(_), ..) => Counter::Addmv,
         (Form::Ger(_) | Form::Gerc(_), ..) => Counter::Addr,
         (_, false, false) => Counter::Mm,

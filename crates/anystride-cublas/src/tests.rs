@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use anystride_core::{Complex, Mode, Number, Operand, Operands, Problem, Triangle};
+use anystride_core::{Complex, Extra, Mode, Number, Operand, Operands, Problem, Triangle};
 
 use crate::loading::{Arguments, HandleGetters};
 use crate::panels::Cut;
@@ -137,4 +137,15 @@ fn the_rank_k_routines_name_their_triangle_their_conjugate_and_their_scalars() {
         assert_eq!([Operand::A, Operand::B].map(|factor| formula.is_conjugated(factor)), conjugated, "{name}");
         assert_eq!(([m[0].a, n[0].b, k[0].a, k[0].b], [m[0].out, n[0].out]), (strides, [1, 6]), "{name}");
     }
+}
+
+#[test]
+fn a_batch_of_pointers_is_read_as_one_member_and_their_count() {
+    let scalars = [2.0, 3.0];
+    let words = [1, 0, 5, 4, 1, address(&scalars), 8, 7, 16, 2, address(&scalars[1..]), 24, 6, 1000];
+    let (problem, operands) = read("cublasDgemmBatched", &words);
+    assert_eq!(problem.extra.as_deref(), Some(&Extra::Pointers(1000)));
+    let modes = [Mode::new(5, [7, 0, 1, 1]), Mode::new(4, [0, 2, 6, 6]), Mode::UNIT];
+    assert!(problem.modes().eq(&modes), "{problem:?}");
+    assert_eq!(Operand::ALL.map(|operand| operands.pointer(operand).addr()), [8, 16, 24, 24]);
 }

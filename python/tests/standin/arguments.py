@@ -64,9 +64,7 @@ def classic(routine, handle, sizes, a, b, c, alpha=1, beta=0, compute=COMPUTE_32
     else:
         words = [narrow(a.operation), narrow(b.operation), m, n, k, alpha, *matrix(a), *matrix(b), beta]
     words += (
-        matrix(c)
-        + [batch] * ("Strided" in routine)
-        + [narrow(compute), narrow(-1)] * ("GemmEx" in routine.replace("StridedBatched", ""))
+        matrix(c) + [batch] * ("Batched" in routine) + [narrow(compute), narrow(-1)] * routine.startswith("cublasGemm")
     )
     return as_words([handle, *words])
 

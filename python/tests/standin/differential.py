@@ -77,6 +77,12 @@ class Operand:
         memory = (real + 1j * imaginary if "complex" in dtype else real).to(getattr(torch, dtype), copy=True)
         return cls(memory, Matrix(memory[offset:].data_ptr(), step, dtype, stride, operation))
 
+    def by_pointer(self, order):
+        """The same matrices in some order, as an array of pointers."""
+        step = self.matrix.stride * self.memory.element_size()
+        array = torch.tensor([self.matrix.address + step * index for index in [*order, 0]], device="cuda")
+        return Operand(array, replace(self.matrix, address=array.data_ptr()))
+
     def poison(self, shape):
         offset = (self.matrix.address - self.memory.data_ptr()) // self.memory.element_size()
         self.memory.as_strided(shape, (self.matrix.stride, 1, self.matrix.step), offset).fill_(torch.nan)
@@ -104,7 +110,7 @@ def draw_classic(draw, routine, operations, types, is_empty=False):
     """A call, its output's memory, and the memory that it reads."""
     input, output, compute = types
     is_gemv, is_ger = "gemv" in routine, "ger" in routine
-    sizes = [draw.choice([2, 5]) if "Strided" in routine else 1, *(draw.choice([7, 48, 131]) for _ in range(3))]
+    sizes = [draw.choice([2, 5]) if "Batched" in routine else 1, *(draw.choice([7, 48, 131]) for _ in range(3))]
     sizes[2], sizes[3] = 1 if is_gemv else sizes[2], 1 if is_ger else sizes[3]
     if is_empty:
         sizes[draw.choice([axis for axis, size in enumerate(sizes) if size > 1])] = 0
@@ -116,22 +122,31 @@ def draw_classic(draw, routine, operations, types, is_empty=False):
     if is_gram:
         sizes[1:3] = [min(sizes[1:3])] * 2
     batch, m, n, k = sizes
-    a = Operand.draw(draw, input, (batch, m, k), 0 if is_ger else operations[0], is_ger, True)
-    b = Operand.draw(draw, input, (batch, k, n), 0 if is_ger or is_gemv else operations[1], is_ger or is_gemv, True)
+    # cuBLAS cannot see the pointers of an array, and its kernels on the tensor cores need them aligned.
+    by_pointer = "Batched" in routine and "Strided" not in routine
+    is_odd = not (by_pointer and (input.endswith("16") or compute == COMPUTE_TF32))
+    if not is_odd:
+        batch, m, n, k = sizes = [batch, *(-(-size // 8) * 8 for size in (m, n, k))]
+    operand = partial(Operand.draw, draw, is_odd=is_odd)
+    a = operand(input, (batch, m, k), 0 if is_ger else operations[0], is_ger, True)
+    b = operand(input, (batch, k, n), 0 if is_ger or is_gemv else operations[1], is_ger or is_gemv, True)
     if is_gram:
         b = Operand(a.memory, replace(a.matrix, operation=operations[1]))
-    c, fill = Operand.draw(draw, output, (batch, m, n), is_vector=is_gemv), draw.randrange(2)
+    c, fill = operand(output, (batch, m, n), is_vector=is_gemv), draw.randrange(2)
     imaginary = 1j * ("complex" in input and "herk" not in routine)
     alpha, beta = draw.choice([1, -2 + imaginary]), draw.choice([0, 1, -3 - 2 * imaginary])
     if beta == 0 and not (is_ger or is_gemv):
         c.poison((batch, m, n))
+    out, keep = c.memory, [a, b]
+    if by_pointer:
+        a, b, c = (x.by_pointer(draw.sample(range(batch), batch)) for x in (a, b, c))
 
     def call(handle):
         return getattr(CUBLAS, routine)(
             *classic(routine, handle, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute, fill)
         )
 
-    return call, c.memory, (routine, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute, fill), (a, b)
+    return call, out, (routine, sizes, a.matrix, b.matrix, c.matrix, alpha, beta, compute, fill), keep
 
 
 def routines(name):

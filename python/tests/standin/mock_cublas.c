@@ -43,12 +43,12 @@ int cublasCreate_v2(Handle** handle) {
 
 #define BOTH(name) PRODUCT(name) PRODUCT(name##_64)
 #define GEMM(type) BOTH(cublas##type##gemm_v2) BOTH(cublas##type##gemmStridedBatched) BOTH(cublas##type##gemv_v2) \
-    BOTH(cublas##type##syrk_v2) BOTH(cublas##type##syrkx)
+    BOTH(cublas##type##syrk_v2) BOTH(cublas##type##syrkx) BOTH(cublas##type##gemmBatched)
 GEMM(S) GEMM(D) GEMM(C) GEMM(Z)
 BOTH(cublasHgemm) BOTH(cublasHgemmStridedBatched) BOTH(cublasSgemmEx) BOTH(cublasCgemmEx)
 BOTH(cublasGemmEx) BOTH(cublasGemmStridedBatchedEx) BOTH(cublasSger_v2) BOTH(cublasDger_v2)
 BOTH(cublasCgeru_v2) BOTH(cublasZgeru_v2) BOTH(cublasCgerc_v2) BOTH(cublasZgerc_v2)
-BOTH(cublasCherk_v2) BOTH(cublasZherk_v2)
+BOTH(cublasCherk_v2) BOTH(cublasZherk_v2) BOTH(cublasHgemmBatched) BOTH(cublasGemmBatchedEx)
 
 // A routine that cuBLAS serves through cuBLASLt.
 int cublasLtMatmul(FOUR(a), FOUR(b), FOUR(c), FOUR(d));

@@ -27,6 +27,7 @@ pub struct Classic {
     sizes: [i64; 4],
     /// a, b and the output, which is also the addend.
     operands: [Argument; 3],
+    by_pointer: bool,
     triangle: Option<Triangle>,
     /// alpha and beta.
     scalars: Result<[Number; 2], Reason>,
@@ -40,7 +41,8 @@ impl Classic {
     pub unsafe fn new(routine: &Routine, getters: HandleGetters, mut arguments: Arguments) -> Option<Self> {
         // SAFETY: the caller's promise. Every routine's first argument is the handle.
         let (handle, signature) = unsafe { (arguments.word(), Signature::read(routine, arguments)?) };
-        let Signature { sizes, operands, triangle, scalars: (alpha, beta), arithmetic, may_round } = signature;
+        let Signature { sizes, operands, by_pointer, triangle, scalars: (alpha, beta), arithmetic, may_round } =
+            signature;
         let (mut pointer_mode, mut math_mode) = (0, 0);
         // SAFETY: each writes one integer, or refuses the handle.
         let is_valid = handle != 0
@@ -65,7 +67,7 @@ impl Classic {
                 (true, _) => Err(Reason::DevicePointers),
             }
         });
-        Some(Self { getters, handle, sizes, operands, triangle, scalars, precision })
+        Some(Self { getters, handle, sizes, operands, by_pointer, triangle, scalars, precision })
     }
 }
 
@@ -93,7 +95,7 @@ impl Reading for Classic {
         }
         let precision = settings::precision(self.precision, a.data_type);
         let (a, b, out) = (a.matrices(m, k)?, b.matrices(k, n)?, out.matrices(m, n)?);
-        let (triangle, activation) = (self.triangle, Activation::None);
-        Ok(Call { sizes, a, b, addend: out, out, alpha, beta, triangle, activation, precision, stream })
+        let (by_pointer, triangle, activation) = (self.by_pointer, self.triangle, Activation::None);
+        Ok(Call { sizes, a, b, addend: out, out, by_pointer, alpha, beta, triangle, activation, precision, stream })
     }
 }

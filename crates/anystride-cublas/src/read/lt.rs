@@ -217,6 +217,7 @@ impl Reading for Lt {
             out,
             alpha,
             beta,
+            by_pointer: false,
             triangle: None,
             activation,
             precision,

@@ -8,7 +8,7 @@ use super::arithmetic;
 use crate::call::{DataType, Matrices};
 use crate::loading::Arguments;
 use crate::report::Reason;
-use crate::routine::{Form, Routine, Typing};
+use crate::routine::{Batching, Form, Routine, Typing};
 
 /// The values of a `cublasOperation_t`.
 const PLAIN: c_int = 0;
@@ -37,6 +37,7 @@ pub struct Signature {
     pub sizes: [i64; 4],
     /// a, b and the output, which is also the addend.
     pub operands: [Argument; 3],
+    pub by_pointer: bool,
     pub triangle: Option<Triangle>,
     /// The addresses of alpha and beta. The latter is `None` where beta is always 1.
     pub scalars: (usize, Option<usize>),
@@ -53,8 +54,7 @@ impl Signature {
     pub unsafe fn read(routine: &Routine, arguments: Arguments) -> Option<Self> {
         let mut cursor = Cursor { arguments, wide: routine.wide };
         Some(match routine.form {
-            Form::Gemm(typing) => cursor.gemm(typing, false),
-            Form::StridedGemm(typing) => cursor.gemm(typing, true),
+            Form::Gemm(typing, batching) => cursor.gemm(typing, batching),
             Form::Gemv(data_type) => cursor.gemv(data_type),
             Form::Ger(data_type) => cursor.ger(data_type, false),
             Form::Gerc(data_type) => cursor.ger(data_type, true),
@@ -100,11 +100,12 @@ impl Cursor {
         Argument { address, data_type, storing: Storing::Vector { increment, is_row, conjugated } }
     }
 
-    fn gemm(&mut self, typing: Typing, strided: bool) -> Signature {
+    fn gemm(&mut self, typing: Typing, batching: Batching) -> Signature {
+        let strided = batching == Batching::Strided;
         let (of_a, of_b, m, n, k) = (self.int(), self.int(), self.size(), self.size(), self.size());
         let (alpha, a, b) = (self.word(), self.matrices(of_a, typing, strided), self.matrices(of_b, typing, strided));
         let (beta, out) = (Some(self.word()), self.matrices(PLAIN, typing, strided));
-        let batch = if strided { self.size() } else { 1 };
+        let batch = if batching == Batching::Single { 1 } else { self.size() };
         let in_bits = |(bits, precision)| Ok((a.data_type.scalars(bits).ok_or(Reason::Dtype)?, precision));
         let arithmetic = match typing {
             Typing::Fixed(scalars) => Ok((scalars, Precision::Full)),
@@ -116,7 +117,8 @@ impl Cursor {
                 _ => Err(Reason::Arithmetic),
             },
         };
-        Signature { arithmetic, may_round: true, ..plain([batch, m, n, k], [a, b, out], (alpha, beta)) }
+        let by_pointer = batching == Batching::Pointers;
+        Signature { by_pointer, arithmetic, may_round: true, ..plain([batch, m, n, k], [a, b, out], (alpha, beta)) }
     }
 
     fn gemv(&mut self, data_type: DataType) -> Signature {
@@ -157,7 +159,7 @@ impl Cursor {
 #[inline]
 fn plain(sizes: [i64; 4], operands: [Argument; 3], scalars: (usize, Option<usize>)) -> Signature {
     let arithmetic = Ok((operands[2].data_type, Precision::Full));
-    Signature { sizes, operands, triangle: None, scalars, arithmetic, may_round: false }
+    Signature { sizes, operands, by_pointer: false, triangle: None, scalars, arithmetic, may_round: false }
 }
 
 impl Argument {

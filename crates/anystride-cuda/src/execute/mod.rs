@@ -194,6 +194,9 @@ impl Executor {
 
     /// [`plan::plan`], with the choice for the task's class remembered.
     fn plan(&self, task: &Task, request: Request) -> Result<Program> {
+        if task.problem.extra.is_some() {
+            anystride_core::fail!(Unavailable, "no GPU kernel takes {}", task.problem);
+        }
         let (gpu, class) = (Gpu { vendor: request.policy == Policy::Best, ..self.gpu }, task.representative());
         let offer = self.choices.get(&Key(&class.problem, request)).unwrap_or_else(|| {
             let offer = plan::choose(&class, &gpu, request.room, request.prefer).map(Arc::new);
