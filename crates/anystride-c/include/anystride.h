@@ -96,7 +96,7 @@ typedef struct {
   size_t path_steps;
   // The most bytes of temporaries that may live at once; no bound if 0. An einsum that needs more runs in slices.
   size_t max_bytes;
-  // Null, or one flag for each operand but `t`, in their order. An operand is conjugated where its flag is not 0.
+  // Null, or one flag for each operand but `t`, `ends` and the scales. An operand is conjugated where its flag is not 0.
   const uint8_t *conj;
 } anystride_options;
 
@@ -191,6 +191,28 @@ anystride_status anystride_abs_backward(const DLTensor *x,
                                         const DLTensor *grad,
                                         const DLTensor *out,
                                         const anystride_options *options);
+
+// A product for each of G groups, whose running totals are in `ends`: int32 or int64, on the operands' device. The
+// shapes of `a`, `b` and `out` are [M, k], [G, k, n] and [M, n]; or [G, m, k], [k, N] and [m, N]; or [m, K], [K, n] and
+// [G, m, n]. The capital extent is the one that is cut.
+anystride_status anystride_grouped_matmul(const DLTensor *a,
+                                          const DLTensor *b,
+                                          const DLTensor *ends,
+                                          const DLTensor *out,
+                                          const anystride_options *options);
+
+// The matmul of a * a_scale and b * b_scale. Each operand is an 8-bit float or int8, or else a half type. A scale is
+// float32, or null for none. It has its operand's rank, and along an axis of n the extent 1, n, or n / 128 rounded up.
+anystride_status anystride_scaled_matmul(const DLTensor *a,
+                                         const DLTensor *b,
+                                         const DLTensor *a_scale,
+                                         const DLTensor *b_scale,
+                                         const DLTensor *out,
+                                         const anystride_options *options);
+
+// Writes `x` as 8-bit `values` and a `scale`, for `anystride_scaled_matmul`. The scale's extents say which elements
+// share one. No two of the tensors may overlap. `stream` is as in the options.
+anystride_status anystride_quantize(const DLTensor *x, const DLTensor *values, const DLTensor *scale, void *stream);
 
 // NumPy's einsum of `count` operands, from 1 to 10,000. An ellipsis that the output lacks is summed.
 anystride_status anystride_einsum(const char *equation,

@@ -1,10 +1,11 @@
 //! The way of every `anystride_*` operation: from `DLTensor`s and options to a checked write.
 
+use std::ffi::c_void;
 use std::ptr;
 
 use anystride::internal::dlpack::{DLDevice, DLTensor, Foreign, Place};
 use anystride::internal::{device, write_checked};
-use anystride::{Device, Op, Result, View};
+use anystride::{Device, Op, Result, View, ViewMut};
 use anystride_core::{fail, within};
 
 use crate::options::anystride_options;
@@ -21,6 +22,20 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// The reader for a call that writes to `out`, the argument called `name`.
+    ///
+    /// # Safety
+    ///
+    /// `out` is null or valid, and `stream` is one of its device's, as the header says.
+    pub unsafe fn new(operation: &'static str, name: &str, out: *const DLTensor, stream: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let place = describe(out).map_err(|cause| within(operation, within(name, cause)))?.place;
+            let device = device(place, stream).map_err(|cause| within(operation, cause))?;
+            Ok(Self { operation, place, device, conj: ptr::null() })
+        }
+    }
+
     /// The view of the argument called `name`. The reader lives as long as the call.
     ///
     /// # Safety
@@ -36,6 +51,30 @@ impl Reader {
             })
         };
         view.map_err(|cause| within(self.operation, within(name, cause)))
+    }
+
+    /// The same for an argument that may be null.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    pub unsafe fn optional(&self, name: &str, tensor: *const DLTensor) -> Result<Option<View<'_>>> {
+        // SAFETY: the caller's promise.
+        (!tensor.is_null()).then(|| unsafe { self.view(name, tensor) }).transpose()
+    }
+
+    /// The same for an output.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::view`], and it is written only by calls that check for overlap.
+    pub unsafe fn output(&self, name: &str, tensor: *const DLTensor) -> Result<ViewMut<'_>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let view = self.view(name, tensor)?;
+            ViewMut::from_raw_parts(view.device(), view.as_ptr().cast_mut(), view.dtype(), view.shape(), view.strides())
+                .map_err(|cause| within(self.operation, within(name, cause)))
+        }
     }
 
     /// The same for the factor at `position`, which the options may conjugate.
@@ -66,16 +105,13 @@ pub unsafe fn run(
     // SAFETY: the header's contract gives what each of these asks, and `write_checked` allows for overlap.
     guarded(|| unsafe {
         let options = anystride_options::read(options).map_err(|cause| within(operation, cause))?;
-        let in_output = |cause| within(operation, within("out", cause));
-        let out = describe(out).map_err(in_output)?;
-        let device = device(out.place, options.stream).map_err(|cause| within(operation, cause))?;
-        let reader = Reader { operation, place: out.place, device, conj: options.conj };
+        let reader = Reader { conj: options.conj, ..Reader::new(operation, "out", out, options.stream)? };
 
         let mut op = options.apply(build(&reader)?).map_err(|cause| within(operation, cause))?;
-        if !options.addend.is_null() {
-            op = op.plus(reader.view("options.addend", options.addend)?);
+        if let Some(addend) = reader.optional("options.addend", options.addend)? {
+            op = op.plus(addend);
         }
-        write_checked(&op, &mut out.view_mut(&reader.device).map_err(in_output)?)
+        write_checked(&op, &mut reader.output("out", out)?)
     })
 }
 

@@ -1,13 +1,13 @@
 //! The exported operations.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 
-use anystride::internal::device;
 use anystride::internal::dlpack::{DLDataType, DLDevice, DLTensor};
+use anystride::internal::{device, quantize_into};
 use anystride::{Op, Result, View};
 use anystride_core::{Storage, fail, within};
 
-use crate::call::{placeholder, run};
+use crate::call::{Reader, placeholder, run};
 use crate::options::anystride_options;
 use crate::status::{anystride_status, guarded};
 
@@ -59,6 +59,61 @@ export! {
     anystride_abs = abs(; x 0);
     /// grad * sign(x), where the sign of zero and of NaN is 0. That of a complex `x` is x / |x|.
     anystride_abs_backward = abs_backward(; x 0, grad 1);
+}
+
+/// A product for each of G groups, whose running totals are in `ends`: int32 or int64, on the operands' device. The
+/// shapes of `a`, `b` and `out` are [M, k], [G, k, n] and [M, n]; or [G, m, k], [k, N] and [m, N]; or [m, K], [K, n] and
+/// [G, m, n]. The capital extent is the one that is cut.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn anystride_grouped_matmul(
+    a: *const DLTensor,
+    b: *const DLTensor,
+    ends: *const DLTensor,
+    out: *const DLTensor,
+    options: *const anystride_options,
+) -> anystride_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        run("grouped_matmul", out, options, |r| {
+            Ok(anystride::grouped_matmul(r.factor(0, "a", a)?, r.factor(1, "b", b)?, r.view("ends", ends)?))
+        })
+    }
+}
+
+/// The matmul of a * a_scale and b * b_scale. Each operand is an 8-bit float or int8, or else a half type. A scale is
+/// float32, or null for none. It has its operand's rank, and along an axis of n the extent 1, n, or n / 128 rounded up.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn anystride_scaled_matmul(
+    a: *const DLTensor,
+    b: *const DLTensor,
+    a_scale: *const DLTensor,
+    b_scale: *const DLTensor,
+    out: *const DLTensor,
+    options: *const anystride_options,
+) -> anystride_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        run("scaled_matmul", out, options, |r| {
+            let (a, b) = (r.view("a", a)?, r.view("b", b)?);
+            Ok(anystride::scaled_matmul(a, b, r.optional("a_scale", a_scale)?, r.optional("b_scale", b_scale)?))
+        })
+    }
+}
+
+/// Writes `x` as 8-bit `values` and a `scale`, for `anystride_scaled_matmul`. The scale's extents say which elements
+/// share one. No two of the tensors may overlap. `stream` is as in the options.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn anystride_quantize(
+    x: *const DLTensor,
+    values: *const DLTensor,
+    scale: *const DLTensor,
+    stream: *mut c_void,
+) -> anystride_status {
+    // SAFETY: the header's contract, and `quantize_into` refuses any overlap.
+    guarded(|| unsafe {
+        let r = Reader::new("quantize", "values", values, stream)?;
+        quantize_into(&r.view("x", x)?, &mut r.output("values", values)?, &mut r.output("scale", scale)?)
+    })
 }
 
 /// NumPy's einsum of `count` operands, from 1 to 10,000. An ellipsis that the output lacks is summed.

@@ -92,7 +92,7 @@ pub struct anystride_options {
     pub path_steps: usize,
     /// The most bytes of temporaries that may live at once; no bound if 0. An einsum that needs more runs in slices.
     pub max_bytes: usize,
-    /// Null, or one flag for each operand but `t`, in their order. An operand is conjugated where its flag is not 0.
+    /// Null, or one flag for each operand but `t`, `ends` and the scales. An operand is conjugated where its flag is not 0.
     pub conj: *const u8,
 }
 

@@ -99,6 +99,31 @@ static void dtypes_mix_and_a_complex_scalar_makes_a_result_complex(void) {
     CHECK(result.dtype.code == kDLComplex && result.dtype.bits == 128);
 }
 
+static void each_group_has_its_own_product_and_bad_ends_write_nothing(void) {
+    float o[] = {NAN, NAN, NAN, NAN};
+    DLTensor *rows = TENSOR(X, 4, 1), *weights = TENSOR(FLOATS(10, NAN, 100), 3, 1, 1), *out = TENSOR(o, 4, 1);
+    DLTensor* ends = as(kDLInt, 64, TENSOR(INTS(1, 1, 3), 3));
+    CHECK(!anystride_grouped_matmul(rows, weights, ends, out, OPTIONS(.addend = rows)) && ARE(o, 11, 202, 303, 4));
+    CHECK(!anystride_grouped_matmul(TENSOR(X, 1, 4), rows, ends, TENSOR(o, 3, 1, 1), NULL) && ARE(o, 1, 0, 13, 4));
+    ends->data = INTS(2, 1, 3);
+    CHECK(anystride_grouped_matmul(rows, weights, ends, out, NULL) && ARE(o, 1, 0, 13, 4));
+    REFUSED(anystride_grouped_matmul(rows, weights, NULL, out, NULL), ANYSTRIDE_ERROR_ARGUMENT, "ends: ");
+}
+
+static void quantized_values_and_their_scale_multiply_as_the_original(void) {
+    int8_t bytes[4];
+    float scales[2], o[4];
+    DLTensor *x = TENSOR(FLOATS(254, -8, 1, 63.5), 2, 2), *values = as(kDLInt, 8, TENSOR(bytes, 2, 2));
+    DLTensor *scale = TENSOR(scales, 2, 1), *ones = as(kDLBfloat, 16, TENSOR(((uint16_t[]){0x3f80, 0x3f80}), 2, 1));
+    CHECK(!anystride_quantize(x, values, scale, NULL) && ARE(scales, 2, 0.5));
+    CHECK(!memcmp(bytes, (int8_t[]){127, -4, 2, 127}, 4));
+    CHECK(!anystride_scaled_matmul(values, ones, scale, NULL, TENSOR(o, 2, 1), NULL) && ARE(o, 246, 64.5));
+    CHECK(!anystride_scaled_matmul(values, values, scale, scale, TENSOR(o, 2, 2), NULL) &&
+          ARE(o, 64508, -2540, 317.5, 4024.25));
+    REFUSED(anystride_quantize(x, values, TENSOR(x->data, 2, 1), NULL), ANYSTRIDE_ERROR_LAYOUT, "apart");
+    REFUSED(anystride_quantize(x, values, NULL, NULL), ANYSTRIDE_ERROR_ARGUMENT, "quantize: scale: ");
+}
+
 static void an_einsum_takes_a_path_and_a_bound(void) {
     float o[4];
     DLTensor *x = TENSOR(X, 2, 2), *out = TENSOR(o, 2, 2);
@@ -203,6 +228,8 @@ int main(void) {
     options_set_the_rest_of_the_formula();
     each_factor_has_its_own_flag_for_conjugation();
     dtypes_mix_and_a_complex_scalar_makes_a_result_complex();
+    each_group_has_its_own_product_and_bad_ends_write_nothing();
+    quantized_values_and_their_scale_multiply_as_the_original();
     an_einsum_takes_a_path_and_a_bound();
     a_later_releases_options_work_unless_they_set_a_new_field();
     strides_and_the_byte_offset_are_followed();
