@@ -59,9 +59,9 @@ pub fn available() -> &'static [Machine] {
 }
 
 impl Machine {
-    /// The same as if it had no last cache and a Zen 3's tuning, so that small tests meet the ways of large operands.
+    /// The same as if it had no last cache and a Zen 4's tuning, so that small tests meet the ways of large operands.
     pub fn without_l3(&self) -> &'static Self {
-        let (twins, processor) = (kernels::detect_twins(self.kernels), &Processor::ZEN_3);
+        let (twins, processor) = (kernels::detect_twins(self.kernels), &Processor::ZEN_4);
         let target = Target { l3: 0, processor, has_twins: twins.is_some(), ..self.target };
         Box::leak(Box::new(Self { kernels: self.kernels, twins, target }))
     }
@@ -93,8 +93,11 @@ fn processor() -> &'static Processor {
         use std::arch::x86_64::__cpuid;
         let (is_amd, signature) = (__cpuid(0).ebx.to_le_bytes() == *b"Auth", __cpuid(1).eax);
         let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+        let model = signature >> 4 & 0xf | signature >> 12 & 0xf0;
         if is_amd && family >= 0x19 {
-            return &Processor::ZEN_3;
+            // Zen 3 and Zen 4 share a family.
+            let is_zen_3 = family == 0x19 && matches!(model, 0x00..=0x0f | 0x20..=0x5f);
+            return if is_zen_3 { &Processor::ZEN_3 } else { &Processor::ZEN_4 };
         }
     }
     &Processor::USUAL

@@ -13,6 +13,14 @@ pub struct Processor {
     /// About how many bytes ahead the streaming kernels ask for a large operand, or 0 to leave that to the processor:
     /// more requests under way, against slots for loads.
     pub stream_ahead: usize,
+    /// Whether a tile begins by asking for the memory that it will end in: its latency, against the requests.
+    pub asks_for_output: bool,
+    /// Whether tiles ask for the next block even of an input that the last cache holds: the same.
+    pub asks_within_l3: bool,
+    /// Whether rows of `a` that share sets of L1 are packed: fewer misses there, against a copy for each block of `b`.
+    pub packs_crowded_rows: bool,
+    /// The most rows for which `b` is streamed past the sums: no blocks to fetch, against sums that leave L1.
+    pub skinny_rows: usize,
     /// Whether a large output is written past the caches: no reads of it, against fewer stores under way.
     pub bypasses: bool,
     /// Whether an instruction for twins of bf16, if it has one, beats two multiply-adds of f32.
@@ -37,11 +45,29 @@ impl Processor {
     pub const USUAL: Self = Self {
         blocks: [Blocks { depth: 256, task_rows: 14 * BAND, percent: 75, widest: 4 << 10 }; 2],
         stream_ahead: 0,
+        asks_for_output: true,
+        asks_within_l3: true,
+        packs_crowded_rows: true,
+        skinny_rows: 2 * TILE_ROWS,
         bypasses: false,
         twins: false,
     };
-    /// AMD's from Zen 3 on. Measured on a Zen 4.
+    /// Measured on a Zen 3, whose own prefetching keeps ahead of a stream.
     pub const ZEN_3: Self = Self {
+        blocks: [
+            Blocks { depth: 128, task_rows: 22 * BAND, percent: 75, widest: 4 << 10 },
+            Blocks { depth: 128, task_rows: 22 * BAND, percent: 50, widest: 4 << 10 },
+        ],
+        stream_ahead: 0,
+        asks_for_output: false,
+        asks_within_l3: false,
+        packs_crowded_rows: false,
+        skinny_rows: 3 * TILE_ROWS,
+        bypasses: true,
+        twins: false,
+    };
+    /// AMD's from Zen 4 on. Measured on a Zen 4.
+    pub const ZEN_4: Self = Self {
         blocks: [
             Blocks { depth: 128, task_rows: 22 * BAND, percent: 75, widest: 4 << 10 },
             Blocks { depth: 128, task_rows: 11 * BAND, percent: 75, widest: 6 << 10 },
@@ -49,6 +75,7 @@ impl Processor {
         stream_ahead: 32 << 10,
         bypasses: true,
         twins: true,
+        ..Self::USUAL
     };
 
     /// The blocks for an accumulator of this many bytes.
@@ -202,7 +229,7 @@ pub const LONG_MODE: usize = 128;
 pub const BAND: usize = 48;
 /// Where rows are short, a band grows to this many bytes.
 pub const BAND_BYTES: usize = 12 << 10;
-/// Rows of `a` that are a multiple of this many bytes apart share sets of L1. They are packed if the output's rows have
+/// Rows of `a` that are a multiple of this many bytes apart share sets of L1. They may be packed if the output's rows have
 /// more bytes than the second, so that enough tiles read them again.
 pub const CROWDED_STRIDE: usize = 2 << 10;
 pub const UNPACKED_WIDTH: usize = 512;
@@ -215,8 +242,6 @@ pub const FEW_ROWS_DEPTH: usize = 64;
 pub const FEW_ROWS_SHARE: usize = 8;
 /// Up to this many rows in a task, the next block of `b` is fetched ahead. With more it would be evicted again.
 pub const AHEAD_ROWS: usize = 256;
-/// The most rows for which `b` is streamed past the sums: no blocks to fetch, against sums that leave L1.
-pub const SKINNY_ROWS: usize = 2 * TILE_ROWS;
 /// The rows of `b` that are streamed at once: fewer passes over the sums, against the prefetcher's reach.
 pub const SKINNY_DEPTH: usize = 8;
 /// The least and the most bytes of each of those rows.
@@ -227,7 +252,8 @@ pub const SKINNY_WIDTH: RangeInclusive<usize> = 512..=16 << 10;
 /// The elements in a block's row that estimates assume, and the fewest that are staged at the cost of dense rows.
 pub const USUAL_WIDTH: usize = 256;
 pub const DENSE_RUN: usize = 8;
-/// Staging one element: along dense rows, by transposing squares, singly, and singly with a cache line for each.
+/// Staging one element: along dense rows, by transposing squares, singly, and singly with a cache line or an offset
+/// from a table for each.
 pub const DENSE_COST: f64 = 0.15;
 pub const TRANSPOSED_COST: f64 = 0.4;
 pub const SINGLE_COST: f64 = 1.2;
@@ -248,6 +274,8 @@ pub const TINY_COST: f64 = 0.45;
 pub const SPLIT_COST: f64 = 10_000.0;
 /// Starting and ending a tile.
 pub const TILE_COST: f64 = 12.0;
+/// Starting to pack one panel of `b`.
+pub const PANEL_COST: f64 = 60.0;
 /// Mirroring one row of a block on the diagonal, or writing it alone.
 pub const ROW_COST: f64 = 30.0;
 /// Finding one block's operands and calling its kernels.

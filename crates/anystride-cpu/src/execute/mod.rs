@@ -41,11 +41,18 @@ pub unsafe fn execute(
     plan: &Plan,
     operands: &Operands,
 ) -> Result<()> {
-    // SAFETY: by operand invariants 1 to 3. The plan found that the kernel takes the problem.
+    // SAFETY: by operand invariants 1 to 3. The plan found that the kernel takes the problem, or that the real one
+    // reaches the parts of the same elements.
     unsafe {
         if plan.method == Method::Single {
             kernels::tiny(problem.formula.input(), plan.depth, plan.columns)(problem, first(&problem.m), operands);
             return Ok(());
+        }
+        if let Some((real, plan)) = plan.by_parts.as_deref()
+            && operands.alpha.as_complex().im == 0.0
+            && (operands.beta.as_complex().im == 0.0 || problem.formula.addend().is_none())
+        {
+            return in_tasks(machine, threads, real, plan, operands);
         }
         single::run(machine.kernels, problem, plan, operands)
             .unwrap_or_else(|| in_tasks(machine, threads, problem, plan, operands))

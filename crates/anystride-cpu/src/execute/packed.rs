@@ -14,9 +14,9 @@ use super::side::Side;
 use super::square::Epilogue;
 use super::sweep::Product;
 use super::twins::{self, Twins};
-use crate::kernels::{Ahead, Matrix};
+use crate::kernels::{Ahead, Asks, Matrix};
 use crate::plan::{Packs, first};
-use crate::tuning::{AHEAD_ROWS, LINE, LONG_RUN};
+use crate::tuning::{AHEAD_ROWS, LINE, LONG_RUN, PREFETCH_FROM_DEPTH};
 
 pub fn run(job: &Job, packs: Packs) -> Result<()> {
     let (nest, plan, size, [.., k]) = (job.nest, job.plan, job.size(), job.sizes);
@@ -94,20 +94,24 @@ impl Worker<'_> {
         let (is_first, is_last) = (terms.start == task.terms.start, terms.end == task.terms.end);
         let across = region.columns.len().div_ceil(self.panels.width);
         let tiles = |rows: &Range<usize>| rows.len().div_ceil(job.arithmetic().tiles.len()) * across;
-        let mut ahead = [Ahead::NONE; 2];
-        if region.rows.len() <= AHEAD_ROWS {
-            ahead[1] = self.b.ahead(&next.region.with(&next.terms, &next.region.columns), tiles(&region.rows));
+        let asks_for_output = job.machine.target.processor.asks_for_output && terms.len() >= PREFETCH_FROM_DEPTH;
+        let mut asks = Asks { walks: [Ahead::NONE; 2], output: asks_for_output };
+        let [asks_for_a, asks_for_b] = [self.packs.asks[0], self.packs.asks[1] && region.rows.len() <= AHEAD_ROWS];
+        if asks_for_b {
+            asks.walks[1] = self.b.ahead(&next.region.with(&next.terms, &next.region.columns), tiles(&region.rows));
         }
         // SAFETY: by the contract.
         let (b, panel) = unsafe { self.fetch_b(region.with(&terms, &region.columns)) };
         for rows in bands(region.rows.clone(), band, first(&job.nest.m).extent) {
-            let mut coming = if rows.end < region.rows.end {
-                region.with(&(rows.end..region.rows.end), &terms)
-            } else {
-                next.region.with(&next.region.rows, &next.terms)
-            };
-            coming.rows.end = coming.rows.end.min(coming.rows.start + band);
-            ahead[0] = self.a.ahead(&coming, tiles(&rows));
+            if asks_for_a {
+                let mut coming = if rows.end < region.rows.end {
+                    region.with(&(rows.end..region.rows.end), &terms)
+                } else {
+                    next.region.with(&next.region.rows, &next.terms)
+                };
+                coming.rows.end = coming.rows.end.min(coming.rows.start + band);
+                asks.walks[0] = self.a.ahead(&coming, tiles(&rows));
+            }
 
             let columns = region.columns.start..region.columns.end.min(if job.halved { rows.end } else { usize::MAX });
             let (strip, results) = (region.with(&rows, &terms), region.with(&rows, &columns));
@@ -124,7 +128,9 @@ impl Worker<'_> {
                     None => (self.a.fetch(in_place, &strip, &mut self.buffers.a), terms.len(), job.arithmetic().tiles),
                 };
                 let plain = Product::new([rows.len(), columns.len(), depth], a, b, sums);
-                let product = Product { panel, earlier, signs: job.signs, ahead: &raw mut ahead, ..plain };
+                let ahead =
+                    if asks_for_a || asks_for_b || asks_for_output { &raw mut asks } else { std::ptr::null_mut() };
+                let product = Product { panel, earlier, signs: job.signs, ahead, ..plain };
                 if is_last && let Some([addend, out]) = output.direct(&results) {
                     Product { addend, out, alpha: job.alpha, beta: job.beta, ..product }.run_by(table, kernels, dtype);
                     continue;

@@ -6,7 +6,8 @@ use super::buffer::Buffer;
 use super::job::{Job, Region, blocks};
 use super::side::Side;
 use super::twins;
-use crate::kernels::{Matrix, Stores, Transfer};
+use crate::kernels::{Matrix, Stores, Transfer, ask_for};
+use crate::tuning::{LINE, ROWS_AHEAD};
 
 /// Panels of `width` columns, each dense, `step` bytes apart.
 #[derive(Clone, Copy)]
@@ -35,7 +36,12 @@ impl Panels {
                 && block.columns.len() >= 2 * self.width
             {
                 done = block.columns.len() / self.width;
+                let bytes = block.columns.len() * from.column.unsigned_abs();
                 for row in 0..block.rows.len() {
+                    // The processor would not foresee the next row's start.
+                    if (1..=LINE as isize).contains(&from.column) {
+                        ask_for(from.from(row + ROWS_AHEAD as usize, 0).at, bytes);
+                    }
                     let from = Matrix { row: self.width as isize * from.column, ..from.from(row, 0) };
                     let to = Matrix { row: self.step as isize, ..first.from(row, 0) };
                     (b.mover.transfer)(&Transfer::new(done, self.width, from, to));

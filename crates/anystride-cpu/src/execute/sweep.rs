@@ -2,7 +2,7 @@
 
 use anystride_core::{DType, Mode, Number, Operand, Operands, PerOperand, Problem, Storage};
 
-use crate::kernels::{Ahead, Kernels, Matrix, Signs, TileTable, Tiles, Walk};
+use crate::kernels::{Asks, Kernels, Matrix, Signs, TileTable, Tiles, Walk};
 use crate::plan::first;
 use crate::tuning::STAGED_WORK;
 
@@ -25,7 +25,7 @@ pub struct Product {
     pub alpha: Number,
     pub beta: Number,
     pub signs: Signs,
-    pub ahead: *mut [Ahead; 2],
+    pub ahead: *mut Asks,
 }
 
 /// Which way one kernel call runs from tile to tile.

@@ -220,9 +220,33 @@ impl<I: Isa> Prefix<I> {
     pub fn new(isa: I, bytes: usize) -> Self {
         Self { isa, mask: isa.simd().mask_between_m32s(0, (bytes / 4) as u32) }
     }
+
+    /// Reads these bytes of a vector, with zeros for the rest.
+    ///
+    /// # Safety
+    ///
+    /// They are readable, and `V` is one of `I`'s vectors.
+    #[inline(always)]
+    pub unsafe fn load<V>(self, from: *const u8) -> V {
+        // SAFETY: by the contract. A bare mask selects the masked instruction, where pulp's own would call a routine.
+        unsafe { transmute_copy(&self.isa.simd().mask_load_ptr_u32s(MemMask::new(self.mask.mask()), from.cast())) }
+    }
+
+    /// Writes these bytes of a vector.
+    ///
+    /// # Safety
+    ///
+    /// They are writable, and `V` is one of `I`'s vectors.
+    #[inline(always)]
+    pub unsafe fn store<V>(self, to: *mut u8, vector: V) {
+        // Before AVX-512 the masked store is slow on AMD's processors, so there pulp's routines do better.
+        let mask = if size_of::<V>() == 64 { MemMask::new(self.mask.mask()) } else { self.mask };
+        // SAFETY: by the contract.
+        unsafe { self.isa.simd().mask_store_ptr_u32s(mask, to.cast(), transmute_copy(&vector)) }
+    }
 }
 
-/// Reads a whole vector, or else its prefix, with zeros for the rest.
+/// Reads a whole vector, or else its prefix.
 ///
 /// # Safety
 ///
@@ -230,11 +254,7 @@ impl<I: Isa> Prefix<I> {
 #[inline(always)]
 pub unsafe fn load<I: Isa, V>(from: *const u8, prefix: Option<Prefix<I>>) -> V {
     // SAFETY: by the contract.
-    unsafe {
-        let Some(Prefix { isa, mask }) = prefix else { return from.cast::<V>().read_unaligned() };
-        // A bare mask selects the masked instruction, where pulp's own would call a routine.
-        transmute_copy(&isa.simd().mask_load_ptr_u32s(MemMask::new(mask.mask()), from.cast()))
-    }
+    unsafe { if let Some(prefix) = prefix { prefix.load(from) } else { from.cast::<V>().read_unaligned() } }
 }
 
 /// Writes a whole vector, or else its prefix.
@@ -245,10 +265,5 @@ pub unsafe fn load<I: Isa, V>(from: *const u8, prefix: Option<Prefix<I>>) -> V {
 #[inline(always)]
 pub unsafe fn store<I: Isa, V>(to: *mut u8, prefix: Option<Prefix<I>>, vector: V) {
     // SAFETY: by the contract.
-    unsafe {
-        let Some(Prefix { isa, mask }) = prefix else { return to.cast::<V>().write_unaligned(vector) };
-        // Before AVX-512 the masked store is slow on AMD's processors, so there pulp's routines do better.
-        let mask = if size_of::<V>() == 64 { MemMask::new(mask.mask()) } else { mask };
-        isa.simd().mask_store_ptr_u32s(mask, to.cast(), transmute_copy(&vector))
-    }
+    unsafe { if let Some(prefix) = prefix { prefix.store(to, vector) } else { to.cast::<V>().write_unaligned(vector) } }
 }

@@ -21,6 +21,13 @@ pub fn prefetch<const CACHE: i32>(address: *const u8) {
     let _ = address;
 }
 
+/// Asks for every cache line of these bytes, of which there is at least one.
+#[inline(always)]
+pub fn ask_for(start: *const u8, bytes: usize) {
+    (0..bytes).step_by(LINE).for_each(|offset| prefetch::<L1>(start.wrapping_add(offset)));
+    prefetch::<L1>(start.wrapping_add(bytes - 1));
+}
+
 /// How far ahead to ask while passing over `rows` rows of `bytes`, or 0 if a long row is best left to the processor.
 /// Short rows end before its own prefetching has begun.
 #[inline(always)]
@@ -30,6 +37,14 @@ pub fn distance(matrix: Matrix, rows: usize, bytes: usize) -> isize {
         () if rows * bytes <= MAP_TILE => STREAM_AHEAD,
         () => 0,
     }
+}
+
+/// What a run of tiles asks for.
+pub struct Asks {
+    /// Walks that take one step with each tile.
+    pub walks: [Ahead; 2],
+    /// Whether a tile begins by asking for the memory that it will end in.
+    pub output: bool,
 }
 
 /// A walk through the cache lines of a matrix.

@@ -103,10 +103,14 @@ macro_rules! complex {
             }
             #[inline(always)]
             fn split<I: Isa>(isa: I, x: Self::Vector<I>) -> Self::Parts<I> {
-                // The mask is constant, so the compiler makes each choice one shuffle.
-                let (simd, real) = (isa.simd(), same_bits(Self::new($part::from_bits(!0), 0.0).splat(isa)));
-                let (x, swapped) = (same_bits(x), same_bits(simd.$swap(same_bits(x))));
-                [same_bits(simd.select_u32s(real, x, swapped)), same_bits(simd.select_u32s(real, swapped, x))]
+                // Each part alone, and then beside itself.
+                let (simd, ones) = (isa.simd(), $part::from_bits(!0));
+                let re = simd.and_u32s(same_bits(x), same_bits(Self::new(ones, 0.0).splat(isa)));
+                let im = simd.and_u32s(same_bits(x), same_bits(Self::new(0.0, ones).splat(isa)));
+                [
+                    same_bits(simd.or_u32s(re, same_bits(simd.$swap(same_bits(re))))),
+                    same_bits(simd.or_u32s(im, same_bits(simd.$swap(same_bits(im))))),
+                ]
             }
             #[inline(always)]
             fn mul<I: Isa>(isa: I, x: Self::Parts<I>, y: Self::Vector<I>) -> Self::Parts<I> {
@@ -175,8 +179,8 @@ complex!(f64, u64, Complex128, double_modulus, splat_c64s, swap_re_im_c64s, redu
 /// A vector as one of another kind of element. pulp gives them types that generic code cannot tell are alike.
 #[inline(always)]
 fn same_bits<From: Copy, To: Copy>(vector: From) -> To {
-    assert!(size_of::<From>() == size_of::<To>());
-    // SAFETY: this file passes only vectors, in which any bits are valid, and masks with whole lanes set.
+    const { assert!(size_of::<From>() == size_of::<To>()) };
+    // SAFETY: this file passes only vectors, in which any bits are valid.
     unsafe { transmute_copy(&vector) }
 }
 

@@ -7,11 +7,16 @@ use super::accumulator::{Accumulator, Prefix, load};
 use super::isa::Isa;
 
 /// A copy, a widening or a narrowing.
-pub trait Convert<To>: Copy + Default {
+pub trait Convert<To: Copy>: Copy + Default {
     /// Whether an element may be converted twice, even in place.
     const REPEATABLE: bool = true;
 
     fn convert<I: Isa>(isa: I, values: [Self; 8]) -> [To; 8];
+
+    #[inline(always)]
+    fn one<I: Isa>(isa: I, value: Self) -> To {
+        Self::convert(isa, [value; 8])[0]
+    }
 
     /// Converts eight elements in memory.
     ///
@@ -29,6 +34,11 @@ impl<T: Copy + Default> Convert<T> for T {
     #[inline(always)]
     fn convert<I: Isa>(_: I, values: [T; 8]) -> [T; 8] {
         values
+    }
+
+    #[inline(always)]
+    fn one<I: Isa>(_: I, value: T) -> T {
+        value
     }
 
     #[inline(always)]
@@ -84,27 +94,41 @@ pub struct Long(u64);
 #[repr(transparent)]
 pub struct Conjugate<T>(Complex<T>);
 
+/// Each line gives a conversion of one element, and whether it is repeatable. Eight would not fit the registers.
 macro_rules! complex_conversions {
-    ($($part:ty),*) => {$(
-        impl Convert<Conjugate<$part>> for Complex<$part> {
-            const REPEATABLE: bool = false;
+    ($($from:ty => $to:ty: $one:expr, $repeatable:literal;)*) => {$(
+        impl Convert<$to> for $from {
+            const REPEATABLE: bool = $repeatable;
 
             #[inline(always)]
-            fn convert<I: Isa>(_: I, values: [Self; 8]) -> [Conjugate<$part>; 8] {
-                values.map(|x| Conjugate(x.conj()))
+            fn convert<I: Isa>(_: I, values: [Self; 8]) -> [$to; 8] {
+                values.map($one)
             }
-        }
 
-        impl Convert<Complex<$part>> for $part {
             #[inline(always)]
-            fn convert<I: Isa>(_: I, values: [Self; 8]) -> [Complex<$part>; 8] {
-                values.map(Complex::from)
+            fn one<I: Isa>(_: I, value: Self) -> $to {
+                $one(value)
+            }
+
+            #[inline(always)]
+            unsafe fn eight<I: Isa>(_: I, from: *const Self, to: *mut $to) {
+                // SAFETY: as in the trait. Both of a pair are read first, so that they can share a vector.
+                unsafe {
+                    for i in [0, 2, 4, 6] {
+                        to.add(i).cast::<[$to; 2]>().write([$one(*from.add(i)), $one(*from.add(i + 1))]);
+                    }
+                }
             }
         }
     )*};
 }
 
-complex_conversions!(f32, f64);
+complex_conversions! {
+    Complex<f32> => Conjugate<f32>: |x: Self| Conjugate(x.conj()), false;
+    Complex<f64> => Conjugate<f64>: |x: Self| Conjugate(x.conj()), false;
+    f32 => Complex<f32>: Complex::from, true;
+    f64 => Complex<f64>: Complex::from, true;
+}
 
 /// A half-precision float of either kind, without its sign. Converting to it is the whole of a plain `abs`.
 #[derive(Clone, Copy, Default)]

@@ -7,7 +7,7 @@ use super::ahead::{L2, prefetch};
 use super::complex::Signs;
 use super::convert::Stored;
 use super::isa::{Isa, Kernel};
-use super::tiles::{Walk, row};
+use super::tiles::{Walk, row, rows};
 use crate::tuning::LINE;
 
 /// A run of `count` tiles of one shape: `sums[i][j] += a[i] · b[j]`.
@@ -69,10 +69,10 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
     unsafe fn run<I: Isa>(isa: I, dots: &Dots) {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), dots.depth * size_of::<T>());
         let (rest, signs) = (Prefix::new(isa, bytes % vector), dots.signs);
-        let [later_a, later_b] = [dots.a.next, dots.b.next].map(|next| next.wrapping_mul(dots.ahead as isize));
+        let [later_a, later_b] =
+            [dots.a.next.wrapping_mul(dots.ahead as isize), dots.b.next.wrapping_mul(dots.ahead as isize)];
         for tile in 0..dots.count as isize {
-            let a: [_; ROWS] = std::array::from_fn(|r| row(&dots.a, tile, r));
-            let b: [_; COLUMNS] = std::array::from_fn(|c| row(&dots.b, tile, c));
+            let (a, b) = (rows::<ROWS>(&dots.a, tile), rows::<COLUMNS>(&dots.b, tile));
             let mut chains = [[[T::ZERO.spread(isa); COLUMNS]; ROWS]; CHAINS];
             let mut offset = 0;
             // SAFETY: every access is within a row, which the contract of `Dots` makes valid.
@@ -81,11 +81,11 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
                     if later_b != 0 {
                         for line in 0..(CHAINS * vector).div_ceil(LINE) {
                             let line = offset + line * LINE;
-                            b.iter().for_each(|b| {
+                            for c in 0..COLUMNS {
                                 prefetch::<L2>(
-                                    b.wrapping_offset(later_b).wrapping_add(line * size_of::<B>() / size_of::<T>()),
-                                )
-                            });
+                                    b[c].wrapping_offset(later_b).wrapping_add(line * size_of::<B>() / size_of::<T>()),
+                                );
+                            }
                             if ROWS * COLUMNS == 1 && later_a != 0 {
                                 prefetch::<L2>(a[0].wrapping_offset(later_a).wrapping_add(line));
                             }
@@ -96,7 +96,7 @@ impl<T: Accumulator, B: Stored<T>, const ROWS: usize, const COLUMNS: usize, cons
                     }
                     offset += CHAINS * vector;
                 }
-                while CHAINS > 1 && offset + vector <= bytes {
+                while const { CHAINS > 1 } && offset + vector <= bytes {
                     Self::step(isa, (&a, &b), offset, None, &mut chains[0]);
                     offset += vector;
                 }

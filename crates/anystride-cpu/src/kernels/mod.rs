@@ -28,7 +28,7 @@ use anystride_core::{self as core, Complex, DType, OperandType, Storage};
 use half::{bf16, f16};
 
 pub use accumulator::Accumulator;
-pub use ahead::Ahead;
+pub use ahead::{Ahead, Asks, ask_for};
 pub use bypass::Stores;
 pub use cast::{buffered, casts};
 pub use complex::Signs;

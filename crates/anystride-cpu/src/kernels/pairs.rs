@@ -49,7 +49,7 @@ impl<T: Accumulator, const ROWS: usize> Pairs<T, ROWS> {
         for pair in 0..self.count {
             // SAFETY: by the contracts of this function and of `new`.
             unsafe {
-                let [ys0, ys1] = [b, b.offset(pitch)].map(<*const u8>::cast::<T::Vector<I>>);
+                let [ys0, ys1] = [b.cast::<T::Vector<I>>(), b.offset(pitch).cast()];
                 for v in 0..VECTORS {
                     let y0 = T::split(isa, ys0.add(v).read_unaligned());
                     surplus[v] = T::mul_add(isa, y0, ys1.add(v).read_unaligned(), surplus[v]);

@@ -81,7 +81,7 @@ impl<T: Accumulator> Kernel for Evaluate<T> {
 
     #[inline(always)]
     unsafe fn run<I: Isa>(isa: I, work: &Pointwise) {
-        let is_unscaled = [work.alpha, work.beta].map(T::of) == [T::ONE; 2] && work.activation == Activation::None;
+        let is_unscaled = [T::of(work.alpha), T::of(work.beta)] == [T::ONE; 2] && work.activation == Activation::None;
         let is_update = is_unscaled && work.addend.at == work.out.at;
         // SAFETY: by the contract of `Pointwise`. Each arm gets a loop of its own, with no branch on the value.
         unsafe {
@@ -117,7 +117,7 @@ impl<T: Accumulator> Evaluate<T> {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), columns * size_of::<T>());
         let (whole, rest) = (bytes - bytes % vector, Some(Prefix::new(isa, bytes % vector)));
         for row in 0..rows {
-            let [a, b, out] = [a, b, out].map(|matrix| matrix.from(row, 0).at);
+            let (a, b, out) = (a.from(row, 0).at, b.from(row, 0).at, out.from(row, 0).at);
             // SAFETY: the vectors and the prefix lie within the row.
             unsafe {
                 let x = a.cast::<T>().read().spread(isa);
@@ -141,10 +141,12 @@ impl<T: Accumulator> Evaluate<T> {
         let (vector, bytes) = (size_of::<T::Vector<I>>(), work.columns * size_of::<T>());
         let (alpha, beta, signs) = (T::of(work.alpha), T::of(work.beta), work.signs);
         let (rest, relu) = (Prefix::new(isa, bytes % vector), work.activation == Activation::Relu);
-        let matrices = [work.a, work.b, work.addend, work.out];
-        let [a_ahead, b_ahead, _, out_ahead] = matrices.map(|matrix| distance(matrix, work.rows, bytes));
-        for row in 0..work.rows {
-            let [a, b, addend, out] = matrices.map(|matrix| matrix.from(row, 0).at);
+        let &Pointwise { rows, a, b, addend, out, .. } = work;
+        let [a_ahead, b_ahead, out_ahead] =
+            [distance(a, rows, bytes), distance(b, rows, bytes), distance(out, rows, bytes)];
+        for row in 0..rows {
+            let (a, b, addend, out) =
+                (a.from(row, 0).at, b.from(row, 0).at, addend.from(row, 0).at, out.from(row, 0).at);
             let (bypass, mut offset) = (work.stores.bypass(out, bytes), 0);
             // SAFETY: the vectors and the prefix lie within the row, and `bypass` has found it aligned.
             unsafe {

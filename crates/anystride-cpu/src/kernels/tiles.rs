@@ -4,13 +4,13 @@ use std::marker::PhantomData;
 
 use anystride_core::Number;
 
-use super::accumulator::{Accumulator, Prefix, load, store};
-use super::ahead::{Ahead, L1, prefetch};
+use super::accumulator::{Accumulator, Prefix};
+use super::ahead::{Asks, ask_for};
 use super::complex::Signs;
 use super::isa::{Isa, Kernel};
 use super::pairs::Pairs;
 use super::twins;
-use crate::tuning::{LINE, PAIRS_FROM_DEPTH, PREFETCH_FROM_DEPTH};
+use crate::tuning::PAIRS_FROM_DEPTH;
 
 /// One operand's part in a run of tiles.
 #[derive(Clone, Copy)]
@@ -43,8 +43,8 @@ pub struct Tiles {
     pub alpha: Number,
     pub beta: Number,
     pub signs: Signs,
-    /// Walks that take one step with each tile, or null.
-    pub ahead: *mut [Ahead; 2],
+    /// Null, or valid and not used by anything else during the call.
+    pub ahead: *mut Asks,
 }
 
 /// Whether the last vector of a row may be partly outside the tile.
@@ -55,6 +55,11 @@ pub const WHOLE: bool = false;
 pub struct Tile<T, const ROWS: usize, const VECTORS: usize, const EDGE: bool>(PhantomData<T>);
 
 impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> Tile<T, ROWS, VECTORS, EDGE> {
+    /// Whether it has a loop for [`Pairs`].
+    const fn in_pairs<I: Isa>() -> bool {
+        T::EXACT && I::AVX2 && !EDGE && ROWS > 3
+    }
+
     /// Adds the outer product of one column of `a`, whose rows lie at these offsets, and one row of `b`.
     ///
     /// # Safety
@@ -93,7 +98,10 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
     #[inline(always)]
     unsafe fn load<I: Isa>(row: *const u8, vector: usize, last: Prefix<I>) -> T::Vector<I> {
         // SAFETY: by the contract, since `last` covers the row's end.
-        unsafe { load(row.add(vector * size_of::<T::Vector<I>>()), (EDGE && vector == VECTORS - 1).then_some(last)) }
+        unsafe {
+            let from = row.add(vector * size_of::<T::Vector<I>>());
+            if EDGE && vector == VECTORS - 1 { last.load(from) } else { from.cast::<T::Vector<I>>().read_unaligned() }
+        }
     }
 }
 
@@ -116,8 +124,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
         let a_rows = if ROWS > 3 { std::hint::black_box(a_rows) } else { a_rows };
         let dense = tiles.a_column == size_of::<T>() as isize;
         let shared = tiles.a.next == 0 && tiles.count > 1;
-        let in_pairs = const { T::EXACT && I::AVX2 && !EDGE && ROWS > 3 } && tiles.depth >= PAIRS_FROM_DEPTH;
-        let pairs = if in_pairs && dense && shared {
+        let pairs = if const { Self::in_pairs::<I>() } && tiles.depth >= PAIRS_FROM_DEPTH && dense && shared {
             // SAFETY: these are the rows of every tile of `a`, by the contract of `Tiles`.
             Some(unsafe { Pairs::<T, ROWS>::new(tiles.a.at, a_rows, tiles.depth / 2) })
         } else {
@@ -125,27 +132,15 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
         };
         for tile in 0..tiles.count as isize {
             let (mut a, mut b) = (row(&tiles.a, tile, 0), row(&tiles.b, tile, 0));
-            // SAFETY: the pointer is null or valid, and nothing else uses the walks during the call.
-            if let Some([first, second]) = unsafe { tiles.ahead.as_mut() } {
-                first.step();
-                second.step();
-            }
-            if tiles.depth >= PREFETCH_FROM_DEPTH {
-                let old =
-                    [&tiles.earlier, &tiles.addend].into_iter().find(|old| !old.at.is_null()).unwrap_or(&tiles.out);
-                for r in 0..ROWS {
-                    for line in 0..=(VECTORS * vector).div_ceil(LINE) {
-                        let offset = (line * LINE).min(VECTORS * vector - 1);
-                        prefetch::<L1>(row(&tiles.out, tile, r).wrapping_add(offset));
-                        prefetch::<L1>(row(old, tile, r).wrapping_add(offset));
-                    }
-                }
+            // SAFETY: by the contract of `Tiles`.
+            if let Some(asks) = unsafe { tiles.ahead.as_mut() } {
+                ask(asks, tiles, tile, [ROWS, VECTORS * vector]);
             }
             let mut products = [[T::ZERO.spread(isa); VECTORS]; ROWS];
             // SAFETY: every access is to an element of the tiles, which the contract of `Tiles` makes valid.
             unsafe {
                 let mut left = tiles.depth;
-                if const { T::EXACT }
+                if const { Self::in_pairs::<I>() }
                     && let Some(pairs) = &pairs
                 {
                     products = pairs.times(isa, b, tiles.b.row);
@@ -153,7 +148,7 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
                     (a, b, left) = (a.offset(done * tiles.a_column), b.wrapping_offset(done * tiles.b.row), left % 2);
                 }
                 // Dense rows of `a` are the common case. Unrolled, the loop has few instructions but loads and products.
-                if const { !T::EXACT && !EDGE && ROWS * T::PARTS > 3 } && dense {
+                if const { I::FUSED && !T::EXACT && !EDGE && ROWS * T::PARTS > 3 } && dense {
                     while left >= 4 {
                         for i in 0..4 {
                             Self::step(isa, (a.add(i * size_of::<T>()), &a_rows), b, last, &mut products);
@@ -199,12 +194,40 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
                 for r in 0..ROWS {
                     for v in 0..VECTORS {
                         let to = row(&tiles.out, tile, r).cast::<T::Vector<I>>().add(v);
-                        store(to.cast(), (EDGE && v == VECTORS - 1 && last_bytes < vector).then_some(last), sums[r][v]);
+                        if EDGE && v == VECTORS - 1 && last_bytes < vector {
+                            last.store(to.cast(), sums[r][v]);
+                        } else {
+                            to.write_unaligned(sums[r][v]);
+                        }
                     }
                 }
             }
         }
     }
+}
+
+/// Asks for memory before a tile of `rows` of `bytes`. It is compiled once, since it runs beside the last tile's end.
+#[inline(never)]
+fn ask(Asks { walks: [first, second], output }: &mut Asks, tiles: &Tiles, tile: isize, [rows, bytes]: [usize; 2]) {
+    first.step();
+    second.step();
+    if !*output {
+        return;
+    }
+    let old = if tiles.earlier.at.is_null() { &tiles.addend } else { &tiles.earlier };
+    for walk in [&tiles.out, old].into_iter().take(if old.at.is_null() || old.at == tiles.out.at { 1 } else { 2 }) {
+        (0..rows).for_each(|r| ask_for(row(walk, tile, r), bytes));
+    }
+}
+
+/// Where the first rows of a tile begin.
+#[inline(always)]
+pub fn rows<const ROWS: usize>(walk: &Walk, tile: isize) -> [*mut u8; ROWS] {
+    let mut rows = [walk.at; ROWS];
+    for r in 0..ROWS {
+        rows[r] = row(walk, tile, r);
+    }
+    rows
 }
 
 /// Where a row of a tile begins.

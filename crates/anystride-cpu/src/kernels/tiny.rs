@@ -60,8 +60,18 @@ impl Steps {
     }
 
     #[inline(always)]
-    fn offset(&self, index: usize, stride: impl Fn(&Mode) -> isize) -> isize {
-        (index % 2) as isize * stride(&self.0[0]) + (index / 2) as isize * stride(&self.0[1])
+    fn offset(&self, index: usize, operand: Operand) -> isize {
+        (index % 2) as isize * self.0[0].stride(operand) + (index / 2) as isize * self.0[1].stride(operand)
+    }
+}
+
+/// The one mode of k, if the rows of every operand are dense.
+#[inline(always)]
+fn dense_terms(problem: &Problem) -> Option<&Mode> {
+    let dense = |n: &Mode| n.b == 1 && n.out == 1 && (n.addend == 1 || problem.formula.addend().is_none());
+    match (&problem.n[..], &problem.k[..]) {
+        (n @ ([] | [_]), [k]) if k.a == 1 && n.iter().all(dense) => Some(k),
+        _ => None,
     }
 }
 
@@ -69,16 +79,16 @@ impl Steps {
 ///
 /// As for [`Tiny`], with `K` terms and `N` columns.
 unsafe fn product<T: Accumulator, const K: usize, const N: usize>(problem: &Problem, m: &Mode, operands: &Operands) {
-    let (formula, has_addend) = (&problem.formula, problem.formula.addend().is_some());
-    let dense = |n: &Mode| n.b == 1 && n.out == 1 && (n.addend == 1 || !has_addend);
+    let formula = &problem.formula;
     // SAFETY: by the contract. Constant strides give a second copy, which uses vectors for real numbers.
     unsafe {
-        match (&problem.n[..], &problem.k[..]) {
-            (n @ ([] | [_]), [k]) if const { T::PARTS == 1 } && k.a == 1 && n.iter().all(dense) => {
-                let (n, k) = (Steps::along(&Mode::new(N, [0, 1, 1, 1])), Steps::along(&Mode { a: 1, ..*k }));
-                rows::<T, K, N>(m, n, k, formula, operands);
-            }
-            (n, k) => rows::<T, K, N>(m, Steps::of(n), Steps::of(k), formula, operands),
+        if const { T::PARTS == 1 }
+            && let Some(k) = dense_terms(problem)
+        {
+            let (n, k) = (Steps::along(&Mode::new(N, [0, 1, 1, 1])), Steps::along(&Mode { a: 1, ..*k }));
+            rows::<T, K, N>(m, n, k, formula, operands);
+        } else {
+            rows::<T, K, N>(m, Steps::of(&problem.n), Steps::of(&problem.k), formula, operands);
         }
     }
 }
@@ -95,42 +105,45 @@ unsafe fn rows<T: Accumulator, const K: usize, const N: usize>(
     operands: &Operands,
 ) {
     let (alpha, beta, out) = (T::of(operands.alpha), T::of(operands.beta), operands.out.cast::<T>());
-    let [a, b, addend] = [operands.a, operands.b, operands.addend].map(<*const u8>::cast::<T>);
+    let [a, b, addend] = [operands.a.cast::<T>(), operands.b.cast(), operands.addend.cast()];
     let has_addend = formula.addend().is_some();
-    let [conj_a, conj_b, conj_addend] = [Operand::A, Operand::B, Operand::Addend].map(|x| formula.is_conjugated(x));
+    let [conj_a, conj_b, conj_addend] = conjugations(formula);
     // SAFETY: every offset is one that the modes reach (operand invariant 1).
     unsafe {
-        let matrix = |row: isize| -> [[T; N]; K] {
-            let at = |term, column| row * m.b + k.offset(term, |k| k.b) + n.offset(column, |n| n.b);
-            std::array::from_fn(|term| {
-                std::array::from_fn(|column| (*b.offset(at(term, column))).conjugated_if(conj_b))
-            })
-        };
-        let compute = |row: isize, ys: &[[T; N]; K]| {
+        let mut ys = [[T::ZERO; N]; K];
+        for row in 0..m.extent as isize {
+            if row == 0 || m.b != 0 {
+                for term in 0..K {
+                    for column in 0..N {
+                        let at = row * m.b + k.offset(term, Operand::B) + n.offset(column, Operand::B);
+                        ys[term][column] = (*b.offset(at)).conjugated_if(conj_b);
+                    }
+                }
+            }
             let mut sums = [T::ZERO; N];
             for term in 0..K {
-                let x = (*a.offset(row * m.a + k.offset(term, |k| k.a))).conjugated_if(conj_a);
+                let x = (*a.offset(row * m.a + k.offset(term, Operand::A))).conjugated_if(conj_a);
                 for column in 0..N {
                     sums[column] = sums[column].plus(x.times(ys[term][column]));
                 }
             }
-            sums = sums.map(|sum| alpha.scales(sum));
+            for column in 0..N {
+                sums[column] = alpha.scales(sums[column]);
+            }
             if has_addend {
                 for column in 0..N {
-                    let old = *addend.offset(row * m.addend + n.offset(column, |n| n.addend));
+                    let old = *addend.offset(row * m.addend + n.offset(column, Operand::Addend));
                     sums[column] = sums[column].plus(beta.scales(old.conjugated_if(conj_addend)));
                 }
             }
-            sums
-        };
-        let mut ys = matrix(0);
-        for row in 0..m.extent as isize {
-            if m.b != 0 {
-                ys = matrix(row);
-            }
-            for (column, sum) in compute(row, &ys).into_iter().enumerate() {
-                *out.offset(row * m.out + n.offset(column, |n| n.out)) = sum;
+            for column in 0..N {
+                *out.offset(row * m.out + n.offset(column, Operand::Out)) = sums[column];
             }
         }
     }
+}
+
+#[inline(always)]
+fn conjugations(formula: &Formula) -> [bool; 3] {
+    [formula.is_conjugated(Operand::A), formula.is_conjugated(Operand::B), formula.is_conjugated(Operand::Addend)]
 }

@@ -75,7 +75,8 @@ impl<From: Convert<To>, To: Copy> Kernel for Strided<From, To> {
                 rest = [work.from(rows, 0), Transfer { rows, ..work.from(0, columns) }];
             }
             for part in rest {
-                Self::singly(isa, if part.columns < part.rows.min(8) { part.transposed() } else { part });
+                let is_short = part.columns < part.rows.min(8) && part.columns * size_of::<From>() < LINE;
+                Self::singly(isa, if is_short { part.transposed() } else { part });
             }
         }
     }
@@ -89,7 +90,8 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
     /// As for [`Transfer`], with rows of at least 8 elements that are dense on both sides.
     #[inline(always)]
     unsafe fn dense_rows<I: Isa>(isa: I, work: Transfer) {
-        let ahead = [work.from, work.to].map(|matrix| distance(matrix, work.rows, work.columns * size_of::<From>()));
+        let bytes = work.columns * size_of::<From>();
+        let ahead = [distance(work.from, work.rows, bytes), distance(work.to, work.rows, bytes)];
         for row in 0..work.rows {
             let (from, to) = (work.from.from(row, 0).at.cast::<From>(), work.to.from(row, 0).at.cast::<To>());
             let mut column = 0;
@@ -209,7 +211,7 @@ impl<From: Convert<To>, To: Copy> Strided<From, To> {
     #[inline(always)]
     unsafe fn one<I: Isa>(isa: I, from: *const u8, to: *mut u8) {
         // SAFETY: by the contract.
-        unsafe { to.cast::<To>().write(From::convert(isa, [from.cast::<From>().read(); 8])[0]) }
+        unsafe { to.cast::<To>().write(From::one(isa, from.cast::<From>().read())) }
     }
 }
 

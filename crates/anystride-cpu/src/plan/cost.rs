@@ -45,12 +45,21 @@ fn adjacent(operand: Operand, columns: &[Mode], width: usize) -> bool {
     adjacent.count() == columns.len() || run >= width
 }
 
+/// The steps of the first modes that one stride describes in an operand.
+fn run(operand: Operand, modes: &[Mode]) -> usize {
+    let continues =
+        |pair: &&[Mode]| pair[0].stride(operand).checked_mul(pair[0].extent as isize) == Some(pair[1].stride(operand));
+    first(modes).extent * modes.windows(2).take_while(continues).map(|pair| pair[1].extent).product::<usize>()
+}
+
 /// Copying one element of an operand to or from dense rows.
 pub fn staging(nest: &Problem, operand: Operand, rows: &[Mode], columns: &[Mode]) -> f64 {
     let Some(dtype) = nest.dtype(operand) else { return 0.0 };
     let (row, column) = if columns.is_empty() { (&Mode::UNIT, first(rows)) } else { (first(rows), first(columns)) };
     let near = |mode: &Mode| mode.extent > 1 && mode.stride(operand).unsigned_abs() < LINE / dtype.bytes();
-    if matches!(column.stride(operand), 0 | 1) && column.extent >= DENSE_RUN {
+    if run(operand, rows) * run(operand, columns) < TABLES_BELOW.min(count(rows) * count(columns)) {
+        SCATTERED_COST
+    } else if matches!(column.stride(operand), 0 | 1) && column.extent >= DENSE_RUN {
         DENSE_COST
     } else if row.stride(operand) == 1 && row.extent.min(column.extent) >= SQUARE_BYTES / dtype.bytes() {
         TRANSPOSED_COST

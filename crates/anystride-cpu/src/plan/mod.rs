@@ -8,6 +8,7 @@ mod crossed;
 mod map;
 mod nest;
 mod packed;
+mod parts;
 mod reduce;
 mod skinny;
 mod small;
@@ -65,6 +66,8 @@ pub struct Packs {
     pub b: bool,
     /// Whether bf16 terms are packed two by two, if their values allow it.
     pub twins: bool,
+    /// Whether tiles ask ahead for the next block of `a`, and of `b`.
+    pub asks: [bool; 2],
 }
 
 /// How one problem runs. The sizes refer to its loop nest, in which `a` and `b` may have changed places.
@@ -86,6 +89,8 @@ pub struct Plan {
     pub(crate) ahead: usize,
     pub(crate) stores: Stores,
     pub(crate) threads: usize,
+    /// A cheaper real problem with its plan, which runs instead if alpha and beta are real.
+    pub(crate) by_parts: Option<Box<(Problem, Plan)>>,
 }
 
 impl Plan {
@@ -103,18 +108,19 @@ impl Plan {
             ahead: 0,
             stores: Stores::Cached,
             threads: 1,
+            by_parts: None,
         }
     }
 
     /// Its entry in [`PLANS`].
     pub fn name(&self) -> &'static str {
-        self.method.name()
+        self.by_parts.as_ref().map_or(self, |real| &real.1).method.name()
     }
 }
 
 impl Method {
     /// Stands for any of those whose nest is made of register tiles.
-    const TILED: Self = Self::Packed(Packs { a: false, b: false, twins: false });
+    const TILED: Self = Self::Packed(Packs { a: false, b: false, twins: false, asks: [false; 2] });
 
     /// Whether it computes only the lower triangle of this formula's matrices. The other methods give every element
     /// its terms in one order, so their Gram products are symmetric as they are.
@@ -135,6 +141,9 @@ impl Method {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(real) = &self.by_parts {
+            return write!(f, "{}, by parts if alpha and beta are real", real.1);
+        }
         let Self { method, swapped, rows, columns, depth, part, threads, .. } = *self;
         write!(f, "{}: ", self.name())?;
         match method {
@@ -176,6 +185,13 @@ struct Candidate {
     cycles: f64,
 }
 
+impl Candidate {
+    /// The lower wins.
+    fn rank(&self, prefer: Option<&str>) -> (bool, f64) {
+        (Some(self.method.name()) != prefer, self.cycles)
+    }
+}
+
 /// The chosen candidate's loop nest, and what its blocks depend on.
 struct Work<'a> {
     nest: Problem,
@@ -186,12 +202,11 @@ struct Work<'a> {
 
 /// The cheapest candidate, of the preferred plan if it has one.
 fn best(problem: &Problem, target: &Target, prefer: Option<&str>) -> Candidate {
-    let rank = |candidate: &Candidate| (Some(candidate.method.name()) != prefer, candidate.cycles);
     if let Some(triangle) = problem.formula.triangle {
         let swapped = triangle == Triangle::Upper;
         let packed = packed::candidate(&nest(problem, Method::TILED, swapped), target, swapped);
         let reduce = (!problem.k.is_empty()).then(|| reduce::candidate(problem, target, swapped));
-        return reduce.filter(|reduce| rank(reduce) < rank(&packed)).unwrap_or(packed);
+        return reduce.filter(|reduce| reduce.rank(prefer) < packed.rank(prefer)).unwrap_or(packed);
     }
     let mut best = map::candidate(problem, target);
     if !problem.k.is_empty() {
@@ -208,7 +223,7 @@ fn best(problem: &Problem, target: &Target, prefer: Option<&str>) -> Candidate {
                 (!suits || prefer == Some("packed")).then(|| packed::candidate(&tiled, target, swapped)),
             ];
             for candidate in others.into_iter().flatten() {
-                if rank(&candidate) < rank(&best) {
+                if candidate.rank(prefer) < best.rank(prefer) {
                     best = candidate;
                 }
             }
@@ -218,7 +233,18 @@ fn best(problem: &Problem, target: &Target, prefer: Option<&str>) -> Candidate {
 }
 
 fn cheapest(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, prefer: Option<&str>) -> Plan {
-    let Candidate { method, swapped, cycles } = best(problem, target, prefer);
+    let whole = best(problem, target, prefer);
+    let by_parts = parts::by_parts(problem).and_then(|real| {
+        let candidate = best(&real, target, prefer);
+        let plan =
+            (candidate.rank(prefer) < whole.rank(prefer)).then(|| with_blocks(&real, target, threads, candidate))?;
+        Some(Box::new((real, plan)))
+    });
+    Plan { by_parts, ..with_blocks(problem, target, threads, whole) }
+}
+
+fn with_blocks(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, candidate: Candidate) -> Plan {
+    let Candidate { method, swapped, cycles } = candidate;
     let bytes = |operand| problem.elements(operand) as f64 * problem.width(operand) as f64;
     let cycles = cycles + Operand::ALL.map(bytes).iter().sum::<f64>() / BYTES_PER_CYCLE;
     let threads = threads_for(cycles, threads);

@@ -20,25 +20,31 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
     // A strip whose rows or columns fall into a few sets of the cache is gone before the next tile.
     let crowded = row.a != 0 && row.a.unsigned_abs().is_multiple_of(CROWDED_STRIDE / size) && n > UNPACKED_WIDTH / size;
     let spread = !near(term.a, LINE) && reach(term.a) > SPREAD_STRIP * target.l1;
-    let pack_a = !cost::native(nest, Operand::A) || crowded || spread;
+    let pack_a = !cost::native(nest, Operand::A) || crowded && target.processor.packs_crowded_rows || spread;
     let compact = reach(term.b) <= target.l1 || near(term.b, COMPACT_STRIDE);
     let worth_packing = m > if compact { FEW_ROWS } else { UNPACKED_ROWS };
     let pack_b = !cost::dense(nest, Operand::B, &nest.n, usize::MAX) || worth_packing;
 
+    let far = |operand| {
+        target.processor.asks_within_l3 || nest.elements(operand) > target.l3 / STREAMING_SHARE / nest.width(operand)
+    };
+    let asks = [far(Operand::A), far(Operand::B) || !compact];
     let is_bf16 = |operand| nest.dtype(operand) == Some(DType::BF16);
     let twins =
         target.has_twins && is_bf16(Operand::A) && is_bf16(Operand::B) && m > FEW_ROWS && n.min(k) >= TWINS_FROM;
 
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
+    let tile = target.vector * target.tile_vectors / size;
     let packing =
         |packed, operand, rows, columns| if packed { cost::staging(nest, operand, rows, columns) } else { 0.0 };
     let cycles = 2.0 * BLOCK_COST
         + cost::tiles(nest, target)
         + m * k * (n / depth as f64).ceil() * packing(pack_a || a_is_ragged(nest), Operand::A, &nest.m, &nest.k)
         + k * n * (m / task_rows as f64).ceil() * packing(pack_b, Operand::B, &nest.k, &nest.n)
+        + if pack_b { (n / tile as f64).ceil() * (k / depth as f64).ceil() * PANEL_COST } else { 0.0 }
         + m * n * if cost::direct(nest) { 0.0 } else { cost::finishing(nest) };
     Candidate {
-        method: Method::Packed(Packs { a: pack_a, b: pack_b, twins }),
+        method: Method::Packed(Packs { a: pack_a, b: pack_b, twins, asks }),
         swapped,
         cycles: batch * cost::halved(nest, cycles, BAND / 2),
     }
@@ -93,7 +99,7 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
             break;
         } else if rows >= CHEAP_HALVING * BAND && (uneven || depth == k) {
             rows = halve(m, rows, TILE_ROWS);
-        } else if columns >= CHEAP_HALVING * tile && !packs.a && !a_is_ragged(nest)
+        } else if columns >= CHEAP_HALVING * tile && 2 * tasks < wanted && !packs.a && !a_is_ragged(nest)
             || uneven && columns > tile && columns >= rows
         {
             columns = halve(n, columns, tile);

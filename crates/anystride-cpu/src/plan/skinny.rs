@@ -11,7 +11,10 @@ use crate::tuning::*;
 pub(super) fn suits(nest: &Problem, target: &Target) -> bool {
     let ([_, m, n, k], size, column) = (nest.sizes(), accumulator_bytes(nest), first(&nest.n));
     let large = k.saturating_mul(n) > target.l1 / size;
-    m <= SKINNY_ROWS && large && column.b == 1 && column.extent >= SKINNY_WIDTH.start() / size
+    m * cost::parts(nest) <= target.processor.skinny_rows
+        && large
+        && column.b == 1
+        && column.extent >= SKINNY_WIDTH.start() / size
 }
 
 pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candidate {
@@ -31,7 +34,7 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
 pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     let Work { nest, target, .. } = work;
     let ([batch, m, n, k], size) = (nest.sizes(), accumulator_bytes(nest));
-    let (rows, pair) = (even(m, SKINNY_ROWS, 1), 2 * target.vector / size);
+    let (rows, pair) = (even(m, target.processor.skinny_rows, 1), 2 * target.vector / size);
     // Staged rows must stay in L1 until they are used.
     let widest =
         if cost::streams(nest, target, &nest.n, usize::MAX) { *SKINNY_WIDTH.end() } else { target.l1 / SKINNY_DEPTH };

@@ -17,7 +17,7 @@ const AVX512: Target = Target {
     tile_vectors: 4,
     l1: 48 << 10,
     l2: 2 << 20,
-    processor: &Processor::ZEN_3,
+    processor: &Processor::ZEN_4,
     has_twins: true,
     ..AVX2
 };

@@ -161,6 +161,13 @@ fn sums_whose_inputs_disagree_on_the_order_of_their_modes_are_exact() {
 }
 
 #[test]
+fn a_real_operand_times_a_complex_one_is_exact_as_a_real_product() {
+    let shapes: [[&[usize]; 4]; 3] =
+        [[&[], &[90], &[70], &[]], [&[20], &[9, 3], &[19], &[2]], [&[150], &[40], &[], &[]]];
+    assert!(count_plans(&shapes, 40, &[DType::Complex64, DType::Complex128], "reduce", "by parts") > 20);
+}
+
+#[test]
 fn large_bf16_products_are_exact() {
     let shapes: [[&[usize]; 4]; 3] =
         [[&[70], &[65], &[101], &[]], [&[99], &[531], &[98], &[]], [&[9, 13], &[7, 11], &[20, 5], &[2]]];
