@@ -156,7 +156,7 @@ impl Symbol {
 pub struct TensorMap {
     /// The element at index 0.
     pub address: Address,
-    /// The bytes of an element, 1 or 2, and so the first axis's stride.
+    /// The bytes of an element, 1, 2 or 4, and so the first axis's stride.
     pub width: usize,
     /// The elements along each axis.
     pub extents: [u64; 3],

@@ -5,14 +5,8 @@
 // are their errors: they stay in the tensor cores throughout. An input whose low halves are all zero, as after a cast
 // from a half type, saves their loads and their product.
 //
-// A sum that the guard does not trust is left unwritten and marked, for `repair.cu`. `pipeline.cuh` says how work
-// maps to threads. Constants: those of the headers, and BURST.
-#include "halves/lines.cuh"
-#include "tiled/patch.cuh"
-#include "tiled/pipeline.cuh"
-
-using WarpPatch = Patch<2, TILE_N / 4>;
-constexpr int HIGH = 0, LOW = 1, CELLS = TILE_N / 32;
+// `pipeline.cuh` says how work maps to threads. Constants: those of the headers, and BURST.
+#include "halves/guard.cuh"
 
 template <bool LOW_A, bool LOW_B>
 DEVICE void multiply_halves(WarpPatch& total, Ring& ring, const Tile& tile) {
@@ -55,44 +49,6 @@ DEVICE void multiply_halves(WarpPatch& total, Ring& ring, const Tile& tile) {
         total.sums[e % 2][e / 2] = fmaf(crossed.sums[e % 2][e / 2], 1 / LOW_SCALE, total.sums[e % 2][e / 2]);
 }
 
-// Undoes the scaling, and sets the bits of the sums that the guard does not trust. Past the last column
-// it reads other parts of the scratch.
-DEVICE void unscale(WarpPatch& patch, u32 (&failed)[CELLS], const Target& to, const Line* rows, const Line* columns) {
-    const auto row_line = [&](int i) { return rows[min(to.row + WarpPatch::row(to.lane, i), to.m.count - 1)]; };
-    const Line row_lines[2] = {row_line(0), row_line(1)};
-#pragma unroll
-    for (int j = 0; j < WarpPatch::COLUMNS; ++j) {
-        const Line column_line = (columns + to.column + WarpPatch::column(to.lane, 0))[j / 2 * 8 + j % 2];
-#pragma unroll
-        for (int i = 0; i < 2; ++i) {
-            f32& sum = patch.sums[i][j];
-            if (!trusted(sum, row_lines[i], column_line))
-                failed[j / 8] |= 1 << (8 * i + j % 8);
-            const f32 root = row_lines[i].root * column_line.root;
-            sum = sum * root * root;
-        }
-    }
-    if (!to.has(15, TILE_N - 1) || !to.may_write(0, TILE_N - 1) || !to.may_write(15, 0)) {
-#pragma unroll 1
-        for (int bit = 0; bit < 16; ++bit) {
-#pragma unroll
-            for (int cell = 0; cell < CELLS; ++cell) {
-                const int down = Marks::row(to.lane, bit), across = 32 * cell + Marks::column(to.lane, bit);
-                if (!to.has(down, across) || !to.may_write(down, across))
-                    failed[cell] &= ~(1 << bit);
-            }
-        }
-    }
-}
-
-struct Arguments {
-    Feed feed;
-    Operands operands;
-    Modes<M_RANK> m;
-    Modes<N_RANK> n;
-    Guard guard;
-};
-
 KERNEL(guarded, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     const auto planes = [&] { return Planes{1 + int(guard.flags->has_low[0]), 1 + int(guard.flags->has_low[1])}; };
@@ -116,24 +72,9 @@ KERNEL(guarded, THREADS, RESIDENT) {
         }
 
         const Target target = aim();
-        u32 failed[CELLS] = {}, any = 0;
-        unscale(patch, failed, target, guard.rows + i64(tile.batch) * m.count,
-                guard.columns + i64(tile.batch) * n.count);
-        const Marks marks(guard.marks, m.count, n.count);
-#pragma unroll
-        for (int cell = 0; cell < CELLS; ++cell) {
-            any |= failed[cell];
-            if (marks.covers(row, column + 32 * cell))
-                marks.cell(tile.batch, row, column + 32 * cell)[threadIdx.x % 32] = failed[cell];
-        }
-
-        patch.apply_formula(target);
-        if (__any_sync(~0u, any)) {
-            guard.flags->any_marked = 1;
-            patch.store_where<1>(target, [&](int i, int j) { return !(failed[j / 8] >> (8 * i + j % 8) & 1); });
-        } else {
-            patch.store(target, stages);
-        }
+        const Line* const rows = guard.rows + guard.firsts.offsets(tile.batch).a;
+        const auto line = [&](int i) { return rows[min(row + WarpPatch::row(target.lane, i), m.count - 1)]; };
+        write_trusted(patch, target, {line(0), line(1)}, guard, tile.batch, stages);
     };
     run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
 }

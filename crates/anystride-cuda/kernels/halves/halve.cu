@@ -4,8 +4,6 @@
 // work maps to threads.
 #include "halves/strips.cuh"
 
-DEVICE f32 power_of_two(int exponent) { return __uint_as_float(u32(exponent + 127) << 23); }
-
 // In units of LOSS_UNIT, rounded up. A tiny element loses at most 2⁻³⁶ to the rounding of its low half, and as much
 // again to the product of low halves that is left out; and by neither more than itself.
 DEVICE u32 loss(f32 scaled) { return max(1u, __float2uint_ru(fminf(2 * fabsf(scaled), 0x1p-35f) / LOSS_UNIT)); }
@@ -32,19 +30,12 @@ KERNEL(halve, THREADS) {
             whole.join(strip.side.surveys[strip.flat_line() * strip.side.chunks + chunk]);
         whole.join_across_line();
 
-        // An even power of two brings the largest magnitude into [2¹³, 2¹⁵).
-        const bool finite = whole.largest < 0x7f800000;
-        const f32 largest = __uint_as_float(whole.largest);
-        const int root_exponent = finite && whole.largest ? (ilogbf(largest) - 13) >> 1 : 0;
-        const f32 inverse_root = power_of_two(-root_exponent);
+        f32 inverse_root;
+        const Line found = whole.line(inverse_root);
         Line& line = strip.side.lines[strip.flat_line()];
-        if (strip.inside() && strip.chunk == 0 && threadIdx.x % 4 == 0) {
-            const bool usable = finite && whole.only < 0;
-            line.root = power_of_two(root_exponent);
-            line.weight =
-                usable ? largest * inverse_root * inverse_root * (LOSS_UNIT / TOLERANCE) : __uint_as_float(~0u);
-            line.only = finite ? whole.only : NOT_FINITE;
-        }
+        // Other blocks add to its loss meanwhile.
+        if (strip.inside() && strip.chunk == 0 && threadIdx.x % 4 == 0)
+            line.root = found.root, line.weight = found.weight, line.only = found.only;
 
         f16* const high = strip.side.halves + (i64(strip.batch) * 2 * strip.lines + strip.line) * pitch;
         f16* const low = high + i64(strip.lines) * pitch;
@@ -60,12 +51,9 @@ KERNEL(halve, THREADS) {
                 any_tiny |= fabsf(scaled[e]) < TINY && values[e] != 0;
             }
 #pragma unroll
-            for (int pair = 0; pair < RUN / 2; ++pair) {
-                const f32 x = scaled[2 * pair], y = scaled[2 * pair + 1];
-                const u32 both = highs.at[pair] = pack_halves<f16>(x, y);
-                lows.at[pair] = pack_halves<f16>((x - widen(f16{u16(both)})) * LOW_SCALE,
-                                                 (y - widen(f16{u16(both >> 16)})) * LOW_SCALE);
-            }
+            for (int pair = 0; pair < RUN / 2; ++pair)
+                halve_pair(scaled[SHUFFLED ? pair : 2 * pair], scaled[SHUFFLED ? pair + 4 : 2 * pair + 1],
+                           highs.at[pair], lows.at[pair]);
             if (any_tiny) {
 #pragma unroll
                 for (int e = 0; e < RUN; ++e)
@@ -85,7 +73,7 @@ KERNEL(halve, THREADS) {
         });
         if (strip.inside() && lost)
             atomicAdd(&line.lost, lost);
-        // Where b has no strips, its lines are those of a.
+        // With only one input to halve, its flag serves for both.
         const bool sets = gridDim.x == strips_of_a ? threadIdx.x < 2 : threadIdx.x == (number >= strips_of_a);
         if (__syncthreads_or(any_low & SIGNS_APART) && sets)
             flags->has_low[threadIdx.x] = 1;

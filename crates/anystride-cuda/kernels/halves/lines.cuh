@@ -21,6 +21,40 @@ struct alignas(16) Line {
     i32 only;   // the position of its one non-zero
 };
 
+DEVICE f32 power_of_two(int exponent) { return __uint_as_float(u32(exponent + 127) << 23); }
+
+// What a line holds, or a part of one. Four adjacent threads share a line.
+struct alignas(8) Survey {
+    u32 largest; // the bits of its largest magnitude, which order NaN above infinity
+    i32 only;    // as in `Line`
+
+    DEVICE void join(const Survey& other) {
+        largest = max(largest, other.largest);
+        only = only == NO_NONZERO ? other.only : other.only == NO_NONZERO ? only : MANY_NONZEROS;
+    }
+
+    DEVICE void join_across_line() {
+        for (int distance = 1; distance < 4; distance *= 2)
+            join({__shfl_xor_sync(~0u, largest, distance), __shfl_xor_sync(~0u, only, distance)});
+    }
+
+    // The whole line before its losses are known. An even power of two brings its largest magnitude into [2¹³, 2¹⁵).
+    DEVICE Line line(f32& inverse_root) const {
+        const bool finite = largest < 0x7f800000;
+        const int exponent = finite && largest ? (ilogbf(__uint_as_float(largest)) - 13) >> 1 : 0;
+        inverse_root = power_of_two(-exponent);
+        const f32 weight = __uint_as_float(largest) * inverse_root * inverse_root * (LOSS_UNIT / TOLERANCE);
+        return {power_of_two(exponent), finite && only < 0 ? weight : __uint_as_float(~0u), 0,
+                finite ? only : NOT_FINITE};
+    }
+};
+
+// The halves of two scaled values.
+DEVICE void halve_pair(f32 x, f32 y, u32& highs, u32& lows) {
+    highs = pack_halves<f16>(x, y);
+    lows = pack_halves<f16>((x - widen(f16{u16(highs)})) * LOW_SCALE, (y - widen(f16{u16(highs >> 16)})) * LOW_SCALE);
+}
+
 DEVICE bool trusted(f32 scaled_sum, const Line& row, const Line& column) {
     return fmaf(f32(row.lost), column.weight, row.weight * f32(column.lost)) <= fabsf(scaled_sum);
 }
@@ -51,7 +85,8 @@ struct Flags {
 
 // The guard's places in the scratch.
 struct Guard {
-    const Line *rows, *columns;
+    Line *rows, *columns;
     u16* marks;
     Flags* flags;
+    Modes<BATCH_RANK> firsts; // their strides in a and b count lines
 };

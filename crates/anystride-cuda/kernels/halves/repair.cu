@@ -27,14 +27,14 @@ KERNEL(repair, THREADS, RESIDENT) {
     const Marks marks(guard.marks, m.count, n.count);
     for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
         const Tile tile = schedule.tile(index);
-        const Offsets matrix = batch.offsets(tile.batch);
+        const Offsets matrix = batch.offsets(tile.batch), lines = guard.firsts.offsets(tile.batch);
         const Index top = tile.down * TILE_M, left = tile.across * TILE_N;
         const auto offsets = [&](int row, int column) {
             return matrix + m.offsets(top + row) + n.offsets(left + column);
         };
         const auto product = [&](const Offsets& at, Index position, f32 sum) {
             const Offsets along = k.offsets(position);
-            return fmaf(operands.a[at.a + along.a], operands.b[at.b + along.b], sum);
+            return fmaf(widen(operands.a[at.a + along.a]), operands.b[at.b + along.b], sum);
         };
         const auto write = [&](const Offsets& at, f32 sum) {
             operands.out[at.out] = operands.finish(sum, HAS_ADDEND ? operands.addend[at.addend] : Addend{});
@@ -53,8 +53,8 @@ KERNEL(repair, THREADS, RESIDENT) {
                  bits &= bits - 1) {
                 const int bit = __ffs(bits) - 1;
                 const int row = cell_row + Marks::row(lane, bit), column = cell_column + Marks::column(lane, bit);
-                const i32 in_row = guard.rows[i64(tile.batch) * m.count + top + row].only;
-                const i32 in_column = guard.columns[i64(tile.batch) * n.count + left + column].only;
+                const i32 in_row = guard.rows[lines.a + top + row].only;
+                const i32 in_column = guard.columns[lines.b + left + column].only;
                 if (max(in_row, in_column) >= 0 && min(in_row, in_column) != NOT_FINITE)
                     write(offsets(row, column), product(offsets(row, column), max(in_row, in_column), 0));
                 else
@@ -71,7 +71,7 @@ KERNEL(repair, THREADS, RESIDENT) {
 
         if (hard_count > SINGLY) {
             WarpPatch patch;
-            multiply_tile(patch, reinterpret_cast<f32*>(shared), GatherA(operands.a + matrix.a, m, top),
+            multiply_tile(patch, shared, GatherA(operands.a + matrix.a, m, top),
                           GatherB(operands.b + matrix.b, n, left), k, tile.first_step, tile.end_step);
             const Target target = {operands + matrix, m, n, top + warp_row(), left + warp_column()};
             patch.apply_formula(target);

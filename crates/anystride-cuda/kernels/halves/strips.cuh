@@ -3,28 +3,13 @@
 // A block takes one strip: 64 lines of one input, by one chunk of k. It gathers 64 of k at a time, and four threads
 // share each line, with two runs of 8 elements each.
 //
-// Constants: BATCH_RANK, M_RANK, N_RANK, K_RANK; and for a and b, A_ALONG_K and A_VECTOR as `Gather` takes them.
+// Constants: BATCH_RANK, M_RANK, N_RANK, K_RANK; and for a and b, A_ALONG_K and A_VECTOR as `Gather` takes them;
+// SHUFFLED, whether each run of 8 halves is written with its terms in the order 0, 4, 1, 5, 2, 6, 3, 7.
 #pragma once
 #include "halves/lines.cuh"
 #include "tiled/gather.cuh"
 
 constexpr int THREADS = 256, SIDE = 64, RUN = 8;
-
-// What one chunk of a line holds.
-struct alignas(8) Survey {
-    u32 largest; // the bits of its largest magnitude, which order NaN above infinity
-    i32 only;    // as in `Line`
-
-    DEVICE void join(const Survey& other) {
-        largest = max(largest, other.largest);
-        only = only == NO_NONZERO ? other.only : other.only == NO_NONZERO ? only : MANY_NONZEROS;
-    }
-
-    DEVICE void join_across_line() {
-        for (int distance = 1; distance < 4; distance *= 2)
-            join({__shfl_xor_sync(~0u, largest, distance), __shfl_xor_sync(~0u, only, distance)});
-    }
-};
 
 // One input, and its places in the scratch.
 struct Side {

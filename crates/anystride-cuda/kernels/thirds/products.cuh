@@ -1,4 +1,4 @@
-// A step of the six products of thirds, by wgmma if WGMMA_THIRDS and otherwise by mma.
+// A step of the six products of thirds, by wgmma if FROM_REGISTERS and otherwise by mma.
 //
 // A warp has 16 rows of a, which it cuts into registers, and all TILE_N columns of b, which the block has cut into
 // planes of shared memory, one for each third. A plane is a tile in the 128-byte swizzle whose lines hold two steps:
@@ -10,7 +10,7 @@
 #include "mma.cuh"
 #include "thirds/cutter.cuh"
 #include "tiled/gather.cuh"
-#if WGMMA_THIRDS
+#if FROM_REGISTERS
 #include "tiled/wgmma.cuh"
 #endif
 
@@ -50,7 +50,7 @@ DEVICE void cut_columns(Cutter& cutter, const f32* tile, u8* planes, int half, i
             *reinterpret_cast<uint4*>(planes + third * PLANE_BYTES + swizzled(column, 4 * half + piece)) = {
                 thirds[third][0], thirds[third][1], thirds[third][2], thirds[third][3]};
     }
-#if WGMMA_THIRDS
+#if FROM_REGISTERS
     if (turn == TURNS - 1)
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
@@ -73,15 +73,15 @@ DEVICE void cut_rows(Cutter& cutter, const f32* tile, int slice, Fragments& thir
 // the one before has begun, so other work overlaps only if it stands between them: `between(i)` follows the i'th.
 template <class Between>
 DEVICE void multiply_step(Sums& total, Cutter& cutter, const f32* a, u32 planes, int half, Between between) {
-#if WGMMA_THIRDS
+#if FROM_REGISTERS
 #pragma unroll
     for (int first = 0; first < SLICES; first += BURST) {
         Sums burst = {};
         Fragments rows[BURST];
         const auto start = [&](int slice, int pair) {
             begin_products();
-            wgmma_from_registers(burst, rows[slice][OF_A[pair]], planes + OF_B[pair] * PLANE_BYTES,
-                                 SLICES * half + first + slice, slice + pair > 0);
+            wgmma_from_registers<bf16>(burst, rows[slice][OF_A[pair]], planes + OF_B[pair] * PLANE_BYTES,
+                                       SLICES * half + first + slice, slice + pair > 0);
         };
 #pragma unroll
         for (int slice = 0; slice < BURST; ++slice) {

@@ -1,7 +1,8 @@
 // One block's product of a tile, gathered through any modes, from compute capability 8.0 on.
 //
 // The block's warps stand WARPS_M down and WARPS_N across a tile of TILE_M × TILE_N. Each step takes DEPTH of k, and
-// STAGES steps are in flight. With TENSOR_CORES a warp multiplies by mma, else each thread by plain multiply-adds.
+// STAGES steps are in flight. With TENSOR_CORES a warp multiplies by mma, else each thread by plain multiply-adds,
+// which also take a half type beside f32.
 //
 // Further constants: K_RANK; and for a and b, A_ALONG_K, A_VECTOR and A_PADDING as `Gather` takes them.
 #pragma once
@@ -12,8 +13,8 @@
 
 constexpr int THREADS = 32 * WARPS_M * WARPS_N, WARP_M = TILE_M / WARPS_M, WARP_N = TILE_N / WARPS_N;
 
-using GatherA = Gather<Input, &Offsets::a, TILE_M, DEPTH, A_ALONG_K, A_VECTOR, THREADS, A_PADDING>;
-using GatherB = Gather<Input, &Offsets::b, TILE_N, DEPTH, B_ALONG_K, B_VECTOR, THREADS, B_PADDING>;
+using GatherA = Gather<InputA, &Offsets::a, TILE_M, DEPTH, A_ALONG_K, A_VECTOR, THREADS, A_PADDING>;
+using GatherB = Gather<InputB, &Offsets::b, TILE_N, DEPTH, B_ALONG_K, B_VECTOR, THREADS, B_PADDING>;
 // Plain multiply-adds read four adjacent elements at once, so where rows are adjacent a thread holds runs of four.
 using WarpPatch = Patch<WARP_M / 8, WARP_N / 4, TENSOR_CORES || A_ALONG_K ? 1 : 4, TENSOR_CORES || B_ALONG_K ? 2 : 4>;
 
@@ -87,8 +88,8 @@ DEVICE void load_fours(Sum (&values)[COUNT][4], const T* tile, int depth, RowOf 
     }
 }
 
-template <class T>
-DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const T* b, int first) {
+template <class T, class U>
+DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const U* b, int first) {
     constexpr int ROWS = WarpPatch::ROWS, COLUMNS = WarpPatch::COLUMNS;
     // Wide integers take several instructions each, and unrolling them only slows the compiler.
     constexpr int UNROLL = sizeof(T) == 8 ? 1 : 2;
@@ -111,24 +112,25 @@ DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const T* b, i
 }
 
 // Sums steps [first_step, end_step) of k. On return the block is done with `shared`.
-template <class T>
-DEVICE void multiply_tile(WarpPatch& patch, T* shared, const GatherA& a, const GatherB& b, const Modes<K_RANK>& k,
+template <class A = InputA, class B = InputB>
+DEVICE void multiply_tile(WarpPatch& patch, u8* shared, const GatherA& a, const GatherB& b, const Modes<K_RANK>& k,
                           Index first_step, Index end_step) {
-    constexpr int STAGE = GatherA::ELEMENTS + GatherB::ELEMENTS;
+    constexpr int A_BYTES = GatherA::ELEMENTS * sizeof(A), STAGE = A_BYTES + GatherB::ELEMENTS * sizeof(B);
+    const auto tile_a = [&](int stage) { return reinterpret_cast<A*>(shared + stage * STAGE); };
+    const auto tile_b = [&](int stage) { return reinterpret_cast<B*>(shared + stage * STAGE + A_BYTES); };
     patch = {};
     // Past the last step a load reads nothing, so the loop below has no branch.
     const auto load = [&](int stage, Index step) {
         const Index first = step < end_step ? step * DEPTH : k.count;
-        a.load(shared + stage * STAGE, k, first);
-        b.load(shared + stage * STAGE + GatherA::ELEMENTS, k, first);
+        a.load(tile_a(stage), k, first);
+        b.load(tile_b(stage), k, first);
         commit_copies();
     };
     const auto half_step = [&](int stage, int first) {
-        const T *const tile_a = shared + stage * STAGE, *const tile_b = tile_a + GatherA::ELEMENTS;
         if constexpr (TENSOR_CORES)
-            half_step_on_tensor_cores(patch, tile_a, tile_b, first);
+            half_step_on_tensor_cores(patch, tile_a(stage), tile_b(stage), first);
         else
-            half_step_on_plain_cores(patch, tile_a, tile_b, first);
+            half_step_on_plain_cores(patch, tile_a(stage), tile_b(stage), first);
     };
 #pragma unroll 1
     for (int stage = 0; stage < STAGES - 1; ++stage)

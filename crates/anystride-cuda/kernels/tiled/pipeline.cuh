@@ -4,9 +4,11 @@
 // serves any number of further modes. In `batch` and `steps` the strides of a and b count along that axis, and in
 // `steps` the output's stride counts along the tile's k.
 //
-// A step is 128 bytes of k, of PLANES tiles of each input at adjacent coordinates of the third axis. TMA is slow to
-// fill rows past the end with zeros, so the box of an input with few rows is no taller than those, and the rest of
-// its tile holds anything. `plane_bytes` is what the boxes of one plane of each input bring.
+// A step is DEPTH terms of k. It has A_PLANES tiles of a, whose lines of 128 bytes hold A_LINE terms, and so for b.
+// An input's tiles follow each other along k if they are shallower than the step, and else along the third axis.
+//
+// TMA is slow to fill rows past the end with zeros, so the box of an input with few rows is no taller than those, and
+// the rest of its tile holds anything. `plane_bytes` is what the boxes of one plane of each input bring.
 //
 // Further constants: TILE_M, STAGES, RESIDENT, TRADES_REGISTERS, BATCH_RANK, K_RANK, and those of `wgmma.cuh`.
 #pragma once
@@ -28,7 +30,7 @@ struct Feed {
 };
 
 constexpr int CONSUMER_WARPS = TILE_M / 16, SLICES = 4;
-constexpr int A_BYTES = TILE_M * 128, B_BYTES = TILE_N * 128, STAGE_BYTES = PLANES * (A_BYTES + B_BYTES);
+constexpr int A_BYTES = TILE_M * 128, B_BYTES = TILE_N * 128, STAGE_BYTES = A_PLANES * A_BYTES + B_PLANES * B_BYTES;
 // With many sums the consumers need the producer's registers, which only a whole warpgroup can give up.
 constexpr int THREADS = 32 * CONSUMER_WARPS + (TRADES_REGISTERS ? 128 : 32);
 
@@ -39,7 +41,7 @@ struct Ring {
     DEVICE u32 full() const { return barriers + 16 * stage; }
     DEVICE u32 empty() const { return full() + 8; }
     DEVICE u32 a(int plane = 0) const { return start + stage * STAGE_BYTES + plane * A_BYTES; }
-    DEVICE u32 b(int plane = 0) const { return a(PLANES) + plane * B_BYTES; }
+    DEVICE u32 b(int plane = 0) const { return a(A_PLANES) + plane * B_BYTES; }
     // The 64 rows of a that this thread's warpgroup multiplies. The shuffle shows the compiler that lanes agree.
     static DEVICE u32 own_rows() { return __shfl_sync(~0u, threadIdx.x / 128, 0) * 64 * 128; }
 
@@ -65,11 +67,12 @@ struct Ring {
     }
 };
 
-// Starts the loads of one tile of an input: one box if it lies along k, else a box for every 64 rows.
-template <int ROWS, bool ALONG_K>
-DEVICE void load_tile(const TensorMap& map, u32 place, u32 barrier, int first_row, int depth, int offset) {
+// Starts the loads of one plane of an input: one box if it lies along k, else a box for every LINE rows.
+template <int ROWS, bool ALONG_K, int LINE>
+DEVICE void load_plane(const TensorMap& map, u32 place, u32 barrier, int first_row, int depth, int offset, int plane) {
+    depth += LINE < DEPTH ? plane * LINE : 0, offset += LINE < DEPTH ? 0 : plane;
 #pragma unroll
-    for (int row = 0; row < (ALONG_K ? 1 : ROWS); row += 64) {
+    for (int row = 0; row < (ALONG_K ? 1 : ROWS); row += LINE) {
         const int x = ALONG_K ? depth : first_row + row, y = ALONG_K ? first_row : depth;
         asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, "
                      "%5}], [%2];" ::"r"(place + row * 128),
@@ -95,13 +98,13 @@ DEVICE void produce(const Feed& feed, Ring ring, Planes planes) {
             asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(ring.full()), "r"(step_bytes)
                          : "memory");
 #pragma unroll
-            for (int plane = 0; plane < PLANES; ++plane) {
+            for (int plane = 0; plane < A_PLANES || plane < B_PLANES; ++plane) {
                 if (plane < planes.a)
-                    load_tile<TILE_M, A_ALONG_K>(feed.a, ring.a(plane), ring.full(), tile.down * TILE_M, at.out,
-                                                 matrix.a + at.a + plane);
+                    load_plane<TILE_M, A_ALONG_K, A_LINE>(feed.a, ring.a(plane), ring.full(), tile.down * TILE_M,
+                                                          at.out, matrix.a + at.a, plane);
                 if (plane < planes.b)
-                    load_tile<TILE_N, B_ALONG_K>(feed.b, ring.b(plane), ring.full(), tile.across * TILE_N, at.out,
-                                                 matrix.b + at.b + plane);
+                    load_plane<TILE_N, B_ALONG_K, B_LINE>(feed.b, ring.b(plane), ring.full(), tile.across * TILE_N,
+                                                          at.out, matrix.b + at.b, plane);
             }
         }
     }

@@ -16,8 +16,8 @@ KERNEL(portable, THREADS, RESIDENT) {
         const Offsets at = schedule.origin(tile, batch);
         const Index row = tile.down * TILE_M, column = tile.across * TILE_N;
         WarpPatch patch;
-        multiply_tile(patch, reinterpret_cast<Input*>(shared), GatherA(operands.a + at.a, m, row),
-                      GatherB(operands.b + at.b, n, column), k, tile.first_step, tile.end_step);
+        multiply_tile(patch, shared, GatherA(operands.a + at.a, m, row), GatherB(operands.b + at.b, n, column), k,
+                      tile.first_step, tile.end_step);
         if (join_parts<THREADS>(patch.sums, shared_address(shared), schedule, tile)) {
             const Target target = {operands + at, m, n, row + warp_row(), column + warp_column()};
             patch.apply_formula(target);

@@ -1,6 +1,6 @@
 // A warpgroup's asynchronous product of 64 × TILE_N by 32 bytes of k, from shared memory, on Hopper.
 //
-// Constants: TILE_N (8, 16, or a multiple of 32), A_ALONG_K and B_ALONG_K.
+// Constants: TILE_N (8, 16, or a multiple of 32), A_ALONG_K and B_ALONG_K; FROM_REGISTERS, if a lies there.
 #pragma once
 #include "types.cuh"
 
@@ -44,9 +44,10 @@
 #define WGMMA_ROWS_16 "{%11, %12, %13, %14}"
 #define WGMMA_ROWS_32 "{%19, %20, %21, %22}"
 #define WGMMA_ROWS_64 "{%35, %36, %37, %38}"
+#define WGMMA_ROWS_96 "{%51, %52, %53, %54}"
 #define WGMMA_ROWS_128 "{%67, %68, %69, %70}"
-#define WGMMA_ROWS_OF_WIDTH(N, ...) WGMMA_OF_WIDTH(N, "k16.f32.bf16.bf16", WGMMA_ROWS_##N, ", 1, 1, 0", __VA_ARGS__)
-#define WGMMA_ROWS(N, ...) WGMMA_ROWS_OF_WIDTH(N, __VA_ARGS__)
+#define WGMMA_ROWS_OF_WIDTH(N, KIND, ...) WGMMA_OF_WIDTH(N, KIND, WGMMA_ROWS_##N, ", 1, 1, 0", __VA_ARGS__)
+#define WGMMA_ROWS(N, KIND) WGMMA_ROWS_OF_WIDTH(N, KIND, "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]))
 
 #if A_ALONG_K && B_ALONG_K
 #define WGMMA_HALF_OPTIONS ", 1, 1, 0, 0"
@@ -85,14 +86,18 @@ DEVICE void wgmma(Accumulator<T> (&sums)[2][TILE_N / 4], u32 tile_a, u32 tile_b,
         WGMMA(TILE_N, "k32.s32.u8.u8", "");
 }
 
-#if WGMMA_THIRDS
-// The same for bf16 rows that are in registers, in the order of mma's `a`, and a tile of b along k.
+#if FROM_REGISTERS
+// The same for rows of halves that are in registers, in the order of mma's `a`, and a tile of b along k.
+template <class T>
 DEVICE void wgmma_from_registers(f32 (&sums)[2][TILE_N / 4], const u32 (&rows)[4], u32 tile_b, int slice,
                                  int accumulate) {
     u64 a = 0, b = describe<true>(tile_b, slice);
 #undef WGMMA_SUM
 #define WGMMA_SUM "+f"
-    WGMMA_ROWS(TILE_N, "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]));
+    if constexpr (same<T, f16>)
+        WGMMA_ROWS(TILE_N, "k16.f32.f16.f16");
+    else
+        WGMMA_ROWS(TILE_N, "k16.f32.bf16.bf16");
 }
 #endif
 

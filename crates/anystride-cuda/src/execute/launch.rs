@@ -58,7 +58,8 @@ pub unsafe fn queue(stream: &Stream, function: CUfunction, step: &Launch, values
 }
 
 fn encode(driver: &Driver, map: &TensorMap, values: &Values) -> Result<Encoded> {
-    let element = if map.width == 1 { driver::TENSOR_MAP_UINT8 } else { driver::TENSOR_MAP_UINT16 };
+    let element =
+        [driver::TENSOR_MAP_UINT8, driver::TENSOR_MAP_UINT16, driver::TENSOR_MAP_UINT32][map.width.ilog2() as usize];
     let (TensorMap { extents, strides, tile, .. }, steps, no_interleave, zero_fill) = (map, [1; 3], 0, 0);
     let (mut encoded, address) = (Encoded([0; 128]), values.address(map.address));
     // SAFETY: for three axes it reads as many values as each list has, and it writes one map.

@@ -56,6 +56,7 @@ planners! {
     vendor: |_| 0.0,
     small: |memory| STEP_TIME + memory.max(WORTH_COMPILING),
     halves: |memory| 4.0 * STEP_TIME + memory,
+    halves::streamed: |memory| 4.0 * STEP_TIME + memory,
     digits: |memory| 7.0 * STEP_TIME + memory,
     repack: |memory| 2.0 * STEP_TIME + memory,
     real::blocks: |memory| 2.0 * STEP_TIME + memory,

@@ -32,7 +32,11 @@ impl Route {
         let tiled = [hopper::NAME, portable::NAME].contains(&plan);
         match self {
             Self::Whole => tiled || plan == small::NAME,
-            Self::Strict => tiled || [thirds::hopper::NAME, thirds::portable::NAME, halves::NAME].contains(&plan),
+            Self::Strict => {
+                tiled
+                    || [thirds::hopper::NAME, thirds::portable::NAME, halves::NAME, halves::streamed::NAME]
+                        .contains(&plan)
+            }
             Self::InPlace | Self::Scratch => true,
         }
     }

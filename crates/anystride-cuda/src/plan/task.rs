@@ -188,11 +188,11 @@ impl Task {
             && self.problem.formula.precision == Precision::Tf32
     }
 
-    /// Whether it is in f32, and may multiply exact pieces of its inputs.
+    /// Whether it has an input of f32 and real sums, and may multiply exact pieces of its inputs.
     pub fn allows_pieces(&self) -> bool {
-        self.is_uniform()
-            && self.problem.formula.input() == DType::F32
-            && self.problem.formula.precision != Precision::Ieee
+        let formula = &self.problem.formula;
+        let has_f32 = [Operand::A, Operand::B].into_iter().any(|input| formula.dtype(input) == Some(DType::F32));
+        has_f32 && formula.accumulator() == DType::F32 && formula.precision != Precision::Ieee
     }
 
     /// The rate of the tensor cores, if it may use them.

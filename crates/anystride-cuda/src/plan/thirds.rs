@@ -53,7 +53,11 @@ struct Thirds {
 fn offer(name: &'static str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
     let (formula, k) = (task.problem.formula, task.problem.sizes()[3]);
     let promising = gpu.tensor_rate(DType::BF16)? / PAIRS >= tuning::LEAST_GAIN * gpu.plain_rate(DType::F32);
-    if formula.value != Value::Product || !task.allows_pieces() || !promising || k < tuning::LEAST_TERMS {
+    if formula.value != Value::Product
+        || !(task.allows_pieces() && task.is_uniform())
+        || !promising
+        || k < tuning::LEAST_TERMS
+    {
         return None;
     }
     let wgmma = name == hopper::NAME;
@@ -73,8 +77,8 @@ fn offer(name: &'static str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offe
 impl Thirds {
     /// The bytes of one stage, with the padding of `products.cuh`.
     fn stage_bytes(&self, [a, b]: &[Gather; 2]) -> usize {
-        a.tile_bytes(4, self.shape.tile[0], DEPTH, if a.along_k { 32 } else { 16 })
-            + b.tile_bytes(4, self.shape.tile[1], DEPTH, 16)
+        a.tile_bytes(self.shape.tile[0], DEPTH, if a.along_k { 32 } else { 16 })
+            + b.tile_bytes(self.shape.tile[1], DEPTH, 16)
     }
 
     /// The shared memory before the stages: room to align the planes, and those.
@@ -95,7 +99,7 @@ impl Thirds {
         let (mut loading, mut issuing) = (0.0, 0.0);
         for (gather, lines) in gathers.iter().zip(tile) {
             let elements = (lines * DEPTH) as f64;
-            loading += elements * gather.traffic(4, lines, DEPTH) / LOAD_BYTES_A_CYCLE;
+            loading += elements * gather.traffic(lines, DEPTH) / LOAD_BYTES_A_CYCLE;
             issuing += elements * (tuning::CYCLES_A_CUT + tuning::LOAD_SLOWDOWN * gather.issue_cycles());
         }
         let step = (multiplying.max(issuing) + tuning::EXPOSED * multiplying.min(issuing)).max(loading);
@@ -121,7 +125,7 @@ impl Choice for Thirds {
             let shared = (self.before_stages() + stages * stage_bytes).max(epilogue.stage_bytes(rows / 16, columns));
             Gather::specialise(task, DEPTH, epilogue.specialise(kernel, columns))
                 .with("BATCH_RANK", rank(&task.problem.batch))
-                .with("WGMMA_THIRDS", self.wgmma)
+                .with("FROM_REGISTERS", self.wgmma)
                 .with("TILE_M", rows)
                 .with("TILE_N", columns)
                 .with("BURST", if self.wgmma { tuning::burst(k) } else { 1 })

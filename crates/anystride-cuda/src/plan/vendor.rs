@@ -106,6 +106,7 @@ pub fn time(task: &Task, gpu: &Gpu) -> f64 {
     // A complex number takes two columns of a tile.
     let parts = 1 + usize::from(input.is_complex());
     let tiles = (batch * m.div_ceil(tuning::TILE) * (parts * n).div_ceil(tuning::TILE)) as f64;
+    let tiles = if task.problem.formula.triangle.is_some() { tiles / 2.0 } else { tiles };
     if m.min(n).min(k) == 1 {
         return STEP_TIME + tuning::CALL_TIME + gpu.memory_time(task.traffic(&Operand::ALL));
     }

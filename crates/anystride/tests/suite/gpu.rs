@@ -32,6 +32,10 @@ plan_tests! { gpu, anystride_cuda::PLANS:
         [f32 F32], 4: tiles Tiles, modes Modes, split_k SplitK;
         [f32 F32], 2: many_tiles ManyTiles;
     }
+    streamed(Some("streamed")) {
+        [f32 F32], 8: tiles Tiles, modes Modes, few_rows FewRows;
+        [f32 F32], 3: many_tiles ManyTiles, split_k SplitK;
+    }
     thirds(Some("thirds")) {
         [f32 F32], 6: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows, tall_tiny TallTiny;
         [f32 F32], 3: many_tiles ManyTiles, tiny_output TinyOutput, many_small ManySmall;

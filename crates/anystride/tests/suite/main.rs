@@ -14,6 +14,7 @@ mod cpu;
 mod fenced;
 #[cfg(feature = "cuda")]
 mod gpu;
+mod gram;
 mod groups;
 mod known_faults;
 mod networks;

@@ -20,6 +20,8 @@ pub struct Gather {
     /// The elements that a thread reads at once: 16 bytes or one, so that few kernels serve every alignment.
     pub vector: usize,
     access: Contiguity,
+    /// The bytes of an element.
+    width: usize,
     /// Whether adjacent elements are a few threads apart, and so still share their sectors.
     interleaved: bool,
 }
@@ -39,6 +41,7 @@ impl Gather {
             along_k,
             vector: if access.aligned * task.width(input) == 16 { access.aligned } else { 1 },
             access,
+            width: task.width(input),
             interleaved,
         }
     }
@@ -48,9 +51,9 @@ impl Gather {
     }
 
     /// The bytes of sectors that are touched for each element of a tile.
-    pub fn traffic(&self, width: usize, rows: usize, depth: usize) -> f64 {
-        let traffic = self.access.traffic(width, if self.along_k { depth } else { rows });
-        if self.interleaved { traffic.min(tuning::INTERLEAVED_TRAFFIC * width as f64) } else { traffic }
+    pub fn traffic(&self, rows: usize, depth: usize) -> f64 {
+        let traffic = self.access.traffic(self.width, if self.along_k { depth } else { rows });
+        if self.interleaved { traffic.min(tuning::INTERLEAVED_TRAFFIC * self.width as f64) } else { traffic }
     }
 
     /// The cycles that loading one element takes from the multiplies.
@@ -63,9 +66,9 @@ impl Gather {
     }
 
     /// The shared memory for a tile, with this many bytes after each line.
-    pub fn tile_bytes(&self, width: usize, rows: usize, depth: usize, padding: usize) -> usize {
+    pub fn tile_bytes(&self, rows: usize, depth: usize, padding: usize) -> usize {
         let (inner, outer) = if self.along_k { (depth, rows) } else { (rows, depth) };
-        outer * (inner * width + padding)
+        outer * (inner * self.width + padding)
     }
 
     /// Adds the constants for gathering both inputs, `depth` terms of k at a time.
@@ -116,8 +119,7 @@ impl Block {
     }
 
     fn stage_bytes(&self) -> usize {
-        let tile =
-            |(gather, rows): (&Gather, usize)| gather.tile_bytes(self.width, rows, self.depth, self.padding(gather));
+        let tile = |(gather, rows): (&Gather, usize)| gather.tile_bytes(rows, self.depth, self.padding(gather));
         self.gathers.iter().zip(self.shape.tile).map(tile).sum()
     }
 
@@ -146,9 +148,9 @@ impl Block {
         let (mut loading, mut issuing, mut in_flight) = (0.0, 0.0, self.stages(gpu) - 1);
         for (gather, rows) in self.gathers.iter().zip(self.shape.tile) {
             let elements = (rows * self.depth) as f64;
-            loading += elements * gather.traffic(self.width, rows, self.depth) / tuning::LOAD_BYTES_A_CYCLE;
+            loading += elements * gather.traffic(rows, self.depth) / tuning::LOAD_BYTES_A_CYCLE;
             issuing += elements * gather.issue_cycles();
-            in_flight = if gather.vector * self.width < 4 { 1 } else { in_flight };
+            in_flight = if gather.vector * gather.width < 4 { 1 } else { in_flight };
         }
         let step = (multiplying + issuing).max(loading);
         let warps = (self.threads() / 32) as f64;

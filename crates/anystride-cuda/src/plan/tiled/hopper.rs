@@ -30,7 +30,7 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
         let (task, inputs) = readable(task.oriented(swapped))?;
         let epilogue = Epilogue::new(&task, true);
         fastest(tuning::PIPELINE_SHAPES.iter().filter_map(|&shape| {
-            let pipeline = Some(Pipeline { shape, inputs, planes: 1 }).filter(Pipeline::is_possible)?;
+            let pipeline = Some(Pipeline { shape, inputs, planes: [1; 2] }).filter(Pipeline::is_possible)?;
             let steps = count(&pipeline.steps(&task.problem.k[1..]));
             let (parts, cost) = Schedule::best_parts(&task, gpu, room, &pipeline.cost(gpu, 1, &epilogue), steps)?;
             Some((Hopper { swapped, shape, parts }, cost))
@@ -43,7 +43,7 @@ impl Choice for Hopper {
     fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
         let ((task, inputs), gpu, tile @ [rows, columns]) =
             (readable(task.oriented(self.swapped))?, to.gpu, self.shape.tile);
-        let pipeline = Some(Pipeline { shape: self.shape, inputs, planes: 1 }).filter(Pipeline::is_possible)?;
+        let pipeline = Some(Pipeline { shape: self.shape, inputs, planes: [1; 2] }).filter(Pipeline::is_possible)?;
         let steps = pipeline.steps(&task.problem.k[1..]);
         let parts = Some(self.parts)
             .filter(|parts| parts.count >= task.problem.least_parts(count(&steps), pipeline.depth()))?;
@@ -73,6 +73,15 @@ fn readable(mut task: Task) -> Option<(Task, [TmaInput; 2])> {
 
     let inputs = [tma_input(&task, Operand::A)?, tma_input(&task, Operand::B)?];
     inputs.iter().all(TmaInput::is_readable).then_some((task, inputs))
+}
+
+/// The same for a kernel that reads only `a` by TMA, along one mode of k.
+pub fn with_readable_rows(mut task: Task) -> Option<(Task, TmaInput)> {
+    let problem = &mut task.problem;
+    let [depth] = problem.k[..] else { return None };
+    problem.batch.insert_many(0, keep_one_axis(&mut problem.m, Operand::A, depth.a == 1));
+    merge(&mut problem.batch);
+    tma_input(&task, Operand::A).filter(TmaInput::is_readable).map(|input| (task, input))
 }
 
 /// Leaves in `role` one run of modes that are a single axis of the input, and returns the others. It is the longest

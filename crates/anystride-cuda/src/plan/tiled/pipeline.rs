@@ -37,7 +37,7 @@ impl TmaInput {
         if self.along_k() { (self.depth, self.rows) } else { (self.rows, self.depth) }
     }
 
-    /// Whether TMA can read it, and wgmma take it: only halves can be transposed on the way.
+    /// Whether TMA can read it, and wgmma take it: bytes cannot be transposed on the way.
     pub fn is_readable(&self) -> bool {
         let (inner, middle) = self.tile_axes();
         let strided = |(extent, stride): (usize, isize)| {
@@ -46,7 +46,7 @@ impl TmaInput {
         };
         let addressable = [inner, middle, self.outer].iter().all(|axis| axis.0 < 1 << 30);
         let aligned = self.address.alignment() >= 16 && strided(middle) && strided(self.outer);
-        inner.1 == 1 && (self.along_k() || self.width == 2) && addressable && aligned
+        inner.1 == 1 && (self.along_k() || self.width > 1) && addressable && aligned
     }
 
     /// The rows that TMA brings for a tile of this many.
@@ -70,14 +70,14 @@ impl TmaInput {
 pub struct Pipeline {
     pub shape: PipelineShape,
     pub inputs: [TmaInput; 2],
-    /// The tiles of each input in a stage.
-    pub planes: usize,
+    /// The tiles of each input in a stage. Those of the wider input follow each other along k.
+    pub planes: [usize; 2],
 }
 
 impl Pipeline {
     /// The terms of k in a step.
     pub fn depth(&self) -> usize {
-        SWIZZLE / self.inputs[0].width
+        SWIZZLE / self.inputs[0].width.min(self.inputs[1].width)
     }
 
     /// Whether b's tile is a whole number of TMA's boxes.
@@ -99,7 +99,7 @@ impl Pipeline {
     }
 
     fn stage_bytes(&self) -> usize {
-        self.planes * (self.shape.tile[0] + self.shape.tile[1]) * SWIZZLE
+        (self.planes[0] * self.shape.tile[0] + self.planes[1] * self.shape.tile[1]) * SWIZZLE
     }
 
     /// What TMA brings of each input, for one plane of a step.
@@ -124,8 +124,9 @@ impl Pipeline {
         let PipelineShape { tile: [rows, columns], resident, efficiency } = self.shape;
         // A warpgroup's product of 32 bytes of k takes half a cycle a column, but no less than reading its tiles.
         let multiplying = (products * rows / 64 * 4) as f64 * (columns as f64 / 2.0).max((64 + columns) as f64 / 4.0);
-        let step = (multiplying / efficiency)
-            .max(self.planes as f64 * f64::from(self.plane_bytes().iter().sum::<u32>()) / tuning::LOAD_BYTES_A_CYCLE);
+        let loaded: f64 =
+            self.plane_bytes().iter().zip(self.planes).map(|(&bytes, planes)| f64::from(bytes) * planes as f64).sum();
+        let step = (multiplying / efficiency).max(loaded / tuning::LOAD_BYTES_A_CYCLE);
         // Two warpgroups hide each other's waits.
         let waits = if rows == 64 { tuning::LEAST_STEP_CYCLES } else { 0.0 };
         let step_latency =
@@ -155,7 +156,7 @@ impl Pipeline {
     ) -> Option<Launch> {
         let PipelineShape { tile: [rows, columns], resident, .. } = self.shape;
         let ([a, b], epilogue) = (self.inputs, Epilogue::new(task, true));
-        let trades_registers = rows == 128 && columns * self.planes >= tuning::TRADE_REGISTERS_FROM;
+        let trades_registers = rows == 128 && columns * self.planes[1] >= tuning::TRADE_REGISTERS_FROM;
         let feed = fields! {
             a: a.map(rows), b: b.map(columns), schedule: schedule.fields(task, rows), batch, steps, plane_bytes: Each(self.plane_bytes()),
         };
@@ -168,7 +169,11 @@ impl Pipeline {
             .with("TILE_M", rows)
             .with("TILE_N", columns)
             .with("RESIDENT", resident)
-            .with("PLANES", self.planes)
+            .with("DEPTH", self.depth())
+            .with("A_PLANES", self.planes[0])
+            .with("B_PLANES", self.planes[1])
+            .with("A_LINE", SWIZZLE / a.width)
+            .with("B_LINE", SWIZZLE / b.width)
             .with("STAGES", self.stages(gpu, &epilogue))
             .with("TRADES_REGISTERS", trades_registers)
             .with("A_ALONG_K", a.along_k())

@@ -1,6 +1,6 @@
 //! The form of the tiled plan that gathers through any modes, and runs on every GPU.
 
-use anystride_core::Value;
+use anystride_core::{Storage, Value};
 
 use super::block::Block;
 use super::contiguity::arranged;
@@ -17,9 +17,12 @@ struct Portable {
     parts: Parts,
 }
 
-/// Applies to every contraction with a k mode, unless its sums need parts that do not fit `room`.
+/// Applies to every real contraction with a k mode, unless its sums need parts that do not fit `room`.
 pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
-    if task.problem.formula.value != Value::Product || task.problem.k.is_empty() || !task.is_uniform() {
+    if task.problem.formula.value != Value::Product
+        || task.problem.k.is_empty()
+        || task.problem.formula.accumulator().is_complex()
+    {
         return None;
     }
     let (task, tensor_cores) = (&arranged(task), task.tensor_rate(gpu).is_some());

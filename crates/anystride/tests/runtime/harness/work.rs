@@ -74,7 +74,7 @@ pub fn each_plan(device: &Device) -> Result<Vec<Work>> {
             "tiled" | "tiled-portable" => (DType::BF16, [1, 128, 128, 1 << 15]),
             "repack" => (DType::BF16, [1, 511, 511, 511]),
             "digits" => (DType::I32, [1, 256, 256, 256]),
-            "split" => (DType::F32, [1, 512, 512, 512]),
+            "split" | "streamed" => (DType::F32, [1, 512, 512, 512]),
             "thirds" | "thirds-portable" => (DType::F32, [1, 64, 64, 1 << 17]),
             "vendor" => (DType::BF16, [1, 256, 256, 1 << 14]),
             other => panic!("no product is listed for the plan `{other}`"),
