@@ -1,6 +1,7 @@
-// Any f32 contraction on the tensor cores in one launch, from compute capability 8.0 on: six products of bf16 thirds.
+// Any f32 or complex64 contraction on the tensor cores in one launch, from compute capability 8.0 on: six products of
+// bf16 thirds.
 //
-// Each block takes whole tiles of the schedule. It gathers f32 tiles through any modes, STAGES at a time, and cuts
+// Each block takes whole tiles of the schedule. It gathers tiles through any modes, STAGES at a time, and cuts
 // them as `products.cuh` says. A stage holds one step of a and the next step of b, which is cut a step ahead.
 //
 // A tile with a sum that is not finite, or that is small enough for lost bits to matter, is computed again by plain
@@ -13,7 +14,7 @@
 #include "tiled/contraction.cuh"
 #include "tiled/patch.cuh"
 
-using WarpPatch = Patch<2, TILE_N / 4>;
+using WarpPatch = Patch<2, COLUMNS / 4>;
 constexpr int STAGE = GatherA::ELEMENTS + GatherB::ELEMENTS;
 
 // A tile's inputs, and its steps of k.
@@ -24,18 +25,18 @@ struct Inputs {
     Index first_step, end_step;
 
     // These start the loads of a step, unless it is outside the tile's.
-    DEVICE void load_a(f32* stage, Index step) const {
+    DEVICE void load_a(Input* stage, Index step) const {
         if (step < end_step)
-            a.load_quickly(stage, k, step * DEPTH);
+            a.load_quickly(stage, k, step * TERMS);
     }
-    DEVICE void load_b(f32* stage, Index step) const {
+    DEVICE void load_b(Input* stage, Index step) const {
         if (step < end_step)
-            b.load_quickly(stage + GatherA::ELEMENTS, k, step * DEPTH);
+            b.load_quickly(stage + GatherA::ELEMENTS, k, step * TERMS);
         commit_copies();
     }
 };
 
-DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8* planes, f32* stages) {
+DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8* planes, Input* stages) {
     inputs.load_b(stages, inputs.first_step);
 #pragma unroll 1
     for (int stage = 1; stage < STAGES; ++stage) {
@@ -54,21 +55,24 @@ DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8
         const int oldest = free == STAGES - 1 ? 0 : free + 1;
         await_copies<STAGES - 2>();
         __syncthreads();
-        multiply_step(sums, cutter, stages + oldest * STAGE, shared_address(planes), half, [&](int product) {
-            constexpr int FIRST_TURN = 5, SPACING = TURNS <= 2 ? 2 : 1;
-            const int turn = (product - FIRST_TURN) / SPACING;
+        const auto load = [&](int product) {
             if (product == 0)
                 inputs.load_a(stages + free * STAGE, step + STAGES - 1);
             if (product == 1)
                 inputs.load_b(stages + free * STAGE, step + STAGES);
-            if (product == FIRST_TURN + turn * SPACING && 0 <= turn && turn < TURNS && step + 1 < inputs.end_step)
-                cut_columns(cutter, stages + oldest * STAGE + GatherA::ELEMENTS, planes, half ^ 1, turn);
-        });
+        };
+        const auto cut = [&] {
+#pragma unroll
+            for (int turn = 0; turn < TURNS; ++turn)
+                if (step + 1 < inputs.end_step)
+                    cut_columns(cutter, stages + oldest * STAGE + GatherA::ELEMENTS, planes, half ^ 1, turn);
+        };
+        multiply_step(sums, cutter, stages + oldest * STAGE, shared_address(planes), half, load, cut);
         free = oldest;
     }
 }
 
-DEVICE void multiply_plainly(Sums& sums, const Inputs& inputs, f32* stage) {
+DEVICE void multiply_plainly(WarpPatch& patch, const Inputs& inputs, Input* stage) {
     const int lane = threadIdx.x % 32;
 #pragma unroll 1
     for (Index step = inputs.first_step; step < inputs.end_step; ++step) {
@@ -77,13 +81,13 @@ DEVICE void multiply_plainly(Sums& sums, const Inputs& inputs, f32* stage) {
         await_copies<0>();
         __syncthreads();
 #pragma unroll 1
-        for (int k = 0; k < DEPTH; ++k) {
+        for (int k = 0; k < TERMS; ++k) {
 #pragma unroll
-            for (int e = 0; e < TILE_N / 2; ++e)
-                sums[e % 2][e / 2] =
-                    fmaf(stage[GatherA::position(threadIdx.x / 32 * 16 + WarpPatch::row(lane, e % 2), k)],
-                         stage[GatherA::ELEMENTS + GatherB::position(WarpPatch::column(lane, e / 2), k)],
-                         sums[e % 2][e / 2]);
+            for (int e = 0; e < COLUMNS / 2; ++e) {
+                const Input a = stage[GatherA::position(threadIdx.x / 32 * 16 + WarpPatch::row(lane, e % 2), k)];
+                const Input b = stage[GatherA::ELEMENTS + GatherB::position(WarpPatch::column(lane, e / 2), k)];
+                patch.sums[e % 2][e / 2] = multiply_add(factor_a(a), factor_b(b), patch.sums[e % 2][e / 2]);
+            }
         }
         __syncthreads();
     }
@@ -110,8 +114,19 @@ DEVICE bool guard(const Sums& sums, const Cutter& cutter, const Target& to, f32 
 #pragma unroll
     for (int e = 0; e < TILE_N / 2; ++e)
         fails |= fabsf(sums[e % 2][e / 2]) < least &&
-                 to.has(WarpPatch::row(to.lane, e % 2), WarpPatch::column(to.lane, e / 2));
+                 to.has(WarpPatch::row(to.lane, e % 2), WarpPatch::column(to.lane, e / 2 % (COLUMNS / 4)));
     return !__syncthreads_or(fails);
+}
+
+template <class T>
+DEVICE void join_real_and_imaginary(T (&whole)[2][COLUMNS / 4], const Sums& sums) {
+#pragma unroll
+    for (int e = 0; e < COLUMNS / 2; ++e) {
+        if constexpr (is_complex<T>)
+            whole[e % 2][e / 2] = {sums[e % 2][e / 2], sums[e % 2][e / 2 + COLUMNS / 4]};
+        else
+            whole[e % 2][e / 2] = sums[e % 2][e / 2];
+    }
 }
 
 using Arguments = Contraction;
@@ -119,23 +134,24 @@ using Arguments = Contraction;
 KERNEL(thirds, THREADS, RESIDENT) {
     extern __shared__ __align__(16) u8 shared[];
     u8* const planes = shared + (-shared_address(shared) & 1023);
-    f32* const stages = reinterpret_cast<f32*>(planes + 3 * PLANE_BYTES);
+    Input* const stages = reinterpret_cast<Input*>(planes + 3 * PLANE_BYTES);
     await_predecessor();
     for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
         const Tile tile = schedule.tile(index);
         const Offsets at = schedule.origin(tile, batch);
-        const Index row = tile.down * TILE_M, column = tile.across * TILE_N;
+        const Index row = tile.down * TILE_M, column = tile.across * COLUMNS;
         const Inputs inputs = {GatherA(operands.a + at.a, m, row), GatherB(operands.b + at.b, n, column), k,
                                tile.first_step, tile.end_step};
-        WarpPatch patch = {};
+        Sums sums = {};
         Cutter cutter;
-        multiply_thirds(patch.sums, cutter, inputs, planes, stages);
+        multiply_thirds(sums, cutter, inputs, planes, stages);
 
         const Target target = {operands + at, m, n, row + Index(threadIdx.x / 32 * 16), column};
-        if (!guard(patch.sums, cutter, target, f32(tile.end_step - tile.first_step) * DEPTH)) {
-            patch = {};
-            multiply_plainly(patch.sums, inputs, stages);
-        }
+        WarpPatch patch = {};
+        if (guard(sums, cutter, target, f32(tile.end_step - tile.first_step) * DEPTH))
+            join_real_and_imaginary(patch.sums, sums);
+        else
+            multiply_plainly(patch, inputs, stages);
         if (join_parts<THREADS>(patch.sums, shared_address(shared), schedule, tile)) {
             patch.apply_formula(target);
             patch.store(target, reinterpret_cast<Out*>(shared));

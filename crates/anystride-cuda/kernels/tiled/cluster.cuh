@@ -38,7 +38,7 @@ DEVICE bool join_parts(Sum (&sums)[ROWS][COLUMNS], u32 shared, const Schedule& s
         Vector<Sum, LENGTH> own;
 #pragma unroll
         for (int i = 0; i < LENGTH; ++i)
-            own.at[i] = at(v, i), at(v, i) = 0;
+            own.at[i] = at(v, i), at(v, i) = {};
         *static_cast<Vector<Sum, LENGTH>*>(__cvta_shared_to_generic(place(v))) = own;
     }
     sync_cluster();
@@ -55,7 +55,7 @@ DEVICE bool join_parts(Sum (&sums)[ROWS][COLUMNS], u32 shared, const Schedule& s
 #pragma unroll
             for (int i = 0; i < LENGTH; ++i)
                 at(item % VECTORS, i) =
-                    add(at(item % VECTORS, i), AT_ONCE == 1 || part < schedule.cluster ? theirs.at[i] : 0);
+                    add(at(item % VECTORS, i), AT_ONCE == 1 || part < schedule.cluster ? theirs.at[i] : Sum{});
         }
     }
     sync_cluster();

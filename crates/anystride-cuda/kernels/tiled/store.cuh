@@ -2,8 +2,8 @@
 #pragma once
 #include "formula.cuh"
 
-template <int LENGTH>
-DEVICE Vector<Out, LENGTH> narrow_run(const Sum* sums) {
+template <int LENGTH, class T>
+DEVICE Vector<Out, LENGTH> narrow_run(const T* sums) {
     Vector<Out, LENGTH> run;
 #pragma unroll
     for (int i = 0; i < LENGTH; ++i) {

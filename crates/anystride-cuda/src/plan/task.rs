@@ -125,6 +125,16 @@ impl Task {
         Operand::ALL.into_iter().filter(is_own).map(bytes).sum()
     }
 
+    /// [`bytes`](Self::bytes) for blocks that each take one matrix of the batch. Where matrices are interleaved, each
+    /// pays for whole sectors.
+    pub fn bytes_by_matrix(&self) -> f64 {
+        let shared = |operand| {
+            let step = finest(&self.problem.batch, operand).saturating_mul(self.width(operand)).clamp(1, SECTOR);
+            (self.problem.elements(operand) as f64 * self.width(operand) as f64) * (SECTOR / step - 1) as f64
+        };
+        self.bytes() + Operand::ALL.map(shared).iter().sum::<f64>()
+    }
+
     /// The bytes that memory moves for these operands, with the gaps that share a sector with an element.
     pub fn traffic(&self, operands: &[Operand]) -> f64 {
         let of = |&operand: &Operand| {

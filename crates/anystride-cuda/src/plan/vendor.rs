@@ -103,31 +103,48 @@ fn matrix(task: &Task, operand: Operand, rows: Mode, columns: Mode) -> Option<Ma
 /// The microseconds that cuBLAS should take for a product, also for one that this plan does not take.
 pub fn time(task: &Task, gpu: &Gpu) -> f64 {
     let ([batch, m, n, k], input) = (task.problem.sizes(), task.problem.formula.input());
-    // A complex number takes two columns of a tile.
-    let parts = 1 + usize::from(input.is_complex());
-    let tiles = (batch * m.div_ceil(tuning::TILE) * (parts * n).div_ceil(tuning::TILE)) as f64;
+    let tiles = (batch * m.div_ceil(tuning::TILE) * n.div_ceil(tuning::TILE)) as f64;
     let tiles = if task.problem.formula.triangle.is_some() { tiles / 2.0 } else { tiles };
     if m.min(n).min(k) == 1 {
         return STEP_TIME + tuning::CALL_TIME + gpu.memory_time(task.traffic(&Operand::ALL));
     }
-    let in_turn = |cycles: f64| gpu.time(tiles * cycles / gpu.processors as f64);
-    let is_ordinary = input.real() == DType::F32 && task.problem.formula.precision != Precision::Tf32;
-    let tensor_rate = gpu.tensor_rate(input.real()).filter(|_| !is_ordinary);
-    let rate = tensor_rate.unwrap_or_else(|| gpu.plain_rate(input)) * tuning::EFFICIENCY;
-    let mut computing = in_turn((tuning::TILE * tuning::TILE * parts) as f64 * k as f64 / rate);
     if input.is_complex() {
-        computing *= if tensor_rate.is_some() { tuning::COMPLEX_SLOWDOWN } else { 1.0 };
-    } else if gemm(task).is_some_and(|gemm| !is_aligned(&gemm)) {
+        return complex_time(task, gpu);
+    }
+    let in_turn = |cycles: f64| gpu.time(tiles * cycles / gpu.processors as f64);
+    let tensor_rate = task.tensor_rate(gpu);
+    let rate = tensor_rate.unwrap_or_else(|| gpu.plain_rate(input)) * tuning::EFFICIENCY;
+    let mut computing = in_turn((tuning::TILE * tuning::TILE) as f64 * k as f64 / rate);
+    if gemm(task).is_some_and(|gemm| !is_aligned(&gemm)) {
         let narrow = input.bytes() == 2 || task.allows_tf32();
         computing *= if narrow { tuning::MISALIGNED_SLOWDOWN } else { tuning::WIDE_MISALIGNED_SLOWDOWN };
     }
     if tensor_rate.is_none() {
         let starting = (k as f64 * tuning::PLAIN_TIME_A_TERM).min(tuning::PLAIN_START_TIME);
-        computing += (computing + starting).min(tuning::PLAIN_RAMP_TIME) / parts as f64;
+        computing += (computing + starting).min(tuning::PLAIN_RAMP_TIME);
     }
     let moving = gpu.memory_time(task.bytes()) / tuning::MEMORY_EFFICIENCY;
     let slowdown = if tiles < tuning::FEW_TILES { tuning::FEW_TILES_SLOWDOWN } else { 1.0 };
     STEP_TIME + tuning::CALL_TIME + slowdown * computing.max(moving).max(in_turn(tuning::TILE_CYCLES))
+}
+
+/// Its complex kernels have smaller tiles, and do not depend on alignment.
+fn complex_time(task: &Task, gpu: &Gpu) -> f64 {
+    let ([batch, m, n, k], formula) = (task.problem.sizes(), task.problem.formula);
+    let is_plain = formula.input() == DType::Complex64 && formula.precision != Precision::Tf32;
+    let tensor_rate = gpu.tensor_rate(formula.input().real()).filter(|_| !is_plain);
+    let costs = if is_plain { tuning::PLAIN_COMPLEX } else { tuning::TENSOR_COMPLEX };
+    let rate = tensor_rate.unwrap_or_else(|| gpu.plain_rate(formula.input())) * tuning::EFFICIENCY;
+
+    let matrices = batch as f64 * if formula.triangle.is_some() { 0.5 } else { 1.0 };
+    let in_turn = |cycles: f64| gpu.time(matrices * cycles / gpu.processors as f64);
+    let [rows, columns] = [m, n].map(|extent| extent.next_multiple_of(costs.granule) as f64);
+    let multiplying = in_turn(4.0 * rows * columns * k as f64 / rate);
+    let slowdown = if multiplying > tuning::LONG_TIME { costs.long_slowdown } else { 1.0 };
+    let tiles = m.div_ceil(tuning::TILE) as f64 * n.div_ceil(tuning::TILE / 2) as f64;
+    let computing = slowdown * multiplying + multiplying.min(costs.ramp_time) + in_turn(tiles * costs.tile_cycles);
+    let moving = gpu.memory_time(task.bytes()) / costs.memory_efficiency;
+    STEP_TIME + tuning::CALL_TIME + costs.start_time + computing.max(moving)
 }
 
 /// Whether every pointer, pitch and contiguous extent is a multiple of 16 bytes.

@@ -75,6 +75,9 @@ pub const LEAST_REGISTERS: usize = 64;
 /// The most that a run's traffic counts, because it asks the L2 cache for parts of lines.
 pub const PART_LINE_PERCENT: usize = 150;
 
+/// The same for a lone run that leaves the rest of its sector to another block.
+pub const PART_SECTOR_PERCENT: usize = 200;
+
 /// The bytes of device memory's time that the ends of a ragged run cost, read and written. They favour long tiles.
 pub const RAGGED_BYTES: (usize, usize) = (32, 128);
 

@@ -35,6 +35,9 @@ pub const MMA_SLOWDOWN: f64 = 1.6;
 /// The cycles for cutting one element.
 pub const CYCLES_A_CUT: f64 = 0.165;
 
+/// The cycles for writing the thirds of one part of a complex b a second time.
+pub const CYCLES_A_TURN: f64 = 0.06;
+
 /// How much more a load takes from the multiplies here than in the tiled plan, whose warps have time to spare.
 pub const LOAD_SLOWDOWN: f64 = 1.35;
 

@@ -21,9 +21,6 @@ pub const MISALIGNED_SLOWDOWN: f64 = 5.0;
 /// The same for f32 and f64.
 pub const WIDE_MISALIGNED_SLOWDOWN: f64 = 1.35;
 
-/// How much slower its complex products are on the tensor cores than real ones of as much work.
-pub const COMPLEX_SLOWDOWN: f64 = 1.05;
-
 /// The most microseconds that its plain f32 kernels lose to starting up and to half-empty waves.
 pub const PLAIN_RAMP_TIME: f64 = 12.0;
 
@@ -36,6 +33,45 @@ pub const FEW_TILES: f64 = 4.0;
 
 /// How much slower it is then.
 pub const FEW_TILES_SLOWDOWN: f64 = 1.4;
+
+/// What is particular to one kind of its complex kernels. Times are in microseconds.
+pub struct ComplexCosts {
+    /// What it pads rows and columns to a multiple of.
+    pub granule: usize,
+    /// The cycles that a tile of [`TILE`] rows and half as many columns takes beyond its products.
+    pub tile_cycles: f64,
+    /// What the smallest product takes beyond a launch.
+    pub start_time: f64,
+    /// The most that it loses to half-empty waves.
+    pub ramp_time: f64,
+    /// The share of a plain copy's bandwidth that it reaches.
+    pub memory_efficiency: f64,
+    /// How much slower than a real product of as much work it is beyond [`LONG_TIME`].
+    pub long_slowdown: f64,
+}
+
+/// For complex64 on the ordinary cores.
+pub const PLAIN_COMPLEX: ComplexCosts = ComplexCosts {
+    granule: 32,
+    tile_cycles: 700.0,
+    start_time: 2.7,
+    ramp_time: 4.0,
+    memory_efficiency: MEMORY_EFFICIENCY,
+    long_slowdown: 1.0,
+};
+
+/// For the tensor cores.
+pub const TENSOR_COMPLEX: ComplexCosts = ComplexCosts {
+    granule: 8,
+    tile_cycles: 300.0,
+    start_time: 0.0,
+    ramp_time: 1.0,
+    memory_efficiency: 0.98,
+    long_slowdown: 1.05,
+};
+
+/// The microseconds from which the GPU's limit on power sets the pace.
+pub const LONG_TIME: f64 = 3000.0;
 
 /// The share of a plain copy's bandwidth that repacking reaches.
 pub const REPACK_EFFICIENCY: f64 = 0.8;

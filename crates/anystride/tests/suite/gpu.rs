@@ -3,15 +3,20 @@
 //! With `ANYSTRIDE_TEST_SCALE=0` each test runs only its first two cases, one dense and one wild. That reaches every
 //! plan and family, and is quick enough for compute-sanitizer.
 
+use testkit::{Case, Data, Type};
+
+use crate::harness::{Place, Report};
+
 plan_tests! { gpu, anystride_cuda::PLANS:
     map(Some("map")) {
-        all, 4: small_map SmallMap, large_map LargeMap, transpose Transpose, convert Convert, outer Outer;
+        (all, complex, mixed), 4: small_map SmallMap, large_map LargeMap, transpose Transpose, outer Outer;
+        (all, complex, converted), 4: convert Convert;
     }
     reduce(Some("reduce")) {
-        all, 4: dot Dot, gemv Gemv, axis_sum AxisSum, tiny_output TinyOutput, few_rows FewRows;
+        (all, complex, mixed), 4: dot Dot, gemv Gemv, axis_sum AxisSum, tiny_output TinyOutput, few_rows FewRows;
     }
     small(Some("small")) {
-        all, 4: many_tiny ManyTiny, many_small ManySmall, tall_tiny TallTiny;
+        (all, complex, mixed), 4: many_tiny ManyTiny, many_small ManySmall, tall_tiny TallTiny;
     }
     tiled(Some("tiled")) {
         [u8 U8, i8 I8, f16 F16, bf16 BF16], 6: tiles Tiles, modes Modes, split_k SplitK;
@@ -23,13 +28,13 @@ plan_tests! { gpu, anystride_cuda::PLANS:
         [f16 F16, f32 F32, f64 F64], 2: many_tiles ManyTiles, small_product SmallProduct;
     }
     repack(Some("repack")) {
-        [i8 I8, i32 I32, f16 F16, bf16 BF16, f32 F32, f64 F64], 4: tiles Tiles, modes Modes;
+        [i8 I8, i32 I32, f16 F16, bf16 BF16, f32 F32, f64 F64, c128 C128], 4: tiles Tiles, modes Modes;
     }
     digits(Some("digits")) {
         [i32 I32], 4: tiles Tiles, modes Modes;
     }
     split(Some("split")) {
-        [f32 F32], 4: tiles Tiles, modes Modes, split_k SplitK;
+        [f32 F32, c64 C64], 4: tiles Tiles, modes Modes, split_k SplitK;
         [f32 F32], 2: many_tiles ManyTiles;
     }
     streamed(Some("streamed")) {
@@ -37,20 +42,51 @@ plan_tests! { gpu, anystride_cuda::PLANS:
         [f32 F32], 3: many_tiles ManyTiles, split_k SplitK;
     }
     thirds(Some("thirds")) {
-        [f32 F32], 6: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows, tall_tiny TallTiny;
-        [f32 F32], 3: many_tiles ManyTiles, tiny_output TinyOutput, many_small ManySmall;
+        [f32 F32, c64 C64], 6: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows, tall_tiny TallTiny;
+        [f32 F32, c64 C64], 3: many_tiles ManyTiles, tiny_output TinyOutput, many_small ManySmall;
     }
     thirds_portable(Some("thirds-portable")) {
-        [f32 F32], 4: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows;
+        [f32 F32, c64 C64], 4: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows;
     }
     vendor(Some("vendor")) {
-        [f16 F16, bf16 BF16, f32 F32, f64 F64], 8: tiles Tiles, split_k SplitK;
+        ([f16 F16, bf16 BF16, f32 F32, f64 F64], complex), 8: tiles Tiles, split_k SplitK;
     }
-    blocks(Some("blocks")) {}
-    parts(Some("parts")) {}
-    widened(Some("widened")) {}
+    blocks(Some("blocks")) {
+        complex, 4: tiles Tiles, modes Modes, few_rows FewRows, small_product SmallProduct;
+    }
+    parts(Some("parts")) {
+        (complex, [f32_c64 F32 C64, f64_c128 F64 C128]), 4: tiles Tiles, modes Modes, tiny_output TinyOutput;
+    }
+    widened(Some("widened")) {
+        [f16_f32 F16 F32, bf16_f32 BF16 F32], 4: tiles Tiles, modes Modes;
+    }
     usual(None) {
         (all, complex, mixed, converted), 3: small_product SmallProduct, equation Equation;
         converted, 3: small_map SmallMap, gemv Gemv, tiles Tiles;
     }
 }
+
+/// A gate on two distant axes has two modes of k and two short ones. The others have the batch as their fastest mode.
+fn small_takes_gates_and_interleaved_batches(place: &Place, dtypes: [Type; 2]) {
+    let shapes: [(&str, &[usize]); 5] = [
+        ("ijkl,akblc->aibjc", &[2, 2, 2, 2, 5, 37, 24]),
+        ("ijkl,akblc->aibjc", &[3, 5, 7, 4, 3, 9, 65]),
+        ("ijkl,akbl->aibj", &[2, 2, 2, 2, 33, 300]),
+        ("bix,iox->box", &[32, 100, 13, 64]),
+        ("bix,iox->box", &[48, 40, 70, 20]),
+    ];
+    let mut report = Report::new(place);
+    for ((equation, extents), dtype) in shapes.into_iter().flat_map(|shape| dtypes.map(|dtype| (shape, dtype))) {
+        let case = Case::einsum(equation, extents, dtype);
+        assert!(report.check(&case, &Data::draw(&case), Some("small")), "{equation} of {dtype}");
+    }
+    report.finish();
+}
+
+test_in!(gpu, small_takes_real_gates, |place| small_takes_gates_and_interleaved_batches(
+    place,
+    [Type::BF16, Type::F64]
+));
+test_in!(gpu, small_takes_complex_gates, |place| {
+    small_takes_gates_and_interleaved_batches(place, [Type::C64, Type::C128])
+});

@@ -21,7 +21,7 @@ macro_rules! plan {
             pub const NAME: &str = $name;
 
             pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
-                cheapest(NAME, &$forms, task, gpu, room, |product, room| crate::plan::choose(product, gpu, room, None))
+                cheapest(NAME, &$forms, task, gpu, room, |product, room| best_product(product, gpu, room))
             }
         }
     };
@@ -40,6 +40,11 @@ struct Real {
 pub fn through(plan: &'static str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
     let forms = [Form::Blocks(Operand::A), Form::Blocks(Operand::B), Form::Parts, Form::Widened];
     cheapest(plan, &forms, task, gpu, room, |product, room| super::preferred(plan, product, gpu, room))
+}
+
+/// `small` takes complex and mixed operands as they are, and is the slowest planner to ask.
+fn best_product(product: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
+    super::choose_among(product, gpu, room, None, |plan| plan != super::small::NAME)
 }
 
 fn cheapest(

@@ -86,7 +86,9 @@ impl Image {
         let runs = |joined: usize| order[joined..].iter().map(|&axis| tile.extents[axis]).product::<usize>();
         let lines = if runs(joined) > 1 { (length * width).next_multiple_of(LINE) } else { 0 };
         let asked = sectors.min(gap);
-        let traffic = lines.clamp(asked, asked * tuning::PART_LINE_PERCENT / 100) * runs(joined);
+        let shares_sector = joined > 0 && length * width < SECTOR && gap >= LINE;
+        let percent = if shares_sector { tuning::PART_SECTOR_PERCENT } else { tuning::PART_LINE_PERCENT };
+        let traffic = lines.clamp(asked, asked * percent / 100) * runs(joined);
 
         let grid = shape.grid(tile);
         let origins = grid.iter().map(|mode| bytes_of(mode.stride(operand)));

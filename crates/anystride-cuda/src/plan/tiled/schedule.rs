@@ -127,6 +127,8 @@ impl Schedule {
         let [_, m, n, _] = task.problem.sizes();
         let usable = if self.cluster() > 2 { tuning::CLUSTERED_SHARE } else { 1.0 };
         let tiles = self.count().div_ceil((gpu.processors as f64 * usable) as usize);
+        // Clusters start wherever the last launch leaves room, so some multiprocessors fill up.
+        let tiles = if self.parts.clustered && tiles > 1 { tiles.max(cost.resident) } else { tiles };
         let together = tiles.min(cost.resident);
         let sum_width = task.problem.formula.accumulator().bytes() as f64;
         let store = if self.parts.stored() > 1 { sum_width / tuning::STORE_BYTES_A_CYCLE } else { cost.store };
@@ -139,7 +141,7 @@ impl Schedule {
         let alone = tiles.div_ceil(together) as f64 * (self.part_steps as f64 * cost.step_latency + storing);
         let computing = gpu.time(busy.max(alone));
         // Nothing hides the stores of the last tile.
-        let moving = gpu.memory_time(task.bytes()) + gpu.time(storing - cost.start);
+        let moving = gpu.memory_time(task.bytes_by_matrix()) + gpu.time(storing - cost.start);
         let last_stores = gpu.time((task.problem.elements(Operand::Out) / gpu.processors) as f64 * cost.store);
         let adding = STEP_TIME + tuning::TOTAL_TIME + gpu.memory_time(self.parts.scratch(task) as f64);
         let adding = match self.parts {
