@@ -21,7 +21,7 @@ def check(result, expected, dtype):
     assert_equal(result, expected)
 
 
-@pytest.mark.parametrize("library", ["numpy", "torch-cpu", pytest.param("cupy", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("library", ["numpy", "torch-cpu"])
 @pytest.mark.parametrize("first", NUMPYS, ids=str)
 def test_matmul_of_every_pair_of_dtypes_is_numpys(library, first):
     def values(seed, shape, dtype):

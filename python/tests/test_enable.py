@@ -78,7 +78,7 @@ def test_each_operation_comes_to_us_in_each_of_its_forms(name, device):
 
 @pytest.mark.parametrize(
     ("name", "device"),
-    [(name, "cpu") for name in _kernels.OPERATIONS]
+    [(name, "cpu") for name in _kernels.OPERATIONS if name != "addbmm"]
     + [pytest.param(name, "cuda", marks=pytest.mark.gpu) for name in ("addbmm", "addr")],
 )
 def test_complex_operations_come_to_us_with_their_conjugate_bits(name, device):
@@ -419,6 +419,7 @@ def product(batch, m, n, k, width, summed=False, a=None, b=None):
         (product(1, 100, 100, 100, 4), None),
         (product(100_000, 6, 6, 6, 8), "small batch"),
         (product(100, 50, 50, 50, 4, summed=True), "batch sum"),
+        (product(100, 50, 50, 50, 8, summed=True)._replace(is_complex=True), None),
         (product(1, 10, 10, 1_000_000, 4), "skinny"),
         (product(1, 3000, 10, 3000, 4, a=Matrices(0, 6000, 2)), "odd layout"),
         (product(1000, 4, 300, 300, 4, b=Matrices(0, 300, 1)), "shared matrix"),

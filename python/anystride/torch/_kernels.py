@@ -127,7 +127,7 @@ def _describe(operation: str, a: Any, b: Any) -> Product | None:
     if (batch, k) != b_shape[:2]:
         return None
     left, right = Matrices(*a_strides), Matrices(*b_strides)
-    return Product(batch, m, b_shape[2], k, left, right, a.element_size(), summed=operation == "addbmm")
+    return Product(batch, m, b_shape[2], k, left, right, a.element_size(), operation == "addbmm", a.is_complex())
 
 
 def is_plain(x: Any) -> bool:

@@ -42,6 +42,7 @@ class Product(NamedTuple):
     width: int
     #: Whether the products are added up, as by addbmm.
     summed: bool
+    is_complex: bool = False
 
     @property
     def work(self) -> int:
@@ -68,11 +69,12 @@ def cpu_kind(p: Product, fast_halves: bool) -> str | None:
     """
     if p.width == 2:
         return None if fast_halves else "half"
-    if p.summed and p.batch >= LEAST_SUMMED and max(p.m, p.n) <= 4 * SMALL:
+    # A complex matrix has four times the arithmetic, so PyTorch's cost for each one fades at smaller sides.
+    if p.summed and p.batch >= LEAST_SUMMED and max(p.m, p.n) <= 4 * SMALL and not p.is_complex:
         return "batch sum"
     if p.work < CPU_LEAST_WORK:
         return None
-    if max(p.m, p.n, p.k) <= SMALL:
+    if max(p.m, p.n, p.k) <= (TINY if p.is_complex else SMALL):
         return "small batch"
     if _is_skinny(p):
         return "skinny"
