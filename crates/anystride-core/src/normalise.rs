@@ -53,6 +53,11 @@ impl Binding {
         Operands { extra: operands.extra, ..Operands::from_fn(shifted, operands.alpha, operands.beta) }
     }
 
+    /// How far an operand's pointer moves, in bytes.
+    pub fn shift(&self, operand: Operand) -> isize {
+        self.shifts[operand as usize]
+    }
+
     /// The formula whose output is not conjugated, by conjugating both sides if it is, and the binding for that.
     pub(crate) fn unconjugated(mut formula: Formula) -> (Formula, Self) {
         let conjugates = formula.is_conjugated(Operand::Out);

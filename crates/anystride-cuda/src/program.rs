@@ -48,17 +48,28 @@ pub enum Step {
 /// An address that is known when the program runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
-    /// The operand from whose pointer it is counted, or `None` for the program's scratch.
-    pub operand: Option<Operand>,
+    /// What it is counted from.
+    pub base: Base,
     /// How far from there, in bytes.
     pub offset: isize,
     /// What planners know of the whole address: its remainder by 16, or if that is 0 its alignment, modulo 256.
     pub residue: u8,
 }
 
+/// One of a call's pointers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    /// The program's scratch.
+    Scratch,
+    /// An operand's element at index 0.
+    Operand(Operand),
+    /// One of [`Operands::extra`](anystride_core::Operands::extra).
+    Extra(u8),
+}
+
 impl Address {
     /// The start of the scratch.
-    pub const SCRATCH: Self = Self { operand: None, offset: 0, residue: 0 };
+    pub const SCRATCH: Self = Self { base: Base::Scratch, offset: 0, residue: 0 };
 
     /// The address this many bytes on.
     #[must_use]
@@ -195,6 +206,32 @@ pub struct Gemm {
     pub alpha: Scalar,
     /// What multiplies the addend.
     pub beta: Scalar,
+    /// Those of fp8 inputs.
+    pub scales: Option<Scales>,
+}
+
+/// The scales of a [`Gemm`]'s `a` and `b`.
+#[derive(Clone, Copy, Debug)]
+pub struct Scales {
+    /// The dtype of `b`, which may be the other fp8.
+    pub second: DType,
+    /// Which elements share a scale.
+    pub modes: [ScaleMode; 2],
+    /// Where they lie.
+    pub addresses: [Address; 2],
+}
+
+/// The values of `cublasLtMatmulMatrixScale_t` that Hopper has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScaleMode {
+    /// All elements.
+    Tensor = 0,
+    /// A row of `a`, or a column of `b`.
+    Line = 3,
+    /// 128 terms of such a line. The lines' scales are adjacent.
+    Run = 4,
+    /// 128 terms of 128 lines. The scales are adjacent along k.
+    Block = 5,
 }
 
 /// One operand of a [`Gemm`].

@@ -52,8 +52,8 @@ DEVICE void multiply_halves(WarpPatch& total, Ring& ring, const Tile& tile) {
 KERNEL(guarded, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     const auto planes = [&] { return Planes{1 + int(guard.flags->has_low[0]), 1 + int(guard.flags->has_low[1])}; };
-    const auto consume = [&](Ring& ring, const Tile& tile, Index row, Index column) {
-        const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, column}; };
+    const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
+        const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, tile.column}; };
         WarpPatch patch;
         patch.prefetch_addend(aim());
         // The shuffle shows the compiler that lanes agree.

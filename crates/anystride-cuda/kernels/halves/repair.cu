@@ -28,7 +28,7 @@ KERNEL(repair, THREADS, RESIDENT) {
     for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
         const Tile tile = schedule.tile(index);
         const Offsets matrix = batch.offsets(tile.batch), lines = guard.firsts.offsets(tile.batch);
-        const Index top = tile.down * TILE_M, left = tile.across * TILE_N;
+        const Index top = tile.row, left = tile.column;
         const auto offsets = [&](int row, int column) {
             return matrix + m.offsets(top + row) + n.offsets(left + column);
         };
@@ -72,7 +72,7 @@ KERNEL(repair, THREADS, RESIDENT) {
         if (hard_count > SINGLY) {
             WarpPatch patch;
             multiply_tile(patch, shared, GatherA(operands.a + matrix.a, m, top),
-                          GatherB(operands.b + matrix.b, n, left), k, tile.first_step, tile.end_step);
+                          GatherB(operands.b + matrix.b, n, left), k, tile);
             const Target target = {operands + matrix, m, n, top + warp_row(), left + warp_column()};
             patch.apply_formula(target);
             patch.store_where<1>(target, [&](int i, int j) -> bool {

@@ -13,9 +13,6 @@ constexpr bool LOW_A = !is_half<InputA>;
 // A thread's share of a step: four terms of each slice, for each of its two rows.
 using Terms = f32[2][4 * SLICES];
 
-// The shared address of the `piece`th 16 bytes of one of a tile's lines.
-DEVICE u32 swizzled(u32 tile, int line, int piece) { return tile + line * 128 + (piece ^ line % 8) * 16; }
-
 // Where in its step a term lies. For f32 along k, that is the order in which `halve.cu` then writes b.
 DEVICE int depth_of(int term) {
     const int quad = threadIdx.x % 4;
@@ -157,8 +154,8 @@ DEVICE void multiply_halves(WarpPatch& total, Row (&rows)[2], Ring& ring, const 
 KERNEL(streamed, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     const auto planes = [&] { return Planes{A_PLANES, 1 + int(guard.flags->has_low[1])}; };
-    const auto consume = [&](Ring& ring, const Tile& tile, Index row, Index column) {
-        const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, column}; };
+    const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
+        const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, tile.column}; };
         WarpPatch patch;
         Row rows[2];
         patch.prefetch_addend(aim());

@@ -21,27 +21,27 @@ constexpr int STAGE = GatherA::ELEMENTS + GatherB::ELEMENTS;
 struct Inputs {
     GatherA a;
     GatherB b;
-    const Modes<K_RANK>& k;
-    Index first_step, end_step;
+    Modes<K_RANK> k;
+    Tile tile;
 
     // These start the loads of a step, unless it is outside the tile's.
     DEVICE void load_a(Input* stage, Index step) const {
-        if (step < end_step)
-            a.load_quickly(stage, k, step * TERMS);
+        if (step < tile.end_step)
+            a.load_quickly(stage, k, tile.first_term(step));
     }
     DEVICE void load_b(Input* stage, Index step) const {
-        if (step < end_step)
-            b.load_quickly(stage + GatherA::ELEMENTS, k, step * TERMS);
+        if (step < tile.end_step)
+            b.load_quickly(stage + GatherA::ELEMENTS, k, tile.first_term(step));
         commit_copies();
     }
 };
 
 DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8* planes, Input* stages) {
-    inputs.load_b(stages, inputs.first_step);
+    inputs.load_b(stages, inputs.tile.first_step);
 #pragma unroll 1
     for (int stage = 1; stage < STAGES; ++stage) {
-        inputs.load_a(stages + stage * STAGE, inputs.first_step + stage - 1);
-        inputs.load_b(stages + stage * STAGE, inputs.first_step + stage);
+        inputs.load_a(stages + stage * STAGE, inputs.tile.first_step + stage - 1);
+        inputs.load_b(stages + stage * STAGE, inputs.tile.first_step + stage);
     }
     await_copies<STAGES - 1>();
     __syncthreads();
@@ -51,7 +51,7 @@ DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8
 
     int free = 0, half = 0;
 #pragma unroll 1
-    for (Index step = inputs.first_step; step < inputs.end_step; ++step, half ^= 1) {
+    for (Index step = inputs.tile.first_step; step < inputs.tile.end_step; ++step, half ^= 1) {
         const int oldest = free == STAGES - 1 ? 0 : free + 1;
         await_copies<STAGES - 2>();
         __syncthreads();
@@ -64,7 +64,7 @@ DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8
         const auto cut = [&] {
 #pragma unroll
             for (int turn = 0; turn < TURNS; ++turn)
-                if (step + 1 < inputs.end_step)
+                if (step + 1 < inputs.tile.end_step)
                     cut_columns(cutter, stages + oldest * STAGE + GatherA::ELEMENTS, planes, half ^ 1, turn);
         };
         multiply_step(sums, cutter, stages + oldest * STAGE, shared_address(planes), half, load, cut);
@@ -75,7 +75,7 @@ DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8
 DEVICE void multiply_plainly(WarpPatch& patch, const Inputs& inputs, Input* stage) {
     const int lane = threadIdx.x % 32;
 #pragma unroll 1
-    for (Index step = inputs.first_step; step < inputs.end_step; ++step) {
+    for (Index step = inputs.tile.first_step; step < inputs.tile.end_step; ++step) {
         inputs.load_a(stage, step);
         inputs.load_b(stage, step);
         await_copies<0>();
@@ -136,23 +136,25 @@ KERNEL(thirds, THREADS, RESIDENT) {
     u8* const planes = shared + (-shared_address(shared) & 1023);
     Input* const stages = reinterpret_cast<Input*>(planes + 3 * PLANE_BYTES);
     await_predecessor();
-    for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
-        const Tile tile = schedule.tile(index);
-        const Offsets at = schedule.origin(tile, batch);
-        const Index row = tile.down * TILE_M, column = tile.across * COLUMNS;
-        const Inputs inputs = {GatherA(operands.a + at.a, m, row), GatherB(operands.b + at.b, n, column), k,
-                               tile.first_step, tile.end_step};
+    const Schedule tiles = schedule.resolved();
+    for (Index index = blockIdx.x; index < tiles.count; index += gridDim.x) {
+        const Tile tile = tiles.tile(index);
+        const Operands own = tiles.locate(operands, tile, batch);
+        const auto rows = tile.within<Cut::M>(m);
+        const auto columns = tile.within<Cut::N>(n);
+        const Inputs inputs = {GatherA(own.a, rows, tile.row), GatherB(own.b, columns, tile.column),
+                               tile.within<Cut::K>(k), tile};
         Sums sums = {};
         Cutter cutter;
         multiply_thirds(sums, cutter, inputs, planes, stages);
 
-        const Target target = {operands + at, m, n, row + Index(threadIdx.x / 32 * 16), column};
+        const Target target = {own, rows, columns, tile.row + Index(threadIdx.x / 32 * 16), tile.column};
         WarpPatch patch = {};
         if (guard(sums, cutter, target, f32(tile.end_step - tile.first_step) * DEPTH))
             join_real_and_imaginary(patch.sums, sums);
         else
             multiply_plainly(patch, inputs, stages);
-        if (join_parts<THREADS>(patch.sums, shared_address(shared), schedule, tile)) {
+        if (join_parts<THREADS>(patch.sums, shared_address(shared), tiles, tile)) {
             patch.apply_formula(target);
             patch.store(target, reinterpret_cast<Out*>(shared));
         }

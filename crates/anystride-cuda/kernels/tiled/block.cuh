@@ -111,17 +111,17 @@ DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const U* b, i
     }
 }
 
-// Sums steps [first_step, end_step) of k. On return the block is done with `shared`.
+// Sums the tile's steps of k. On return the block is done with `shared`.
 template <class A = InputA, class B = InputB>
 DEVICE void multiply_tile(WarpPatch& patch, u8* shared, const GatherA& a, const GatherB& b, const Modes<K_RANK>& k,
-                          Index first_step, Index end_step) {
+                          const Tile& tile) {
     constexpr int A_BYTES = GatherA::ELEMENTS * sizeof(A), STAGE = A_BYTES + GatherB::ELEMENTS * sizeof(B);
     const auto tile_a = [&](int stage) { return reinterpret_cast<A*>(shared + stage * STAGE); };
     const auto tile_b = [&](int stage) { return reinterpret_cast<B*>(shared + stage * STAGE + A_BYTES); };
     patch = {};
     // Past the last step a load reads nothing, so the loop below has no branch.
     const auto load = [&](int stage, Index step) {
-        const Index first = step < end_step ? step * DEPTH : k.count;
+        const Index first = step < tile.end_step ? tile.first_term(step) : k.count;
         a.load(tile_a(stage), k, first);
         b.load(tile_b(stage), k, first);
         commit_copies();
@@ -134,10 +134,10 @@ DEVICE void multiply_tile(WarpPatch& patch, u8* shared, const GatherA& a, const 
     };
 #pragma unroll 1
     for (int stage = 0; stage < STAGES - 1; ++stage)
-        load(stage, first_step + stage);
+        load(stage, tile.first_step + stage);
     int oldest = 0, free = STAGES - 1;
 #pragma unroll 1
-    for (Index step = first_step; step < end_step; ++step) {
+    for (Index step = tile.first_step; step < tile.end_step; ++step) {
         await_copies<STAGES - 2>();
         __syncthreads();
         // Loading in mid-step lets the arithmetic on addresses hide among the multiplies.

@@ -67,6 +67,9 @@ struct Ring {
     }
 };
 
+// The shared address of the `piece`th 16 bytes of one of a tile's lines.
+DEVICE u32 swizzled(u32 tile, int line, int piece) { return tile + line * 128 + (piece ^ line % 8) * 16; }
+
 // Starts the loads of one plane of an input: one box if it lies along k, else a box for every LINE rows.
 template <int ROWS, bool ALONG_K, int LINE>
 DEVICE void load_plane(const TensorMap& map, u32 place, u32 barrier, int first_row, int depth, int offset, int plane) {
@@ -88,23 +91,25 @@ struct Planes {
 
 DEVICE void produce(const Feed& feed, Ring ring, Planes planes) {
     const u32 step_bytes = planes.a * feed.plane_bytes[0] + planes.b * feed.plane_bytes[1];
-    for (Index index = blockIdx.x; index < feed.schedule.count; index += gridDim.x) {
-        const Tile tile = feed.schedule.tile(index);
+    const Schedule schedule = feed.schedule.resolved();
+    for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
+        const Tile tile = schedule.tile(index);
         const Offsets matrix = feed.batch.offsets(tile.batch);
 #pragma unroll 1
         for (Index step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
             const Offsets at = feed.steps.offsets(step);
+            const Index depth = tile.first_term(0) + at.out;
             Ring::await(ring.empty(), ring.lap ^ 1);
             asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(ring.full()), "r"(step_bytes)
                          : "memory");
 #pragma unroll
             for (int plane = 0; plane < A_PLANES || plane < B_PLANES; ++plane) {
                 if (plane < planes.a)
-                    load_plane<TILE_M, A_ALONG_K, A_LINE>(feed.a, ring.a(plane), ring.full(), tile.down * TILE_M,
-                                                          at.out, matrix.a + at.a, plane);
+                    load_plane<TILE_M, A_ALONG_K, A_LINE>(feed.a, ring.a(plane), ring.full(), tile.row, depth,
+                                                          matrix.a + at.a, plane);
                 if (plane < planes.b)
-                    load_plane<TILE_N, B_ALONG_K, B_LINE>(feed.b, ring.b(plane), ring.full(), tile.across * TILE_N,
-                                                          at.out, matrix.b + at.b, plane);
+                    load_plane<TILE_N, B_ALONG_K, B_LINE>(feed.b, ring.b(plane), ring.full(), tile.column, depth,
+                                                          matrix.b + at.b, plane);
             }
         }
     }
@@ -112,7 +117,7 @@ DEVICE void produce(const Feed& feed, Ring ring, Planes planes) {
     admit_successor();
 }
 
-// Runs the pipeline. Consumers call `consume(ring, tile, row, column)`, with their warp's first row; it must take and
+// Runs the pipeline. Consumers call `consume(ring, tile, row)`, with their warp's first row; it must take and
 // release one stage for each of the tile's steps. `shared` holds the ring, after up to 1 KiB for its alignment.
 // `planes()` is asked once the kernel before has finished.
 template <class CountPlanes, class Consume>
@@ -137,9 +142,10 @@ DEVICE void run_pipeline(void* shared, const Feed& feed, CountPlanes planes, Con
     } else {
         if constexpr (TRADES_REGISTERS)
             asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-        for (Index index = blockIdx.x; index < feed.schedule.count; index += gridDim.x) {
-            const Tile tile = feed.schedule.tile(index);
-            consume(ring, tile, tile.down * TILE_M + Index(threadIdx.x / 32 * 16), tile.across * TILE_N);
+        const Schedule schedule = feed.schedule.resolved();
+        for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
+            const Tile tile = schedule.tile(index);
+            consume(ring, tile, tile.row + Index(threadIdx.x / 32 * 16));
         }
     }
 }

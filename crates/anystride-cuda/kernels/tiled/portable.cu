@@ -11,15 +11,17 @@ using Arguments = Contraction;
 KERNEL(portable, THREADS, RESIDENT) {
     extern __shared__ __align__(16) u8 shared[];
     await_predecessor();
-    for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
-        const Tile tile = schedule.tile(index);
-        const Offsets at = schedule.origin(tile, batch);
-        const Index row = tile.down * TILE_M, column = tile.across * TILE_N;
+    const Schedule tiles = schedule.resolved();
+    for (Index index = blockIdx.x; index < tiles.count; index += gridDim.x) {
+        const Tile tile = tiles.tile(index);
+        const Operands own = tiles.locate(operands, tile, batch);
+        const auto rows = tile.within<Cut::M>(m);
+        const auto columns = tile.within<Cut::N>(n);
         WarpPatch patch;
-        multiply_tile(patch, shared, GatherA(operands.a + at.a, m, row), GatherB(operands.b + at.b, n, column), k,
-                      tile.first_step, tile.end_step);
-        if (join_parts<THREADS>(patch.sums, shared_address(shared), schedule, tile)) {
-            const Target target = {operands + at, m, n, row + warp_row(), column + warp_column()};
+        multiply_tile(patch, shared, GatherA(own.a, rows, tile.row), GatherB(own.b, columns, tile.column),
+                      tile.within<Cut::K>(k), tile);
+        if (join_parts<THREADS>(patch.sums, shared_address(shared), tiles, tile)) {
+            const Target target = {own, rows, columns, tile.row + warp_row(), tile.column + warp_column()};
             patch.apply_formula(target);
             patch.store(target, reinterpret_cast<Out*>(shared));
         }

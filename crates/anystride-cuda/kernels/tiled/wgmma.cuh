@@ -69,15 +69,23 @@ DEVICE u64 describe(u32 tile, int slice) {
 }
 
 // Starts `sums = a * b`, or `sums += a * b`, for one slice of two tiles. Each warp holds 16 rows, as a `Patch`.
-template <class T>
+template <class T, class U = T>
 DEVICE void wgmma(Accumulator<T> (&sums)[2][TILE_N / 4], u32 tile_a, u32 tile_b, int slice, int accumulate) {
-    static_assert(is_half<T> || same<T, i8> || same<T, u8>, "wgmma does not take this type");
+    static_assert(is_half<T> || is_fp8<T> || same<T, i8> || same<T, u8>, "wgmma does not take this type");
     u64 a = describe<A_ALONG_K>(tile_a, slice), b = describe<B_ALONG_K>(tile_b, slice);
 #define WGMMA_SUM "+f"
     if constexpr (same<T, f16>)
         WGMMA(TILE_N, "k16.f32.f16.f16", WGMMA_HALF_OPTIONS);
     if constexpr (same<T, bf16>)
         WGMMA(TILE_N, "k16.f32.bf16.bf16", WGMMA_HALF_OPTIONS);
+    if constexpr (same<T, f8e4m3> && same<U, f8e4m3>)
+        WGMMA(TILE_N, "k32.f32.e4m3.e4m3", ", 1, 1");
+    if constexpr (same<T, f8e4m3> && same<U, f8e5m2>)
+        WGMMA(TILE_N, "k32.f32.e4m3.e5m2", ", 1, 1");
+    if constexpr (same<T, f8e5m2> && same<U, f8e4m3>)
+        WGMMA(TILE_N, "k32.f32.e5m2.e4m3", ", 1, 1");
+    if constexpr (same<T, f8e5m2> && same<U, f8e5m2>)
+        WGMMA(TILE_N, "k32.f32.e5m2.e5m2", ", 1, 1");
 #undef WGMMA_SUM
 #define WGMMA_SUM "+r"
     if constexpr (same<T, i8>)

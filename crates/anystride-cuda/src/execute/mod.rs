@@ -16,7 +16,7 @@ use crate::compile::Target;
 use crate::context::Context;
 use crate::gpu::Gpu;
 use crate::plan::{self, Offer, Placement, Task};
-use crate::program::{Address, Program, Scalar, Step};
+use crate::program::{Address, Base, Program, Scalar, Step};
 use crate::tuning::runtime::{CACHED_PLANS, HOST_BOUND_TIME, VENDOR_MARGIN, vendor_workspace};
 pub use executable::Executable;
 use functions::Functions;
@@ -194,9 +194,6 @@ impl Executor {
 
     /// [`plan::plan`], with the choice for the task's class remembered.
     fn plan(&self, task: &Task, request: Request) -> Result<Program> {
-        if task.problem.extra.is_some() {
-            anystride_core::fail!(Unavailable, "no GPU kernel takes {}", task.problem);
-        }
         let (gpu, class) = (Gpu { vendor: request.policy == Policy::Best, ..self.gpu }, task.representative());
         let offer = self.choices.get(&Key(&class.problem, request)).unwrap_or_else(|| {
             let offer = plan::choose(&class, &gpu, request.room, request.prefer).map(Arc::new);
@@ -216,7 +213,11 @@ pub struct Values<'a> {
 impl Values<'_> {
     #[inline]
     fn address(&self, address: Address) -> u64 {
-        let base = address.operand.map_or(self.scratch, |operand| self.operands.pointer(operand) as u64);
+        let base = match address.base {
+            Base::Scratch => self.scratch,
+            Base::Operand(operand) => self.operands.pointer(operand) as u64,
+            Base::Extra(index) => self.operands.extra[usize::from(index)] as u64,
+        };
         base.wrapping_add_signed(address.offset as i64)
     }
 

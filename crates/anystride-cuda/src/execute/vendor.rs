@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::Values;
 use crate::load::cublaslt::{self as lt, Algorithm, Candidate, Functions, LtHandle, LtLayout, LtOperation};
 use crate::order::Stream;
-use crate::program::{Gemm, Matrix};
+use crate::program::{Address, Gemm, Matrix, ScaleMode};
 use crate::tuning::runtime::VENDOR_CANDIDATES;
 
 /// A reason to use our own kernels.
@@ -23,8 +23,8 @@ pub struct Product {
     functions: &'static Functions,
     handle: LtHandle,
     operation: Descriptor<LtOperation>,
-    /// Held from setting the operation's bias pointer until the product is queued.
-    bias: Mutex<()>,
+    /// Held from setting the operation's pointers until the product is queued.
+    pointers: Mutex<()>,
     /// Of a, b, the addend and the output.
     layouts: [Descriptor<LtLayout>; 4],
     algorithm: Algorithm,
@@ -75,7 +75,7 @@ impl Vendor {
         let [batch, m, n, k] = gemm.sizes;
         let layouts = [
             layout(f, &gemm.a, gemm.input, [batch, m, k])?,
-            layout(f, &gemm.b, gemm.input, [batch, k, n])?,
+            layout(f, &gemm.b, gemm.scales.map_or(gemm.input, |scales| scales.second), [batch, k, n])?,
             layout(f, &gemm.addend, gemm.output, [batch, m, n])?,
             layout(f, &gemm.out, gemm.output, [batch, m, n])?,
         ];
@@ -115,7 +115,7 @@ impl Vendor {
         let usable = |one: &Candidate| one.status == 0 && one.workspace <= workspace && is_sound(f, &one.algorithm, k);
         let best = candidates.into_iter().take(count as usize).find(usable);
         let Candidate { algorithm, workspace, .. } = best.ok_or("it has no sound algorithm")?;
-        Ok(Product { functions: f, handle, operation, bias: Mutex::default(), layouts, algorithm, workspace })
+        Ok(Product { functions: f, handle, operation, pointers: Mutex::default(), layouts, algorithm, workspace })
     }
 
     fn handle(&self, f: &Functions) -> Result<LtHandle, Refusal> {
@@ -154,6 +154,8 @@ fn data_type(dtype: DType) -> Result<u32, Refusal> {
     Ok(match dtype {
         DType::F16 => lt::R_16F,
         DType::BF16 => lt::R_16BF,
+        DType::F8E4M3 => lt::R_8F_E4M3,
+        DType::F8E5M2 => lt::R_8F_E5M2,
         DType::F32 => lt::R_32F,
         DType::F64 => lt::R_64F,
         DType::Complex64 => lt::C_32F,
@@ -168,6 +170,7 @@ fn compute_type(gemm: &Gemm) -> Result<u32, Refusal> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| value != "0");
     Ok(match (gemm.input.real(), gemm.output.real()) {
         (DType::F16, DType::F16 | DType::F32) | (DType::BF16, DType::BF16 | DType::F32) => lt::COMPUTE_32F,
+        (DType::F8E4M3 | DType::F8E5M2, DType::F16 | DType::BF16 | DType::F32) => lt::COMPUTE_32F,
         (DType::F32, DType::F32) if gemm.tf32 => lt::COMPUTE_32F_FAST_TF32,
         (DType::F32, DType::F32) if is_set("NVIDIA_TF32_OVERRIDE") || is_set("CUBLAS_EMULATE_SINGLE_PRECISION") => {
             lt::COMPUTE_32F_PEDANTIC
@@ -192,11 +195,26 @@ fn operation(f: &Functions, gemm: &Gemm) -> Result<Descriptor<LtOperation>, Refu
     let epilogue = if gemm.bias.is_some() { lt::EPILOGUE_BIAS } else { lt::EPILOGUE_DEFAULT };
     operation.set(setter, lt::DESC_EPILOGUE, epilogue)?;
     operation.set(setter, lt::DESC_EPILOGUE_AUX_LD, crate::OWN_PRODUCT)?;
-    if let Some(bias) = gemm.bias {
-        // The search looks only at this pointer's alignment. Each call sets the real one.
-        operation.set(setter, lt::DESC_BIAS_POINTER, 0x100 + u64::from(bias.residue))?;
+    let modes = gemm
+        .scales
+        .iter()
+        .flat_map(|scales| [lt::DESC_A_SCALE_MODE, lt::DESC_B_SCALE_MODE].into_iter().zip(scales.modes));
+    // Versions before 12.9 have only the default.
+    for (name, mode) in modes.filter(|&(_, mode)| mode != ScaleMode::Tensor) {
+        operation.set(setter, name, mode as i32)?;
+    }
+    for (name, address) in pointers(gemm) {
+        // The search looks only at the pointer's alignment. Each call sets the real one.
+        operation.set(setter, name, 0x100 + u64::from(address.residue))?;
     }
     Ok(operation)
+}
+
+/// The pointers that are attributes of the operation.
+fn pointers(gemm: &Gemm) -> impl Iterator<Item = (u32, Address)> {
+    let names = [lt::DESC_A_SCALE_POINTER, lt::DESC_B_SCALE_POINTER];
+    let scales = gemm.scales.into_iter().flat_map(move |scales| names.into_iter().zip(scales.addresses));
+    gemm.bias.map(|bias| (lt::DESC_BIAS_POINTER, bias)).into_iter().chain(scales)
 }
 
 fn layout(
@@ -237,9 +255,8 @@ impl Product {
         let [a_layout, b_layout, addend_layout, out_layout] = self.layouts.each_ref().map(|layout| layout.raw);
         let addend_layout = if gemm.addend == gemm.out { out_layout } else { addend_layout };
         let workspace = if self.workspace == 0 { 0 } else { workspace };
-        let _bias = gemm.bias.map(|_| self.bias.lock());
-        let set_bias =
-            |bias| self.operation.set(f.cublasLtMatmulDescSetAttribute, lt::DESC_BIAS_POINTER, values.address(bias));
+        let _held = pointers(gemm).next().map(|_| self.pointers.lock());
+        let set = |(name, address)| self.operation.set(f.cublasLtMatmulDescSetAttribute, name, values.address(address));
         // SAFETY: the descriptors are alive, the factors have the scale type, and the caller vouches for the memory.
         #[rustfmt::skip]
         let multiply = || unsafe {
@@ -250,7 +267,7 @@ impl Product {
                 &self.algorithm, workspace, self.workspace, stream.raw(),
             )
         };
-        if let Err(why) = gemm.bias.map_or(Ok(()), set_bias).and_then(|()| check("cublasLtMatmul", multiply())) {
+        if let Err(why) = pointers(gemm).try_for_each(set).and_then(|()| check("cublasLtMatmul", multiply())) {
             fail!(Device, "{why} for {gemm:?}");
         }
         Ok(())

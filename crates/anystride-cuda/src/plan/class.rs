@@ -18,7 +18,7 @@ impl Task {
 
     fn grown(&self) -> Option<Self> {
         // Beyond this, a count of elements might overflow as it grows.
-        let mut task = (self.multiply_adds() < 1e15).then(|| self.clone())?;
+        let mut task = (self.multiply_adds() < 1e15 && self.problem.extra.is_none()).then(|| self.clone())?;
         let problem = &mut task.problem;
         let roles = [&mut problem.batch, &mut problem.m, &mut problem.n, &mut problem.k];
         let mut modes: SmallVec<[(Mode, &mut Mode); 6]> = roles.into_iter().flatten().map(|new| (*new, new)).collect();

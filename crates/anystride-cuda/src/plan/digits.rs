@@ -65,7 +65,7 @@ fn steps(task: &Task, from: &mut Composer) -> Option<Vec<Task>> {
         let mut modes: Vec<_> = packed.modes().map(|mode| Mode { addend: mode.out, ..*mode }).collect();
         modes.push(Mode::new(weight + 1, [plane_a, plane_b]));
         let (problem, addresses) = (normal(formula, &modes)?, Operand::ALL.map(|_| sums));
-        let product = Task { problem, addresses, alpha: Scalar::ONE, beta: Scalar::Whole(256), needed: None };
+        let product = Task { problem, addresses, alpha: Scalar::ONE, beta: Scalar::Whole(256), needed: None, ..*task };
         steps.push(product.at(Operand::A, a).at(Operand::B, b.plus(higher as isize * plane_b)));
     }
     steps.push(finish(task, &copying(Operand::Out, &packed, &original), sums)?);

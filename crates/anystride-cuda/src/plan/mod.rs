@@ -6,6 +6,7 @@ mod banks;
 mod chunk;
 mod class;
 mod digits;
+mod groups;
 mod halves;
 mod map;
 mod offer;
@@ -13,6 +14,7 @@ mod packing;
 mod real;
 mod reduce;
 mod repack;
+mod scaled;
 mod small;
 mod square;
 mod task;
@@ -22,7 +24,7 @@ mod thirds;
 mod tiled;
 mod vendor;
 
-use anystride_core::{Result, fail};
+use anystride_core::{Extra, Result, fail};
 
 use crate::gpu::Gpu;
 use crate::program::Program;
@@ -62,17 +64,25 @@ planners! {
     real::blocks: |memory| 2.0 * STEP_TIME + memory,
     real::parts: |memory| STEP_TIME + memory,
     real::widened: |memory| 2.0 * STEP_TIME + memory,
+    groups::singly: |_| 0.0,
+    scaled: |_| 0.0,
+    scaled::rescale::dequantized: |memory| 3.0 * STEP_TIME + 3.0 * memory,
+    scaled::rescale::quantize: |_| 0.0,
 }
 
 /// The cheapest offer whose scratch is at most `room` bytes: of the preferred plan, if that applies.
 pub fn choose(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
-    if task.problem.formula.is_square() {
-        return square::offer(task, gpu, room, prefer);
+    let among = |plans: &[&str]| choose_among(task, gpu, room, prefer, |plan| plans.contains(&plan));
+    match task.problem.extra.as_deref() {
+        Some(Extra::Groups(_) | Extra::Pointers(_)) => groups::offer(task, gpu, room, prefer),
+        Some(Extra::Scales(_)) => among(&[scaled::NAME, vendor::NAME, scaled::rescale::dequantized::NAME]),
+        Some(Extra::Quantize(_)) => among(&[scaled::rescale::quantize::NAME]),
+        None if task.problem.formula.is_square() => square::offer(task, gpu, room, prefer),
+        None => choose_among(task, gpu, room, prefer, |_| true),
     }
-    choose_among(task, gpu, room, prefer, |_| true)
 }
 
-/// The same for an ordinary task, among the plans that are `allowed`.
+/// The same among the plans that are `allowed`.
 fn choose_among(
     task: &Task,
     gpu: &Gpu,
@@ -103,7 +113,8 @@ fn choose_among(
 fn preferred(name: &str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
     let position = PLANS.iter().position(|&plan| plan == name)?;
     let own = PLANNERS[position].0(task, gpu, room).filter(|offer| offer.scratch <= room);
-    own.or_else(|| real::through(PLANS[position], task, gpu, room))
+    let is_ordinary = task.problem.extra.is_none() && task.members.is_none();
+    own.or_else(|| is_ordinary.then(|| real::through(PLANS[position], task, gpu, room))?)
 }
 
 /// A task's program, given what [`choose`] gave for its [representative](Task::representative).
@@ -122,8 +133,10 @@ pub fn plan(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Result
 
 /// The offer of every plan that applies, for tests.
 pub fn offers(task: &Task, gpu: &Gpu, room: usize) -> impl Iterator<Item = Offer> {
-    PLANS.iter().zip(PLANNERS).filter_map(move |(&name, (planner, _))| match task.problem.formula.is_square() {
-        true => choose(task, gpu, room, Some(name)).filter(|offer| offer.plan == name),
-        false => planner(task, gpu, room),
+    PLANS.iter().zip(PLANNERS).filter_map(move |(&name, (planner, _))| {
+        match task.problem.formula.is_square() || task.problem.extra.is_some() {
+            true => choose(task, gpu, room, Some(name)).filter(|offer| offer.plan == name),
+            false => planner(task, gpu, room),
+        }
     })
 }

@@ -50,6 +50,14 @@ pub fn normal(formula: Formula, modes: &[Mode]) -> Option<Problem> {
     Some(normalise(formula, Alpha::Other, &kept, &summed).ok()??.0)
 }
 
+/// A task's formula along these modes in normal form, with its pointers moved where modes turn round.
+pub fn normalised(task: &Task, modes: &[Mode]) -> Option<Task> {
+    let (summed, kept): (Vec<_>, Vec<_>) = modes.iter().partition(|mode| mode.out == 0);
+    let (problem, binding) = normalise(task.problem.formula, Alpha::Other, &kept, &summed).ok()??;
+    let addresses = Operand::ALL.map(|operand| task.address(operand).plus(binding.shift(operand)));
+    Some(Task { problem, addresses, ..*task })
+}
+
 /// The problem with each role in the order of an operand that stays in place, so that copies can merge as it does.
 pub fn in_packing_order(problem: &Problem, packed: &[Operand]) -> Problem {
     let leader = leader_of_k(problem);

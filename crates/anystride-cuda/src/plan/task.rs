@@ -4,10 +4,11 @@ use anystride_core::{
     Alpha, DType, Mode, Number, Operand, Operands, PerOperand, Precision, Problem, Storage, Triangle,
 };
 
+use super::groups::Members;
 use crate::arguments::{Arguments, Field, fields};
 use crate::gpu::{Gpu, SECTOR};
 use crate::kernel::Kernel;
-use crate::program::{Address, Scalar, Symbol};
+use crate::program::{Address, Base, Scalar, Symbol};
 
 /// A problem, and where its operands lie: a whole call, or one step of a larger plan. Plans are cached by it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +23,10 @@ pub struct Task {
     pub beta: Scalar,
     /// Set for the product within a square one, of which only a part is needed.
     pub needed: Option<Needed>,
+    /// Where the pointers of the problem's `extra` lead.
+    pub extra: [Address; 2],
+    /// Set for the product that groups or arrays of pointers become.
+    pub members: Option<Members>,
 }
 
 /// The part of a square output that a plan must compute.
@@ -40,6 +45,8 @@ pub struct Needed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Placement {
     residues: PerOperand<u8>,
+    /// Whether each extra pointer is aligned to 16 bytes.
+    extra_aligned: [bool; 2],
     in_place: bool,
     beta_is_one: bool,
     /// Whether alpha and beta are.
@@ -57,6 +64,7 @@ impl Placement {
         let has_addend = problem.formula.addend().is_some();
         Self {
             residues: Operand::ALL.map(residue),
+            extra_aligned: operands.extra.map(|pointer| pointer.addr().is_multiple_of(16)),
             in_place: has_addend && operands.addend == operands.out.cast_const(),
             beta_is_one: has_addend && Alpha::of(operands.beta) == Alpha::One,
             real: [operands.alpha.as_complex().im == 0.0, !has_addend || operands.beta.as_complex().im == 0.0],
@@ -72,9 +80,12 @@ impl Placement {
 
 impl Task {
     /// The task of a whole call.
-    pub fn new(problem: Problem, Placement { residues, in_place, beta_is_one, real }: Placement) -> Self {
+    pub fn new(
+        problem: Problem,
+        Placement { residues, extra_aligned, in_place, beta_is_one, real }: Placement,
+    ) -> Self {
         let mut addresses = Operand::ALL.map(|operand| Address {
-            operand: Some(operand),
+            base: Base::Operand(operand),
             offset: 0,
             residue: residues[operand as usize],
         });
@@ -82,7 +93,17 @@ impl Task {
             addresses[Operand::Addend as usize] = addresses[Operand::Out as usize];
         }
         let beta = if beta_is_one { Scalar::ONE } else { Scalar::Beta { is_real: real[1] } };
-        Self { problem, addresses, alpha: Scalar::Alpha { is_real: real[0] }, beta, needed: None }
+        let extra = [0, 1].map(|index| Address {
+            base: Base::Extra(index),
+            offset: 0,
+            residue: if extra_aligned[usize::from(index)] { 16 } else { 4 },
+        });
+        Self { problem, addresses, alpha: Scalar::Alpha { is_real: real[0] }, beta, needed: None, extra, members: None }
+    }
+
+    /// The same modes and formula, as an ordinary problem's.
+    pub fn without_extra(&self) -> Self {
+        Self { problem: Problem { extra: None, ..self.problem.clone() }, ..*self }
     }
 
     /// What is needed of the output, unless that is all of it.
@@ -114,7 +135,8 @@ impl Task {
             return self.clone();
         }
         let needed = self.needed.map(|needed| Needed { triangle: needed.triangle.flipped(), ..needed });
-        let task = Self { problem: self.problem.swapped(), needed, ..*self };
+        let task =
+            Self { problem: self.problem.swapped(), needed, members: self.members.map(Members::swapped), ..*self };
         task.at(Operand::A, self.address(Operand::B)).at(Operand::B, self.address(Operand::A))
     }
 
@@ -219,11 +241,11 @@ impl Task {
     /// i32 if every offset, k and the sums of all `parts` stay under 2³⁰, which leaves room to step past an end.
     /// So must 16 steps of any mode, since a vector may start that far before a short one.
     pub fn index_type(&self, parts: usize) -> DType {
-        let [batch, m, n, k] = self.problem.sizes();
+        let ([batch, .., k], outputs) = (self.problem.sizes(), self.problem.elements(Operand::Out));
         let spans = Operand::ALL.map(|operand| self.problem.reach(operand)).map(|(least, most)| most.abs_diff(least));
         let strides =
             self.problem.modes().flat_map(Mode::strides).map(|stride| stride.unsigned_abs().saturating_mul(16));
-        let mut sizes = spans.into_iter().chain(strides).chain([parts.saturating_mul(batch * m * n), k]);
+        let mut sizes = spans.into_iter().chain(strides).chain([parts.saturating_mul(outputs), batch, k]);
         if sizes.all(|size| size < 1 << 30) { DType::I32 } else { DType::I64 }
     }
 

@@ -142,6 +142,7 @@ impl Choice for Thirds {
             Gather::specialise(task, self.terms(), epilogue.specialise(kernel, columns))
                 .with("BATCH_RANK", rank(&task.problem.batch))
                 .with("FROM_REGISTERS", self.wgmma)
+                .with("STEP_TERMS", self.terms())
                 .with("TILE_M", rows)
                 .with("TILE_N", self.shape.tile[1])
                 .with("BURST", if self.wgmma { tuning::burst(self.reals * k) } else { 1 })

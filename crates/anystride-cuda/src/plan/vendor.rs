@@ -1,8 +1,8 @@
 //! The vendor plan: plain products by cuBLASLt.
 
-use anystride_core::{Activation, DType, MOST_TERMS, Mode, Operand, Precision, Storage, Value};
+use anystride_core::{Activation, DType, Extra, MOST_TERMS, Mode, Operand, Precision, Storage, Value};
 
-use super::{Choice, Composer, Offer, Task};
+use super::{Choice, Composer, Offer, Task, scaled};
 use crate::gpu::Gpu;
 use crate::program::{Gemm, Matrix, Scalar, Step};
 use crate::tuning::{STEP_TIME, vendor as tuning};
@@ -16,6 +16,10 @@ struct Vendor;
 /// Activations stay with our kernels: cuBLASLt promises neither that ReLU keeps NaN nor an accurate GELU. So do
 /// integers, for which it takes no alpha but 1, and half outputs with an addend, which it adds after narrowing.
 pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
+    if task.problem.extra.is_some() {
+        let gemm = scaled::vendor::gemm(task, gpu).filter(|_| gpu.vendor)?;
+        return Some(Offer::new(NAME, scaled::vendor::time(task, gpu, &gemm), 0, Vendor));
+    }
     let formula = task.problem.formula;
     let input = formula.input();
     let typed = input.is_float()
@@ -31,7 +35,7 @@ pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
 
 impl Choice for Vendor {
     fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
-        let gemm = gemm(task)?;
+        let gemm = if task.problem.extra.is_some() { scaled::vendor::gemm(task, to.gpu) } else { gemm(task) }?;
         let (tf32, bias) = (if gemm.tf32 { " with TF32" } else { "" }, gemm.bias.map_or("", |_| ", bias fused"));
         to.note(format_args!("cuBLASLt{tf32}{bias}"));
         to.steps.push(Step::Vendor(gemm));
@@ -44,7 +48,7 @@ fn gemm(task: &Task) -> Option<Gemm> {
     column_major(task).or_else(|| column_major(&task.oriented(true)))
 }
 
-fn column_major(task: &Task) -> Option<Gemm> {
+pub fn column_major(task: &Task) -> Option<Gemm> {
     let (problem, formula) = (&task.problem, task.problem.formula);
     let (&[m], &[n], &[k], [] | [_]) = (&problem.m[..], &problem.n[..], &problem.k[..], &problem.batch[..]) else {
         return None;
@@ -75,6 +79,7 @@ fn column_major(task: &Task) -> Option<Gemm> {
         bias,
         alpha: task.alpha,
         beta,
+        scales: None,
     })
 }
 
@@ -102,6 +107,12 @@ fn matrix(task: &Task, operand: Operand, rows: Mode, columns: Mode) -> Option<Ma
 
 /// The microseconds that cuBLAS should take for a product, also for one that this plan does not take.
 pub fn time(task: &Task, gpu: &Gpu) -> f64 {
+    if let Some(&Extra::Pointers(count)) = task.problem.extra.as_deref() {
+        // The members are taken to be as aligned as the arrays of their pointers.
+        let mut strided = task.without_extra();
+        strided.problem.batch.push(Mode::new(count, [16; 4]));
+        return time(&strided, gpu);
+    }
     let ([batch, m, n, k], input) = (task.problem.sizes(), task.problem.formula.input());
     let tiles = (batch * m.div_ceil(tuning::TILE) * n.div_ceil(tuning::TILE)) as f64;
     let tiles = if task.problem.formula.triangle.is_some() { tiles / 2.0 } else { tiles };

@@ -80,10 +80,7 @@ impl Backend for Queue {
         0
     }
 
-    fn plan(&self, problem: &Problem, prefer: Option<&'static str>) -> Result<Box<Opaque>> {
-        if problem.extra.is_some() {
-            anystride_core::fail!(Unavailable, "no GPU kernel takes {problem}");
-        }
+    fn plan(&self, _: &Problem, prefer: Option<&'static str>) -> Result<Box<Opaque>> {
         Ok(Box::new(Plan { terms: Terms { prefer, ..Terms::DEFAULT }, first: FirstRun::new() }))
     }
 

@@ -1,10 +1,12 @@
 //! Every threshold and tile size of the planners, with what each trades: one file for each plan, and here the
 //! constants of the cost model that they share.
 
+pub mod groups;
 pub mod halves;
 pub mod map;
 pub mod reduce;
 pub mod runtime;
+pub mod scaled;
 pub mod small;
 pub mod thirds;
 pub mod tiled;

@@ -1,7 +1,8 @@
 //! Problems of every kind, size, dtype and layout that some plan is made for.
 
 use anystride_core::{
-    Activation, Alpha, DType, Formula, Mode, Operand, Precision, Storage, Triangle, Value, normalise,
+    Activation, Alpha, Cut, DType, Extra, Formula, Groups, Mode, Operand, Precision, ScaleAxis, Storage, Triangle,
+    Value, normalise, normalise_extra,
 };
 use anystride_cuda::plan::{Placement, Task};
 
@@ -90,7 +91,61 @@ pub fn tasks() -> Vec<Task> {
         );
         add(Formula::plain(Value::Convert, DType::F64, dtype), MAPS);
     }
+    tasks.extend(with_members().chain(with_scales()));
     tasks
+}
+
+/// The modes of m, n and k where `a`, `b` and the output are row-major, with k first in the inputs or last.
+fn roles([m, n, k]: [usize; 3], k_first: bool) -> [Mode; 3] {
+    let [ms, ns, ks] = [m, n, k].map(|size| size as isize);
+    let ([a, b], line) = if k_first { ([ms, ns], 1) } else { ([1, 1], ks) };
+    [Mode::new(m, [line, 0, ns, ns]), Mode::new(n, [0, line, 1, 1]), Mode::new(k, [a, b])]
+}
+
+fn extra_task(formula: Formula, batch: &[Mode], roles: &[Mode], extra: Extra) -> Task {
+    let (problem, _) = normalise_extra(formula, batch, roles, extra);
+    let placement = Placement::at(&problem, [0, 0, 256, 512]);
+    Task::new(problem, placement)
+}
+
+fn with_members() -> impl Iterator<Item = Task> {
+    let groups = |cut, strides, ends| Extra::Groups(Groups { cut, each: Mode::new(64, strides), ends, ends_stride: 1 });
+    let kinds = [
+        (groups(Cut::M, [0, 1 << 20, 0, 0], DType::I32), roles([32768, 1024, 1024], false)),
+        (groups(Cut::M, [0, 1 << 20, 0, 0], DType::I32), roles([200, 1024, 1024], false)),
+        (groups(Cut::N, [1 << 20, 0, 0, 0], DType::I64), roles([1024, 5000, 1024], true)),
+        (groups(Cut::K, [0, 0, 1 << 12, 1 << 12], DType::I32), roles([64, 64, 1 << 18], true)),
+        (Extra::Pointers(1_000_000), roles([4; 3], false)),
+        (Extra::Pointers(10), roles([512; 3], true)),
+    ];
+    let formulas = COMPUTED.into_iter().map(|dtype| full(Formula::plain(Value::Product, dtype, dtype)));
+    formulas.flat_map(move |formula| kinds.clone().map(|(extra, roles)| extra_task(formula, &[], &roles, extra)))
+}
+
+fn with_scales() -> impl Iterator<Item = Task> {
+    use DType::{BF16, F8E4M3, F8E5M2, F16, I8};
+    let scale = |axes: [(isize, bool); 3]| Some(axes.map(|(stride, blocked)| ScaleAxis { stride, blocked })[..].into());
+    let (shared, mut tasks) = ((0, false), Vec::new());
+    for [a, b] in [[F8E4M3; 2], [F8E5M2, F8E4M3], [I8; 2], [BF16, F8E4M3], [I8, F16], [F8E5M2, I8]] {
+        for (sizes @ [m, ..], k_first) in [([16, 14336, 4096], false), ([4096; 3], false), ([100, 300, 512], true)] {
+            let recipes = [
+                [scale([shared; 3]), scale([shared; 3])],
+                [scale([(1, false), shared, shared]), scale([shared, (1, false), shared])],
+                [scale([(1, false), shared, (m as isize, true)]), scale([shared, (32, true), (1, true)])],
+            ];
+            for [of_a, of_b] in recipes {
+                let extra = Extra::Scales([of_a.filter(|_| a.bytes() == 1), of_b.filter(|_| b.bytes() == 1)]);
+                let formula = Formula::plain(Value::Product, a, BF16).with(Operand::B, b);
+                tasks.push(extra_task(formula, &[], &roles(sizes, k_first), extra));
+            }
+        }
+    }
+    let modes = [Mode::new(1000, [1, 0, 0, 1]), Mode::new(77, [1000, 0, 0, 1000]), Mode::UNIT];
+    let blocks = Extra::Quantize(scale([(1, true), (8, false), shared]).unwrap());
+    tasks.extend(
+        [F8E4M3, I8].map(|to| extra_task(Formula::plain(Value::Convert, BF16, to), &modes, &[], blocks.clone())),
+    );
+    tasks.into_iter()
 }
 
 /// A formula with an addend and a wide output, and with an activation or else conjugates.

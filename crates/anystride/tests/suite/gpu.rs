@@ -60,6 +60,11 @@ plan_tests! { gpu, anystride_cuda::PLANS:
     widened(Some("widened")) {
         [f16_f32 F16 F32, bf16_f32 BF16 F32], 4: tiles Tiles, modes Modes;
     }
+    // These take no ordinary product. The tests of groups and of scales force them.
+    singly(Some("singly")) {}
+    scaled(Some("scaled")) {}
+    dequantized(Some("dequantized")) {}
+    quantize(Some("quantize")) {}
     usual(None) {
         (all, complex, mixed, converted), 3: small_product SmallProduct, equation Equation;
         converted, 3: small_map SmallMap, gemv Gemv, tiles Tiles;

@@ -1,5 +1,7 @@
 //! Grouped products, against the oracle of each group's own product.
 
+use std::thread;
+
 use anystride::{Activation, DType, Device, ErrorKind, InPlace, Tensor, grouped_matmul, internal};
 use testkit::Type::{self, BF16, Bool, C64, C128, F16, F32, F64, I8, I32, I64, U16};
 use testkit::{Buffer, Case, Data, Input, Layout, Order, Rng, Spacing, Values, judge};
@@ -105,6 +107,9 @@ impl Grouped {
             op = op.plus(addend.as_ref().map_or(InPlace.into(), |addend| anystride::Input::from(addend.view())));
         }
         let mut out = Array::output(device, whole, &data).unwrap();
+        if plan.is_some_and(|plan| internal::plan_name(&op, &out.view()).unwrap() != plan) {
+            return;
+        }
         let text = format!("{whole}\n  ends {:?}\n{}", self.ends, op.explain(out.view()).unwrap());
         op.write_to(out.view_mut().unwrap()).unwrap_or_else(|error| panic!("{error}\n{text}"));
 
@@ -125,13 +130,16 @@ impl Grouped {
 fn sweep(place: &Place, dtypes: &[[Type; 3]]) {
     let (device, first) = (place.first(), setting("ANYSTRIDE_TEST_SEED", 0u64) << 16);
     let cases = (12.0 * setting("ANYSTRIDE_TEST_SCALE", 1f64)).max(3.0) as u64;
-    let plans = internal::plans(device);
-    for (row, &dtypes) in dtypes.iter().enumerate() {
-        for seed in (0..cases).map(|case| first + 300 * row as u64 + case) {
-            let plan = Rng::with_seed(seed).choice(plans.iter().copied()).filter(|_| seed % 4 == 3);
-            Grouped::draw(dtypes, seed as usize % 3, seed).check(device, plan);
+    let plans = internal::plans(device).iter().copied().map(Some).chain([None]);
+    // Nearly every case compiles a kernel, so they run side by side.
+    thread::scope(|scope| {
+        for ((row, &dtypes), cut) in dtypes.iter().enumerate().flat_map(|row| (0..3).map(move |cut| (row, cut))) {
+            let seeds = (cut..cases).step_by(3).map(move |case| first + 300 * row as u64 + case);
+            let cases = seeds.map(move |seed| Grouped::draw(dtypes, cut as usize, seed));
+            let plans = plans.clone();
+            scope.spawn(move || cases.for_each(|case| plans.clone().for_each(|plan| case.check(device, plan))));
         }
-    }
+    });
 }
 
 fn groups_of_halves_are_right(place: &Place) {

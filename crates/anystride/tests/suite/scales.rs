@@ -84,13 +84,18 @@ fn check_product(device: &Device, dtypes: [Type; 2], seed: u64) {
         (input.upload(device), scale.map(|scale| scale.upload(device)))
     });
     let op = scaled_matmul(a.view(), b.view(), a_scale.as_ref().map(Array::view), b_scale.as_ref().map(Array::view));
-    let plan = rng.choice(internal::plans(device).iter().copied()).filter(|_| rng.u8(..4) == 0);
-    let op = with_formula(if case.addend.is_some() { op.plus(InPlace) } else { op }, &case, plan);
-    let mut out = Array::output(device, &case, &data).unwrap();
+    let op = with_formula(if case.addend.is_some() { op.plus(InPlace) } else { op }, &case, None);
     let strides = [&a, &b].map(|input| input.view().strides().to_vec());
-    let text = format!("{case}\n  strides {strides:?}\n{}", op.explain(out.view()).unwrap());
-    op.write_to(out.view_mut().unwrap()).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    judge(&case, &data, &[out.download().unwrap()]).remove(0).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
+    for plan in internal::plans(device).iter().copied().map(Some).chain([None]) {
+        let op = plan.map_or(op.clone(), |plan| internal::prefer(op.clone(), plan));
+        let mut out = Array::output(device, &case, &data).unwrap();
+        if plan.is_some_and(|plan| internal::plan_name(&op, &out.view()).unwrap() != plan) {
+            continue;
+        }
+        let text = format!("{case}\n  strides {strides:?}\n{}", op.explain(out.view()).unwrap());
+        op.write_to(out.view_mut().unwrap()).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        judge(&case, &data, &[out.download().unwrap()]).remove(0).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
+    }
 }
 
 fn seeds(row: usize, cases: f64) -> impl Iterator<Item = u64> {
@@ -99,9 +104,12 @@ fn seeds(row: usize, cases: f64) -> impl Iterator<Item = u64> {
 }
 
 fn sweep(place: &Place, dtypes: &[[Type; 2]]) {
-    for (row, &dtypes) in dtypes.iter().enumerate() {
-        seeds(row, 12.0).for_each(|seed| check_product(place.first(), dtypes, seed));
-    }
+    // Nearly every case compiles a kernel, so they run side by side.
+    std::thread::scope(|scope| {
+        for (row, &dtypes) in dtypes.iter().enumerate() {
+            seeds(row, 12.0).for_each(|seed| _ = scope.spawn(move || check_product(place.first(), dtypes, seed)));
+        }
+    });
 }
 
 fn products_of_fp8_are_right(place: &Place) {

@@ -8,20 +8,20 @@ use super::{Form, RealTasks};
 use crate::plan::map::{Pass, Turning};
 use crate::plan::tests::{hardware, task};
 use crate::plan::{Composer, Task, plan};
-use crate::program::{Address, Scalar};
+use crate::program::{Address, Base, Scalar};
 use Operand::{A, Addend, B, Out};
 
 type Z = Complex<f64>;
 
 /// The reals that were written, by allocation and offset. The inputs hold small whole numbers, and the rest NaN.
 #[derive(Default)]
-struct Memory(HashMap<(Option<Operand>, isize), f64>);
+struct Memory(HashMap<(Base, isize), f64>);
 
 impl Memory {
-    fn places(task: &Task, operand: Operand, index: isize) -> impl Iterator<Item = (Option<Operand>, isize)> {
+    fn places(task: &Task, operand: Operand, index: isize) -> impl Iterator<Item = (Base, isize)> {
         let (address, width) = (task.address(operand), task.width(operand) as isize);
         let part = task.problem.dtype(operand).map_or(1, |dtype| dtype.real().bytes());
-        (0..width).step_by(part).map(move |byte| (address.operand, address.offset + index * width + byte))
+        (0..width).step_by(part).map(move |byte| (address.base, address.offset + index * width + byte))
     }
 
     fn read(&self, task: &Task, operand: Operand, at: &Mode) -> Z {
@@ -85,7 +85,8 @@ fn varied([a, b, out]: [DType; 3], addend: Option<DType>, bits: usize) -> Task {
         Mode::new(5, [a_k, b_k]),
     ];
     let (alpha, beta) = (Scalar::Alpha { is_real: !bit(6) }, Scalar::Beta { is_real: !bit(7) });
-    Task { alpha, beta, ..task(formula, &modes, 0) }.at(Addend, Address { operand: Some(Addend), ..Address::SCRATCH })
+    Task { alpha, beta, ..task(formula, &modes, 0) }
+        .at(Addend, Address { base: Base::Operand(Addend), ..Address::SCRATCH })
 }
 
 #[test]

@@ -195,6 +195,7 @@ impl Block {
             .with("WARPS_M", self.shape.warps[0])
             .with("WARPS_N", self.shape.warps[1])
             .with("DEPTH", self.depth)
+            .with("STEP_TERMS", self.depth)
             .with("STAGES", self.stages(gpu))
             .with("RESIDENT", self.resident())
             .with("TENSOR_CORES", self.tensor_cores)

@@ -53,7 +53,9 @@ impl Contiguity {
         };
         let other_axes = [Axis::M, Axis::N, Axis::K].into_iter().filter(|&other| other != axis);
         let others = other_axes.flat_map(|other| other.of(problem)).chain(&problem.batch).chain(rest);
-        let limit = task.address(operand).alignment().min(16) / width;
+        // A group may start anywhere.
+        let is_cut = task.cut().is_some_and(|cut| cut as usize == axis as usize);
+        let limit = if is_cut { 1 } else { task.address(operand).alignment().min(16) / width };
         let common = others.fold(limit, |bits, mode| bits | mode.stride(operand).unsigned_abs());
         let whole = 1 << (common | first.extent).trailing_zeros();
         Self { run: first.extent, aligned: if rest.is_empty() { 1 << common.trailing_zeros() } else { whole }, whole }

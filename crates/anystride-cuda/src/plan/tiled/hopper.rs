@@ -1,12 +1,13 @@
 //! The form of the tiled plan that reads by TMA and multiplies by wgmma.
 
-use anystride_core::{Mode, Modes, Operand, Value, count, merge};
+use anystride_core::{Cut, Mode, Modes, Operand, Value, count, merge};
 
 use super::contiguity::Axis;
 use super::epilogue::Epilogue;
 use super::pipeline::{Pipeline, TmaInput};
 use super::schedule::{Parts, Schedule};
 use crate::gpu::Gpu;
+use crate::plan::groups::Members;
 use crate::plan::task::{Task, sort_for};
 use crate::plan::{Choice, Composer, Offer, fastest};
 use crate::tuning::tiled::{self as tuning, PipelineShape};
@@ -72,7 +73,14 @@ fn readable(mut task: Task) -> Option<(Task, [TmaInput; 2])> {
     merge(&mut problem.batch);
 
     let inputs = [tma_input(&task, Operand::A)?, tma_input(&task, Operand::B)?];
-    inputs.iter().all(TmaInput::is_readable).then_some((task, inputs))
+    // A box must start on 16 bytes, and a group may start anywhere.
+    let starts_aligned = match task.members {
+        None => true,
+        Some(Members::Pointers) => false,
+        Some(Members::Groups { groups, .. }) if groups.cut == Cut::K => !inputs.iter().any(TmaInput::along_k),
+        Some(Members::Groups { groups, .. }) => inputs[groups.cut as usize].along_k(),
+    };
+    (starts_aligned && inputs.iter().all(TmaInput::is_readable)).then_some((task, inputs))
 }
 
 /// The same for a kernel that reads only `a` by TMA, along one mode of k.
@@ -96,7 +104,8 @@ fn keep_one_axis(role: &mut Modes, input: Operand, along_k: bool) -> Modes {
     runs.into_iter().flatten().collect()
 }
 
-fn tma_input(task: &Task, input: Operand) -> Option<TmaInput> {
+/// An input of a task with one axis in its own role, as TMA would see it.
+pub fn tma_input(task: &Task, input: Operand) -> Option<TmaInput> {
     let problem = &task.problem;
     let rows = Axis::own(input).of(problem);
     let (mut unit, mut last) = (0, 0);

@@ -170,6 +170,7 @@ impl Pipeline {
             .with("TILE_N", columns)
             .with("RESIDENT", resident)
             .with("DEPTH", self.depth())
+            .with("STEP_TERMS", self.depth())
             .with("A_PLANES", self.planes[0])
             .with("B_PLANES", self.planes[1])
             .with("A_LINE", SWIZZLE / a.width)

@@ -1,10 +1,11 @@
 //! Cutting a contraction into tiles and its sums into parts, and the time that this takes.
 
-use anystride_core::{Operand, PartOrder, Storage, Triangle};
+use anystride_core::{Cut, Operand, PartOrder, Storage, Triangle};
 
 use crate::arguments::{Field, fields};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
+use crate::plan::groups::{find_spans, most_spans};
 use crate::plan::task::Needed;
 use crate::plan::{Composer, Task, fastest};
 use crate::program::Launch;
@@ -59,6 +60,11 @@ pub struct Schedule {
     /// If the tiles cover only a triangle, as in `fold.cuh`, the squares on its side; otherwise 0.
     squares: usize,
     batches: usize,
+    /// Where groups are cut along m or n, the tiles are the most that they may need. This share of those is likely.
+    likely: f64,
+    /// Whether they are cut along k. The steps are then those of an average group.
+    ragged: bool,
+    tile: [usize; 2],
     steps: usize,
     part_steps: usize,
     parts: Parts,
@@ -69,12 +75,39 @@ impl Schedule {
     pub fn whole(task: &Task, [rows, columns]: [usize; 2], steps: usize) -> Self {
         let [batches, m, n, _] = task.problem.sizes();
         let (down, across) = (m.div_ceil(rows), n.div_ceil(columns));
-        let all = Self { down, across, squares: 0, batches, steps, part_steps: steps, parts: Parts::ONE };
+        let all = Self {
+            down,
+            across,
+            squares: 0,
+            batches,
+            likely: 1.0,
+            ragged: false,
+            tile: [rows, columns],
+            steps,
+            part_steps: steps,
+            parts: Parts::ONE,
+        };
+        if let Some(cut) = task.cut() {
+            return all.in_groups(cut, [m, n]);
+        }
         let (side, squares) = (rows.max(columns), m.div_ceil(rows.max(columns)));
         let (down, across) = (squares.div_ceil(2) * (side / rows), (squares | 1) * (side / columns));
         let folded = Self { down, across, squares, ..all };
         let folds = task.needed().is_some() && side.is_multiple_of(rows.min(columns)) && folded.count() < all.count();
         if folds { folded } else { all }
+    }
+
+    fn in_groups(self, cut: Cut, lengths: [usize; 2]) -> Self {
+        if cut == Cut::K {
+            let steps = self.steps.div_ceil(self.batches) + 1;
+            return Self { steps, part_steps: steps, ragged: true, ..self };
+        }
+        let (length, piece, groups) = (lengths[cut as usize], self.tile[cut as usize], self.batches);
+        let most = most_spans(length, groups, piece);
+        // On average a group's last tile is half full.
+        let likely = ((length / piece + groups / 2).max(groups) as f64 / most as f64).min(1.0);
+        let (down, across) = if cut == Cut::M { (most, self.across) } else { (self.down, most) };
+        Self { down, across, batches: 1, likely, ..self }
     }
 
     /// The fastest parts whose scratch fits `room`, with its time in microseconds.
@@ -98,7 +131,7 @@ impl Schedule {
     /// The same tiles with split-K into at most these parts.
     pub fn in_parts(self, parts: Parts) -> Self {
         let part_steps = self.steps.div_ceil(parts.count);
-        let count = self.steps.div_ceil(part_steps);
+        let count = if self.ragged { parts.count } else { self.steps.div_ceil(part_steps) };
         Self { part_steps, parts: Parts { count, clustered: parts.clustered && count > 1 }, ..self }
     }
 
@@ -126,7 +159,8 @@ impl Schedule {
     pub fn time(&self, task: &Task, gpu: &Gpu, cost: &TileCost) -> f64 {
         let [_, m, n, _] = task.problem.sizes();
         let usable = if self.cluster() > 2 { tuning::CLUSTERED_SHARE } else { 1.0 };
-        let tiles = self.count().div_ceil((gpu.processors as f64 * usable) as usize);
+        let tiles =
+            ((self.count() as f64 * self.likely).ceil() as usize).div_ceil((gpu.processors as f64 * usable) as usize);
         // Clusters start wherever the last launch leaves room, so some multiprocessors fill up.
         let tiles = if self.parts.clustered && tiles > 1 { tiles.max(cost.resident) } else { tiles };
         let together = tiles.min(cost.resident);
@@ -157,7 +191,7 @@ impl Schedule {
         let Self { down, across, squares, batches, steps, part_steps, .. } = *self;
         let band = (tuning::BAND_ROWS / rows).clamp(1, down);
         let part_stride = if self.parts.clustered { 0 } else { task.problem.elements(Operand::Out) };
-        fields! { count: self.count(), down, across, squares, batches, band, steps, part_steps, part_stride, cluster: self.cluster() }
+        fields! { table: task.table(), count: self.count(), down, across, squares, batches, band, groups: task.problem.sizes()[0], steps, part_steps, part_stride, cluster: self.cluster() }
     }
 
     /// The `Arguments` of a kernel that gathers tiles of this many rows, with `more` after them.
@@ -172,7 +206,8 @@ impl Schedule {
     /// A kernel with the constants of `formula.cuh`, `modes.cuh` and `schedule.cuh`.
     pub fn kernel(&self, task: &Task, file: &'static str) -> Kernel {
         let sign = |needed: Option<Needed>| needed.map_or(0, |x| if x.triangle == Triangle::Lower { 1 } else { -1 });
-        task.kernel(file, self.parts.stored())
+        task.with_members(task.kernel(file, self.parts.stored()))
+            .with("TILE_COLUMNS", self.tile[1])
             .with("CLUSTERED", self.parts.clustered)
             .with("FOLDED", sign(task.needed().filter(|_| self.squares > 0)))
             .with("WRITTEN", sign(task.needed().filter(|needed| needed.strictly)))
@@ -190,6 +225,7 @@ impl Schedule {
         if self.parts.clustered {
             to.note(format_args!(", k in a cluster of {} parts", self.parts.count));
         }
+        find_spans(task, task.cut().and_then(|cut| self.tile.get(cut as usize)).copied().unwrap_or(0), to)?;
         to.split_k(task, (self.parts.stored(), PartOrder::Tiles), |task| {
             Some(Launch { cluster: self.cluster() as u32, ..launch(task, self.kernel(task, file))? })
         })

@@ -58,9 +58,10 @@ fn product<'a>(plan: &'static str, a: &'a Tensor, b: &'a Tensor) -> Op<'a> {
     internal::prefer(einsum("bmk,bnk->bmn", [a, b]), plan)
 }
 
-/// The plans for inputs of one real dtype that can run here.
+/// The plans for ordinary products of one real dtype that can run here.
 pub fn real_plans(device: &Device) -> impl Iterator<Item = &'static str> + use<> {
-    let is_real = |plan: &&str| !["blocks", "parts", "widened"].contains(plan);
+    let is_real =
+        |plan: &&str| !["blocks", "parts", "widened", "singly", "scaled", "dequantized", "quantize"].contains(plan);
     internal::plans(device).iter().copied().filter(is_real).filter(|&plan| plan != "vendor" || !is_mock())
 }
 

@@ -1,0 +1,136 @@
+// A product of 8-bit inputs with scales, or of one such input and a half type, on Hopper's tensor cores. Both lie along
+// k, and TMA can read them.
+//
+// A step is 128 terms. Its products start from zero, since fp8's sums keep only about 14 bits, and join the total
+// times any scales that change along k. The other scales apply at the end. Beside a half type, `a` is the 8-bit input,
+// and each warp widens its rows in registers.
+//
+// `pipeline.cuh` says how work maps to threads. Constants: those of the headers; A_SCALING and B_SCALING; BY_COLUMN,
+// whether b's scale may differ within a tile.
+#include "tiled/cluster.cuh"
+#include "tiled/patch.cuh"
+#include "tiled/pipeline.cuh"
+
+enum class Scaling { None, AtEnd, EachStep };
+
+using WarpPatch = Patch<2, TILE_N / 4>;
+using Burst = Choose<same<InputA, i8> && same<InputB, i8>, i32, f32>[2][TILE_N / 4];
+
+struct Scale {
+    const f32* values;
+    Index shift;        // from a row or a column to its block
+    Index along, depth; // the strides from one such block to the next, and from one step to the next
+
+    DEVICE f32 at(Index line, Index step) const { return values[(line >> shift) * along + step * depth]; }
+};
+
+// The scales that apply to a thread's sums at one time.
+template <Scaling WHEN>
+struct Factors {
+    static constexpr int COLUMNS = BY_COLUMN && B_SCALING == WHEN ? WarpPatch::COLUMNS : 1;
+    f32 rows[2], columns[COLUMNS];
+
+    DEVICE Factors(const Scale& a, const Scale& b, const Target& to, Index step) {
+#pragma unroll
+        for (int i = 0; i < 2; ++i)
+            rows[i] = A_SCALING == WHEN ? a.at(min(to.row + WarpPatch::row(to.lane, i), to.m.count - 1), step) : 1;
+#pragma unroll
+        for (int j = 0; j < COLUMNS; ++j)
+            columns[j] =
+                B_SCALING == WHEN ? b.at(min(to.column + WarpPatch::column(to.lane, j), to.n.count - 1), step) : 1;
+    }
+
+    DEVICE f32 at(int i, int j) const { return rows[i] * columns[j % COLUMNS]; }
+};
+
+// Two adjacent terms as halves, which hold every 8-bit number exactly.
+template <class Half, class T>
+DEVICE u32 widen_pair(u16 pair) {
+    if constexpr (same<T, i8>) {
+        return pack_halves<Half>(f32(i32(i8(pair))), f32(i32(i8(pair >> 8))));
+    } else {
+        u32 halves = __byte_perm(pair, 0, 0x1404);
+        if constexpr (same<T, f8e4m3>)
+            asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+        return same<Half, f16> ? halves : pack_halves<Half>(widen(f16{u16(halves)}), widen(f16{u16(halves >> 16)}));
+    }
+}
+
+DEVICE void start_step(Burst& burst, const Ring& ring) {
+#if FROM_REGISTERS
+    const int row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
+    u32 rows[DEPTH / 16][4];
+#pragma unroll
+    for (int e = 0; e < DEPTH / 4; ++e) {
+        const u32 place = swizzled(ring.a(), row + e % 2 * 8, e / 4) + e / 2 % 2 * 8 + threadIdx.x % 4 * 2;
+        u16 pair;
+        asm volatile("ld.shared.b16 %0, [%1];" : "=h"(pair) : "r"(place) : "memory");
+        rows[e / 4][e % 4] = widen_pair<InputB, InputA>(pair);
+    }
+    begin_products();
+#pragma unroll
+    for (int slice = 0; slice < DEPTH / 16; ++slice)
+        wgmma_from_registers<InputB>(burst, rows[slice], ring.b(slice / SLICES), slice % SLICES, slice > 0);
+#else
+    const u32 own_rows = Ring::own_rows();
+    begin_products();
+#pragma unroll
+    for (int slice = 0; slice < SLICES; ++slice)
+        wgmma<InputA, InputB>(burst, ring.a() + own_rows, ring.b(), slice, slice > 0);
+#endif
+    commit_products();
+}
+
+struct Arguments {
+    Feed feed;
+    Operands operands;
+    Modes<M_RANK> m;
+    Modes<N_RANK> n;
+    Scale a_scale, b_scale;
+    Modes<BATCH_RANK> scale_batch;
+};
+
+KERNEL(scaled, THREADS, RESIDENT) {
+    extern __shared__ __align__(16) Out stages[];
+    const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
+        const auto aim = [&] {
+            return Target{feed.schedule.locate(operands, tile, feed.batch), m, n, row, tile.column};
+        };
+        Scale a = a_scale, b = b_scale;
+        a.values += scale_batch.offsets(tile.batch).a, b.values += scale_batch.offsets(tile.batch).b;
+        WarpPatch patch = {};
+        Burst burst = {};
+        const Target early = aim();
+        patch.prefetch_addend(early);
+        // Scales are asked for a step ahead, so that nothing waits for them.
+        Factors<Scaling::EachStep> next(a, b, early, tile.first_step);
+#pragma unroll 1
+        for (Index step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
+            const auto factors = next;
+            next = {a, b, early, min(step + 1, tile.end_step - 1)};
+            ring.await_full();
+            pin(burst);
+            start_step(burst, ring);
+            await_products<0>();
+            pin(burst);
+            ring.release();
+#pragma unroll
+            for (int e = 0; e < TILE_N / 2; ++e)
+                patch.sums[e % 2][e / 2] =
+                    fmaf(f32(burst[e % 2][e / 2]), factors.at(e % 2, e / 2), patch.sums[e % 2][e / 2]);
+        }
+
+        const Target target = aim();
+        const Factors<Scaling::AtEnd> last(a, b, target, 0);
+        if (!join_parts<32 * CONSUMER_WARPS>(patch.sums, ring.start, feed.schedule, tile))
+            return;
+#pragma unroll
+        for (int e = 0; e < TILE_N / 2; ++e)
+            patch.sums[e % 2][e / 2] *= last.at(e % 2, e / 2);
+        patch.apply_formula(target);
+        patch.store(target, stages);
+    };
+    run_pipeline(
+        stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, [] { return Planes{1, B_PLANES}; },
+        consume);
+}
