@@ -11,6 +11,7 @@ WRITABLE = [
     pytest.param("cupy", marks=pytest.mark.gpu),
 ]
 ALL = [*WRITABLE, "jax-cpu", pytest.param("jax-gpu", marks=pytest.mark.gpu)]
+WITH_FLOAT8 = [library for library in ALL if getattr(library, "values", None) != ("cupy",)]
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]

@@ -6,7 +6,7 @@ import anystride
 import ml_dtypes
 import numpy as np
 import pytest
-from libraries import ALL, BF16, DTYPES, assert_equal, get, put
+from libraries import ALL, BF16, DTYPES, WITH_FLOAT8, assert_equal, get, put
 from strategies import small_integers
 from test_process import run
 
@@ -61,7 +61,7 @@ def test_complex_products(library):
     a, b = put(library, [1 + 2j, 3j]), put(library, [2, 1 - 1j])
     check(anystride.dot(a, b), 5 + 7j, "complex128")
     check(anystride.vdot(a, b), -1 - 7j, "complex128")
-    check(anystride.abs(put(library, [3e30 + 4e30j], "complex128")), [abs(3e30 + 4e30j)], "float64")
+    check(anystride.abs(put(library, [(3 + 4j) * 2.0**600])), [5 * 2.0**600], "float64")
     check(anystride.abs_backward(put(library, [2j, 0], "complex64"), 3), [3j, 0], "complex64")
 
 
@@ -132,7 +132,7 @@ def test_our_short_names_are_dtypes_where_numpy_has_no_other_meaning():
         check(anystride.copy(X, dtype=name), X, dtype)
 
 
-@pytest.mark.parametrize("library", [x for x in ALL if "cupy" not in str(x)])
+@pytest.mark.parametrize("library", WITH_FLOAT8)
 def test_float8_is_converted_both_ways(library):
     values = put(library, [448, 465, -1000, np.inf, np.nan, 2**-9, 2**-10], "float32")
     narrow = anystride.copy(values, dtype="float8_e4m3fn")

@@ -107,10 +107,10 @@ def test_the_backward_pass_comes_to_us_too():
     ("side", "device"), [(8, "cpu"), (200, "cpu"), (0, "cpu"), pytest.param(2048, "cuda", marks=pytest.mark.gpu)]
 )
 def test_calls_that_stay_with_pytorch_give_the_same_bits(side, device):
-    x = torch.randn(side, side, device=device, dtype=torch.float64)
-    expected = torch.addmm(x, x, x.T, alpha=0.3)
+    x, y = torch.randn(2, side, side, device=device, dtype=torch.float64)
+    expected = torch.addmm(x, x, y.T, alpha=0.3)
     with taking():
-        assert torch.equal(torch.addmm(x, x, x.T, alpha=0.3), expected)
+        assert torch.equal(torch.addmm(x, x, y.T, alpha=0.3), expected)
 
 
 def test_what_we_do_not_cover_stays_with_pytorch():

@@ -4,11 +4,11 @@ import anystride
 import ml_dtypes
 import numpy as np
 import pytest
-from libraries import ALL, BF16, assert_equal, get, put
+from libraries import BF16, WITH_FLOAT8, assert_equal, get, put
 from strategies import small_integers
 
 E4M3, E5M2 = np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)
-every_library = pytest.mark.parametrize("library", ALL)
+every_library = pytest.mark.parametrize("library", WITH_FLOAT8)
 
 
 def spread(scale, shape):
@@ -73,6 +73,12 @@ def test_quantize_takes_each_blocks_largest_magnitude_to_the_dtypes(library, dty
     wanted = x / spread(scale, x.shape)
     step = 1 if dtype == np.int8 else np.maximum(np.abs(wanted) * float(ml_dtypes.finfo(dtype).eps), 2**-9)
     assert (np.abs(values.astype(np.float64) - wanted) <= 0.5001 * step).all()
+
+
+@pytest.mark.gpu
+def test_cupy_has_int8_for_it():
+    values, scale = anystride.quantize(put("cupy", [[254, -4]], "float32"), "int8")
+    assert_equal(anystride.scaled_matmul(values, values.T, scale, scale.T, dtype="float32"), [[254**2 + 16]])
 
 
 ONES, SCALE = np.ones((4, 4), E4M3), np.ones((1, 1), np.float32)

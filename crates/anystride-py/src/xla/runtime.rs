@@ -9,6 +9,9 @@ use anystride_core::fail;
 
 use super::abi::{Allocate, Api, Failure, Frame, Free, Function, NewError, Prefixed, Query};
 
+/// XLA refuses to promise more. Its blocks are better aligned in fact, and the back end copes with one that is not.
+const ALIGNMENT: usize = 16;
+
 /// It must not outlive the call that it was made for.
 #[derive(Clone, Copy)]
 pub struct Runtime {
@@ -46,7 +49,7 @@ impl Runtime {
     }
 
     pub fn allocate(self, bytes: usize) -> Result<(*mut u8, Box<dyn Send + Sync>)> {
-        let wanted = Allocate { context: self.context, bytes, alignment: 256, data: ptr::null_mut() };
+        let wanted = Allocate { context: self.context, bytes, alignment: ALIGNMENT, data: ptr::null_mut() };
         match self.call(self.api.allocate, wanted) {
             Some(Allocate { data, .. }) => Ok((data, Box::new(Loan { runtime: self, bytes, data }))),
             None => fail!(OutOfMemory, "XLA has no room for {bytes} bytes of scratch"),
