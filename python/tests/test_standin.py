@@ -238,11 +238,11 @@ def test_complex_products_are_taken_with_their_conjugates(run):
     run(*RUN, *python(program), ANYSTRIDE_TAKE="all")
 
 
-def test_a_batch_of_pointers_reaches_the_planners(run):
+def test_a_batch_of_pointers_to_tiny_matrices_is_taken(run):
     program = """
         start_gpu()
         why = gemm("cublasSgemmBatched", (1000000, 4, 4, 4))
-        assert why.startswith("taken") or "no GPU kernel takes" in why, why"""
+        assert why.startswith("taken"), why"""
     run(*RUN, *python(program))
 
 
