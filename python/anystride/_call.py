@@ -28,6 +28,9 @@ def run(request: Request, operands: Sequence[Any], out: Any) -> Any:
             raise TypeError(f"{request.operation}: out is a {type(out).__name__}; it must be an array")
         return run(request, as_arrays(request, operands, None), None)
 
+    if out is None and library.shortcut and (result := library.shortcut.attempt(request, tuple(operands))) is not None:
+        return result
+
     lent, wait = [], library.waits
     for x in operands:
         owner = BY_TYPE[type(x)]

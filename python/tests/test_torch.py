@@ -156,6 +156,15 @@ def test_a_result_is_like_pytorchs_own(device):
         assert anystride.abs(x).is_inference()
 
 
+def test_the_usual_call_is_not_lent_from_python(device, monkeypatch):
+    from anystride._libraries.torch import Torch
+
+    monkeypatch.setattr(Torch, "lend", None)
+    z, weight = torch.tensor([1j, 2], device=device), torch.nn.Parameter(torch.ones(2, device=device))
+    with torch.no_grad():
+        assert anystride.matmul(z.conj(), weight).item() == 2 - 1j
+
+
 def test_the_default_device_does_not_move_a_result():
     x = torch.ones(2)
     with torch.device("meta"):
@@ -175,6 +184,11 @@ def test_a_pytorch_without_the_exchange_api_works(device, monkeypatch):
 
 
 def test_a_pytorch_without_the_private_shortcuts_works(monkeypatch):
-    for name in ("_count_modes", "_ALLOCATE_ON_CPU"):
-        monkeypatch.setattr(f"anystride._libraries.torch.{name}", None)
+    from anystride._libraries import BY_TYPE
+    from anystride._libraries.torch import TORCH, Torch
+
+    assert TORCH.shortcut is not None
+    monkeypatch.delattr(torch._C, "_len_torch_dispatch_stack")
+    monkeypatch.setattr("anystride._libraries.torch._count_modes", None)
+    monkeypatch.setitem(BY_TYPE, torch.Tensor, Torch(TORCH.exchange))
     assert anystride.abs(torch.tensor([-2])).tolist() == [2]

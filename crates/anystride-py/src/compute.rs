@@ -17,6 +17,11 @@ use crate::request::{Question, Request};
 /// The most operands of a call that is scheduled with the GIL held. Only a network has more.
 const MOST_PREPARED: usize = 5;
 
+/// A call's operands.
+pub type Loans = SmallVec<[Loan; 3]>;
+/// Makes an array of a shape and a dtype. Gives it, and the form in which it is lent.
+type Empty<'a, 'py> = dyn Fn(&[usize], DType) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> + 'a;
+
 /// Runs a request on the `operands` that were lent, into `out` or else into a new array beside `lead`.
 ///
 /// Gives the new array, the answer to the request's question, or `None`. With `wait`, GPU work has finished on return:
@@ -32,13 +37,24 @@ pub fn compute<'py>(
     out: Option<&Bound<'py, PyAny>>,
     wait: bool,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let (py, home, request) = (home.py(), home.get(), request.get());
-    let mut queues = Queues { py, home, last: None };
+    let (py, home) = (home.py(), home.get());
+    let loans = operands.iter().map(|lent| Loan::read(&lent, home.exchange())).collect::<PyResult<Loans>>()?;
+    run(py, home, request.get(), &loans, &|shape, dtype| home.empty(lead, shape, dtype), out, wait)
+}
 
-    let loans = operands.iter().map(|lent| Loan::read(&lent, home.exchange()));
-    let loans = loans.collect::<PyResult<SmallVec<[Loan; 3]>>>()?;
+/// [`compute`], once the operands have been read.
+pub fn run<'py>(
+    py: Python<'py>,
+    home: &Home,
+    request: &Request,
+    loans: &[Loan],
+    empty: &Empty<'_, 'py>,
+    out: Option<&Bound<'py, PyAny>>,
+    wait: bool,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let mut queues = Queues { py, home, last: None };
     let mut views = SmallVec::<[View<'_>; 3]>::new();
-    for loan in &loans {
+    for loan in loans {
         // SAFETY: `loans` and the caller keep the memory until the work is queued. After that the library's own order
         // on its stream protects it, or else `wait`.
         let view = unsafe { loan.array.view(queues.of(loan.array.place)?) }.or_raise()?;
@@ -46,7 +62,7 @@ pub fn compute<'py>(
     }
     request.conjugate(&mut views)?;
     if let (Some(block), Some(dtype), [x]) = (&request.block, request.dtype, &views[..]) {
-        return quantize(&mut queues, lead, x, dtype, block, wait).map(Some);
+        return quantize(&mut queues, empty, x, dtype, block, wait).map(Some);
     }
     let signals = Signals::default();
     let should_stop = || signals.should_stop();
@@ -70,7 +86,7 @@ pub fn compute<'py>(
         Some(lent) => (None, Loan::read_output(lent, home.exchange())?, request.dtype),
         None if is_fresh => {
             let (layout, dtype) = internal::prepare_fresh(&op, asked).or_raise()?;
-            let (array, lent) = home.empty(lead, layout.shape(), dtype)?;
+            let (array, lent) = empty(layout.shape(), dtype)?;
             (Some(array), Loan::read(&lent, home.exchange())?, Some(dtype))
         }
         None => {
@@ -79,7 +95,7 @@ pub fn compute<'py>(
             if request.reversed_axes {
                 shape.reverse();
             }
-            let (array, lent) = home.empty(lead, &shape, dtype)?;
+            let (array, lent) = empty(&shape, dtype)?;
             let mut target = Loan::read(&lent, home.exchange())?;
             if request.reversed_axes {
                 target.array.shape.reverse();
@@ -115,10 +131,10 @@ pub fn compute<'py>(
     outcome.or_raise().map(|()| created)
 }
 
-/// Gives the pair of `x`'s values in `dtype` and their scales, as new arrays beside `lead`.
+/// Gives the pair of `x`'s values in `dtype` and their scales, as new arrays.
 fn quantize<'py>(
     queues: &mut Queues<'_, 'py>,
-    lead: &Bound<'py, PyAny>,
+    empty: &Empty<'_, 'py>,
     x: &View,
     dtype: DType,
     block: &[Option<usize>],
@@ -126,7 +142,7 @@ fn quantize<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, home) = (queues.py, queues.home);
     let scale_shape = internal::scale_shape(x.shape(), block).or_raise()?;
-    let (values, scale) = (home.empty(lead, x.shape(), dtype)?, home.empty(lead, &scale_shape, DType::F32)?);
+    let (values, scale) = (empty(x.shape(), dtype)?, empty(&scale_shape, DType::F32)?);
     let loans = (Loan::read(&values.1, home.exchange())?, Loan::read(&scale.1, home.exchange())?);
     let place = loans.0.array.place;
     let queue = queues.of(place)?;

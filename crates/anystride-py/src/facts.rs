@@ -5,8 +5,6 @@ use anystride::{DType, internal};
 use anystride_core::{Kind, Layout, Storage};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::PyTuple;
-use smallvec::SmallVec;
 
 use crate::errors::OrRaise;
 
@@ -28,13 +26,6 @@ pub fn promote(factors: Vec<PyBackedStr>, followers: Vec<PyBackedStr>) -> PyResu
 #[pyfunction]
 pub fn may_overlap_itself(shape: Vec<usize>, strides: Vec<isize>) -> PyResult<bool> {
     Ok(Layout::new(&shape, &strides).or_raise()?.may_overlap_itself())
-}
-
-/// The strides of a new array, in elements.
-#[pyfunction]
-pub fn row_major_strides<'py>(shape: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyTuple>> {
-    let extents = shape.iter_borrowed().map(|extent| extent.extract()).collect::<PyResult<SmallVec<[usize; 8]>>>()?;
-    PyTuple::new(shape.py(), Layout::row_major(&extents).or_raise()?.strides())
 }
 
 /// The GPU whose memory holds an address.

@@ -14,6 +14,7 @@ mod interrupt;
 mod loan;
 mod managed;
 mod request;
+mod shortcut;
 mod threads;
 mod xla;
 
@@ -35,7 +36,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(facts::gpu_of, module)?)?;
     module.add_function(wrap_pyfunction!(facts::wait_for, module)?)?;
     module.add_function(wrap_pyfunction!(facts::may_overlap_itself, module)?)?;
-    module.add_function(wrap_pyfunction!(facts::row_major_strides, module)?)?;
+    module.add_class::<shortcut::Shortcut>()?;
     module.add_class::<request::Request>()?;
     module.add_function(wrap_pyfunction!(request::flags, module)?)?;
     module.add_class::<contraction::Order>()?;

@@ -62,7 +62,7 @@ impl Loan {
     }
 
     /// Refuses an array that reaches beyond its allocation, as a PyTorch tensor does once its storage is resized.
-    fn ending_by(self, end: usize) -> PyResult<Self> {
+    pub fn ending_by(self, end: usize) -> PyResult<Self> {
         let Foreign { pointer, dtype, shape, strides, .. } = &self.array;
         let room = end.saturating_sub(pointer.addr()) / dtype.bytes();
         match Layout::new(shape, strides).or_raise()?.reach() {

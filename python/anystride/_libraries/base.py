@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from .._native import Home, may_overlap_itself
+from .._native import Home, Shortcut, may_overlap_itself
 
 #: DLPack's number for the default stream, whose handle is 0.
 DEFAULT_STREAM = 1
@@ -21,6 +21,8 @@ class Library(ABC):
     waits = False
     #: What the compiled module calls on when a result belongs to this library.
     home: Home
+    #: A quicker way for the usual call with no `out`.
+    shortcut: Shortcut | None = None
 
     def __init__(self) -> None:
         self.home = Home(self.empty)

@@ -1,5 +1,6 @@
 """PyTorch's tensors. Any private name of PyTorch's may be missing."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -9,18 +10,15 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.jit import is_tracing
 
 from .._dtypes import THEIRS
-from .._native import Conjugate, Exchange, Home, row_major_strides
+from .._native import Conjugate, Exchange, Home, Shortcut
 from .base import DEFAULT_STREAM, Library, refuse_if_overlapping
 
 DTYPES = {ours: getattr(torch, theirs) for ours, theirs in THEIRS.items() if hasattr(torch, theirs)}
 #: The largest alignment of any dtype. A complex number's is that of its parts.
 _WIDEST = 8
-PLAIN = {torch.Tensor, torch.nn.Parameter}
+PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 _count_modes = getattr(torch._C, "_len_torch_dispatch_stack", None)
-_current_gpu = getattr(torch._C, "_cuda_getDevice", None)
-_guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-_ALLOCATE_ON_CPU, _ALLOCATE_ON_GPU = (getattr(_guards, f"_empty_strided_{kind}", None) for kind in ("cpu", "cuda"))
 
 # What keeps a tensor's memory from being used in place.
 UNSTRIDED = "not a strided array in memory"
@@ -34,6 +32,7 @@ class Torch(Library):
     def __init__(self, exchange: Exchange | None) -> None:
         self.exchange = exchange
         self.home = self.new_home()
+        self.shortcut = _shortcut(self.home) if exchange else None
 
     def new_home(self, **more: Any) -> Home:
         """A home that uses the exchange API if this PyTorch has one, and Python's otherwise."""
@@ -95,12 +94,9 @@ class Torch(Library):
         return (_current_stream(x.device.index) or DEFAULT_STREAM) if x.is_cuda else None
 
     def empty(self, lead: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, object]:
+        _refuse_while_tracing()
         try:
-            if _is_watched() or not (allocate := _direct_allocator(lead)):
-                _refuse_while_tracing()
-                array = lead.new_empty(shape, dtype=DTYPES[dtype])
-            else:
-                array = allocate(shape, row_major_strides(shape), DTYPES[dtype])
+            array = lead.new_empty(shape, dtype=DTYPES[dtype])
         except RuntimeError as error:
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
                 raise MemoryError(f"no room for a {dtype} result of shape {list(shape)}: {error}") from None
@@ -153,8 +149,7 @@ def _readable(x: Any) -> Any:
 
 
 def _check_writable(out: Any) -> None:
-    if _is_watched():
-        _refuse_while_tracing()
+    _refuse_while_tracing()
     if out.requires_grad or getattr(forward_ad, "_current_level", 0) >= 0:
         _refuse_while_recording(out, "out")
     if out.is_inference() and not torch.is_inference_mode_enabled():
@@ -174,22 +169,27 @@ def _refuse_while_recording(x: Any, operand: str) -> None:
         )
 
 
-def _direct_allocator(lead: Any) -> Any:
-    """The function with which Inductor's code makes a tensor like `lead`, in a quarter of the dispatcher's time."""
-    if type(lead) not in PLAIN:
+def _shortcut(home: Home) -> Shortcut | None:
+    try:
+        allocators = torch._C._dynamo.guards
+        parts = SimpleNamespace(
+            types=PLAIN,
+            dtypes=[getattr(torch, name) for name in THEIRS.values()],
+            watchers=[torch._C._len_torch_dispatch_stack, torch._C._is_tracing],
+            forward_ad=forward_ad,
+            is_grad_enabled=torch.is_grad_enabled,
+            allocate_on_cpu=allocators._empty_strided_cpu,
+            allocate_on_gpu=allocators._empty_strided_cuda,
+            current_gpu=getattr(torch._C, "_cuda_getDevice", None),
+        )
+    except AttributeError:
         return None
-    gpu = lead.get_device()
-    return _ALLOCATE_ON_CPU if gpu < 0 else _current_gpu and gpu == _current_gpu() and _ALLOCATE_ON_GPU
-
-
-def _is_watched() -> bool:
-    """Whether a tracer or a dispatch mode may be there, which must see PyTorch's own calls."""
-    return bool(not _count_modes or _count_modes() or is_tracing())
+    return Shortcut(home, parts)
 
 
 def _refuse_while_tracing() -> None:
     """A trace would hold the making of the result but not its writing, and so replay uninitialised memory."""
-    if is_tracing() or get_proxy_mode() is not None:
+    if is_tracing() or (not _count_modes or _count_modes()) and get_proxy_mode() is not None:
         raise ValueError(
             "torch.jit.trace and make_fx cannot record this call; trace PyTorch's own products, and run them under "
             "anystride.torch.enable()"
