@@ -26,8 +26,8 @@ impl Memory {
 
     fn read(&self, task: &Task, operand: Operand, at: &Mode) -> Z {
         let mut parts = Self::places(task, operand, at.stride(operand)).map(|place| match place {
-            (None | Some(Out), _) => self.0.get(&place).copied().unwrap_or(f64::NAN),
-            (Some(input), offset) => ((offset * offset + 7 * input as isize) % 23 - 11) as f64,
+            (Base::Scratch | Base::Extra(_) | Base::Operand(Out), _) => self.0.get(&place).copied().unwrap_or(f64::NAN),
+            (Base::Operand(input), offset) => ((offset * offset + 7 * input as isize) % 23 - 11) as f64,
         });
         let stored = Z::new(parts.next().unwrap_or(0.0), parts.next().unwrap_or(0.0));
         if task.problem.formula.is_conjugated(operand) { stored.conj() } else { stored }
@@ -105,7 +105,7 @@ fn every_form_computes_the_product_with_any_layouts_conjugates_and_scalars() {
             assert!(product.is_uniform());
             let product = Pass { task: product, turning: None };
             before.into_iter().chain([product]).chain(after).for_each(|pass| ours.run(&pass.task, pass.turning));
-            ours.0.retain(|&(operand, at), _| operand.is_some() || !(0..composer.scratch as isize).contains(&at));
+            ours.0.retain(|&(base, at), _| base != Base::Scratch || !(0..composer.scratch as isize).contains(&at));
             assert!(ours.0 == right.0, "{form:?} of {task:?}");
         }
     }
