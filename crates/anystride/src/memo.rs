@@ -56,12 +56,17 @@ thread_local! {
 pub fn prepare(op: &Op, target: Target<&View>, device: &Device) -> Result<Rc<Prepared>> {
     match MEMO.try_with(|memo| memo.borrow().latest.clone()) {
         Ok(Some(latest)) if latest.serves(op, target, device) => Ok(latest),
-        _ => look_up(op, target, device),
+        // The target goes in registers: a copy of it in memory would stall the warm path.
+        _ => match target {
+            Target::Given(out) => look_up(op, Some(out), None, device),
+            Target::Fresh(dtype) => look_up(op, None, dtype, device),
+        },
     }
 }
 
 #[inline(never)]
-fn look_up(op: &Op, target: Target<&View>, device: &Device) -> Result<Rc<Prepared>> {
+fn look_up(op: &Op, out: Option<&View>, dtype: Option<DType>, device: &Device) -> Result<Rc<Prepared>> {
+    let target = out.map_or(Target::Fresh(dtype), Target::Given);
     let key = fingerprint(op, target, device);
     // While a thread's locals are being destroyed there is no memo, and each call is prepared anew.
     let known = MEMO.try_with(|memo| memo.borrow().by_fingerprint.get(&key).cloned()).ok().flatten();

@@ -46,17 +46,18 @@ impl Scalar {
     }
 
     /// The value as a back end takes it for this accumulator. `input` and `name` are for the error.
-    #[inline]
-    pub(crate) fn for_accumulator(self, accumulator: DType, input: DType, name: &str) -> Result<Number> {
-        match (self.0, self.1) {
-            _ if !accumulator.is_float() => self.whole(accumulator, input, name),
-            (Number::Int(bits), Fidelity::Wrapped) => Ok(Number::Float(bits as u64 as f64)),
-            (Number::Int(value), _) => Ok(Number::Float(value as f64)),
-            (number, _) => Ok(number),
-        }
+    #[inline(always)]
+    pub(crate) fn for_accumulator(&self, accumulator: DType, input: DType, name: &str) -> Result<Number> {
+        Ok(match self.0 {
+            _ if !accumulator.is_float() => Number::Int(self.whole(accumulator, input, name)?),
+            Number::Int(bits) if self.1 == Fidelity::Wrapped => Number::Float(bits as u64 as f64),
+            Number::Int(value) => Number::Float(value as f64),
+            Number::Float(value) => Number::Float(value),
+            Number::Complex(value) => Number::Complex(value),
+        })
     }
 
-    fn whole(self, accumulator: DType, input: DType, name: &str) -> Result<Number> {
+    fn whole(&self, accumulator: DType, input: DType, name: &str) -> Result<i64> {
         let value = match self.0 {
             Number::Int(bits) if self.1 == Fidelity::Wrapped => Some(i128::from(bits as u64)),
             Number::Int(value) => Some(i128::from(value)),
@@ -68,7 +69,7 @@ impl Scalar {
         let (bound, unused) = (1 << (accumulator.bits() - 1), 64 - accumulator.bits());
         let end = if accumulator.facts().class == Class::Unsigned { 2 * bound } else { bound };
         match value.filter(|value| (-bound..end).contains(value)) {
-            Some(value) => Ok(Number::Int((value as i64) << unused >> unused)),
+            Some(value) => Ok((value as i64) << unused >> unused),
             None => fail!(Argument, "{name} is {self:?}; {input} operands take a whole number that fits {accumulator}"),
         }
     }

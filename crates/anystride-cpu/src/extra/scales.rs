@@ -10,9 +10,9 @@ use anystride_core::{
 use super::{Runner, index, moved};
 use crate::memory::with_scratch;
 
-/// The least and the most elements of a panel. A small one stays in the L2 cache, which suits a product that reads it
+/// The least and the most elements of a panel. A small one stays in the caches, which suits a product that reads it
 /// once. A large one lets the other input be converted less often.
-const PANEL: [usize; 2] = [1 << 17, 1 << 22];
+const PANEL: [usize; 2] = [1 << 19, 1 << 22];
 /// The elements that a panel gets for each row of the other input.
 const PANEL_FOR_EACH_ROW: usize = 1 << 13;
 

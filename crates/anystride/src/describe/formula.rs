@@ -35,7 +35,10 @@ pub fn formula(call: &Call, expression: &Expression) -> Result<(Formula, DType)>
     };
     types[Operand::Out as usize] = Some(out);
 
-    if *kind == Kind::Copy && options.is_plain() && call.addend.is_none() {
+    // A copy that only clears its output needs no arithmetic either, so it too takes every dtype.
+    let is_bare = options.activation == Activation::None && call.addend.is_none();
+    let clears = options.alpha == Alpha::Zero && result == out.dtype;
+    if *kind == Kind::Copy && is_bare && (options.alpha == Alpha::One || clears) {
         if promoted.is_complex() && !out.dtype.is_complex() {
             fail!(DType, "x is {promoted} and the output is {}; `real()` and `imag()` give its parts", out.dtype);
         }

@@ -149,11 +149,6 @@ impl Options {
         max_bytes: None,
         prefer: None,
     };
-
-    /// Whether the value is left as it is.
-    pub fn is_plain(&self) -> bool {
-        self.alpha == Alpha::One && self.activation == Activation::None
-    }
 }
 
 /// Where a call's result goes.

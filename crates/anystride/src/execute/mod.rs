@@ -59,10 +59,11 @@ impl<'s> Job<'s> {
         let device = op.device_for(target);
         let prepared = memo::prepare(op, target, device)?;
         let place = device.place();
-        let mut together = if let Target::Given(out) = target { out.device().place() == place } else { true };
+        let out = if let Target::Given(out) = target { Some(out) } else { None };
+        let mut together = out.is_none_or(|out| out.device().place() == place);
         op.each_view(|view| together &= view.device().place() == place);
         if !together {
-            return Err(misplaced(op, target));
+            return Err(misplaced(op, out));
         }
         let (accumulator, input) = (prepared.accumulator, prepared.call.inputs[0].dtype);
         let scalars = [
@@ -154,12 +155,12 @@ impl<'s> Views<'s> {
 }
 
 #[cold]
-fn misplaced(op: &Op, target: Target<&View>) -> Error {
+fn misplaced(op: &Op, out: Option<&View>) -> Error {
     let inputs = op.inputs.as_slice().iter().enumerate().map(|(index, input)| (op.kind.input_name(index), input));
     let operands = op.addend.iter().map(|addend| (op.kind.addend_name().to_owned(), addend)).chain(inputs);
     let mut places: Vec<_> =
         operands.filter_map(|(name, input)| Some(format!("{name} is on {}", input.0.as_ref()?.device()))).collect();
-    if let Target::Given(out) = target {
+    if let Some(out) = out {
         places.push(format!("the output is on {}", out.device()));
     }
     places.extend(op.device.iter().map(|device| format!("the work is to run on {device}")));

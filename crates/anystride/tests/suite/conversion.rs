@@ -1,6 +1,6 @@
 //! Numeric rule 9: copies between dtypes.
 
-use anystride::copy;
+use anystride::{InPlace, copy};
 use testkit::{Case, Data, Operation, Type, Values};
 
 use crate::harness::{Array, Place, Report, assert_writes, setting};
@@ -44,6 +44,12 @@ fn complex_numbers_convert_to_complex_dtypes(place: &Place) {
     converts_to_every_dtype(place, &[Type::C64, Type::C128]);
 }
 
+fn every_dtype_can_be_cleared(place: &Place) {
+    for dtype in Type::ALL {
+        assert_writes(&copy(InPlace).alpha(0), &Array::guards(place.first(), dtype, &[37]), &[0]);
+    }
+}
+
 fn e4m3_saturates_and_e5m2_overflows(place: &Place) {
     for device in place.devices() {
         let (least, infinity) = (2f64.powi(-9), f64::INFINITY);
@@ -83,6 +89,7 @@ in_each_place!(
     unsigned_integers_convert_to_every_dtype,
     bools_and_the_floats_of_8_bits_convert_to_every_dtype,
     complex_numbers_convert_to_complex_dtypes,
+    every_dtype_can_be_cleared,
     e4m3_saturates_and_e5m2_overflows,
     a_copy_to_a_float_rounds_once,
     a_copy_to_an_integer_saturates_floats_and_wraps_integers,

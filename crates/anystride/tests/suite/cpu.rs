@@ -20,7 +20,8 @@ plan_tests! { cpu, anystride_cpu::PLANS:
         (all, complex, mixed, converted), 2: split_k SplitK;
     }
     usual(None) {
-        (all, complex, mixed, converted), 200: small_product SmallProduct, equation Equation;
+        all, 200: small_product SmallProduct, equation Equation;
+        (complex, mixed, converted), 100: mixed_product SmallProduct, mixed_equation Equation;
         (all, complex, mixed), 4: tiny_output TinyOutput, many_small ManySmall, tall_tiny TallTiny;
     }
 }

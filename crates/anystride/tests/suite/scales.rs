@@ -58,7 +58,7 @@ fn check_product(device: &Device, dtypes: [Type; 2], seed: u64) {
         1 => Case::einsum("bik,kj->bij", &[3, m, k, n], F32),
         2 => Case::einsum("k,kj->j", &[k, n], F32),
         3 => Case::einsum("ik,k->i", &[n, k], F32),
-        4 => Case::einsum("ik,kj->ij", &[m.min(16), 8 * k, n], F32),
+        4 => Case::einsum("ik,kj->ij", &[m.min(16), 16 * k, n], F32),
         _ => Case::einsum("ik,kj->ij", &[m, k, n], F32),
     };
     (case.seed, case.out_dtype) = (seed, [BF16, F16, F32][rng.usize(..3)]);
