@@ -18,6 +18,8 @@ COLUMNS = ("host µs", "ours", "added", "whole µs", "ours", "speed")
 
 
 def time_call(name: str, call: Callable[[], Any], wait: Callable[[Any], object]) -> None:
+    # The first call compiles, which takes XLA many seconds.
+    wait(call())
     print("ready", flush=True)
     sys.stdin.read()
     host, whole = [], []
@@ -39,8 +41,9 @@ def cupy() -> None:
 
 def jax() -> None:
     import jax
+    import numpy
 
-    a, b = jax.random.normal(jax.random.key(0), (2, SIDE, SIDE))
+    a, b = map(jax.device_put, numpy.random.default_rng(0).standard_normal((2, SIDE, SIDE), dtype="float32"))
     time_call(f"JAX {SIDE}³", lambda: jax.numpy.matmul(a, b, precision="highest"), jax.block_until_ready)
 
 

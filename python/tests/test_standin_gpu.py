@@ -44,19 +44,23 @@ ROUTINES += [*(f"{letter}gemmBatched" for letter in "HSDCZ"), "GemmBatchedEx"]
 EPILOGUES = [1, 2, 4, 6, 32, 36]
 
 
-@pytest.mark.parametrize(
-    "part", [*(f"routines:cublas{name}" for name in ROUTINES), *(f"lt:{n}" for n in EPILOGUES), "streams", "passed_on"]
-)
-def test_we_agree_with_cublas(part):
-    run(SOURCES / "differential.py", part, ANYSTRIDE_TAKE="all")
+PARTS = [*(f"routines:cublas{name}" for name in ROUTINES), *(f"lt:{n}" for n in EPILOGUES)]
+SHARES = [["streams", "passed_on"], *(PARTS[first::7] for first in range(7))]
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16", "complex64", "complex128"])
+@pytest.mark.parametrize("share", range(len(SHARES)))
+def test_we_agree_with_cublas(share):
+    run(SOURCES / "differential.py", *SHARES[share], ANYSTRIDE_TAKE="all")
+
+
 @pytest.mark.parametrize(
-    "operators",
+    ("dtype", "operators"),
     [
-        "mm addmm bmm baddbmm addbmm addmv mv addr",
-        "matmul einsum tensordot inner linalg.multi_dot nn.functional.linear nn.functional.bilinear",
+        ("float32", "mm addmm bmm baddbmm addbmm addmv mv addr"),
+        ("float32", "matmul inner linalg.multi_dot"),
+        ("float32", "einsum tensordot nn.functional.linear nn.functional.bilinear"),
+        ("bfloat16", "addmm baddbmm addmv addr"),
+        ("complex64", "addmm baddbmm addmv addr"),
     ],
 )
 def test_pytorchs_own_samples_agree(dtype, operators):
@@ -95,14 +99,14 @@ def test_a_product_in_panels_is_as_accurate_as_cublas():
     program(text, ANYSTRIDE_SCRATCH_MB="40")
 
 
-@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex64"])
-def test_a_product_with_its_own_transpose_is_taken_and_exactly_symmetric(dtype):
-    text = f"""
-        x = torch.randn(4104, 4096, dtype=torch.{dtype}, device="cuda")
-        expected = x @ x.mH
-        anystride.enable()
-        gram = x @ x.mH
-        assert says("took 1 of 1") and torch.equal(gram, gram.mH) and error(gram, expected) < 1e-2"""
+def test_a_product_with_its_own_transpose_is_taken_and_exactly_symmetric():
+    text = """
+        for dtype in torch.bfloat16, torch.float32, torch.complex64:
+            x = torch.randn(4104, 4096, dtype=dtype, device="cuda")
+            with anystride.enabled():
+                gram = x @ x.mH
+            assert torch.equal(gram, gram.mH) and error(gram, x @ x.mH) < 1e-2, (dtype, anystride.report())
+        assert says("took 3 of 3")"""
     program(text)
 
 

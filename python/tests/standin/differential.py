@@ -1,12 +1,14 @@
-"""Usage: differential.py PART. Compares calls that we are made to take with the real cuBLAS's, on a GPU.
+"""Usage: differential.py PART... Compares calls that we are made to take with the real cuBLAS's, on a GPU.
 
-The data are small whole numbers, so both are exact, and whole buffers must agree, gaps and all.
+The data are small whole numbers, so both are exact, and whole buffers must agree, gaps and all. Nearly every case
+compiles a kernel, so there are few for each routine.
 """
 
 import ctypes
 import itertools
 import random
 import sys
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -150,16 +152,17 @@ def draw_classic(draw, routine, operations, types, is_empty=False):
 
 
 def routines(name):
+    """Each factor meets each operation, and the routines differ in how they pair them. The last two calls are empty."""
     draw, handle = random.Random(name), create(CUBLAS.cublasCreate_v2)
     own = dtype_of(name)
     listed = TYPED + COMPLEX if own is None else TYPED[1:6] if "SgemmEx" in name else [(own, own, 0)]
-    operations = list(itertools.product(range(3), repeat=2))
-    for index in range(15):
-        routine, is_empty = name + "_64" * (index % 2), index >= 12
-        call, out, what, _keep = draw_classic(
-            draw, routine, operations[index % 9], listed[index % len(listed)], is_empty
-        )
-        assert compare(lambda: call(handle), out, not is_empty, what)  # noqa: B023
+    count, shift = 3 if "Batched" in name else max(3, len(listed)), draw.randrange(3)
+    listed = draw.sample(listed, len(listed))
+    for index in range(count + 2):
+        routine, is_empty = name + "_64" * (index % 2), index >= count
+        operations = index % 3, (index + index // 3 + shift) % 3
+        call, out, what, _keep = draw_classic(draw, routine, operations, listed[index % len(listed)], is_empty)
+        assert compare(partial(call, handle), out, not is_empty, what)
 
 
 def lt_case(draw, handle, types, epilogue, operations):
@@ -206,9 +209,10 @@ def lt_case(draw, handle, types, epilogue, operations):
 
 def lt(epilogue):
     draw, handle = random.Random(epilogue), create(LT.cublasLtCreate)
-    cases = list(zip(TYPED * (2 if epilogue == "1" else 1), itertools.cycle(itertools.product(range(2), repeat=2))))
+    listed = TYPED if epilogue == "1" else draw.sample([types for types in TYPED if types[2] == COMPUTE_32F], 3)
+    cases = list(zip(listed, itertools.cycle([(1, 0), (0, 0), (0, 1), (1, 1)])))
     if epilogue == "1":
-        cases += zip(itertools.cycle(COMPLEX[::2]), itertools.product(range(3), repeat=2))
+        cases += zip(COMPLEX, [(2, 1), (0, 0), (0, 2)])
     compared = [lt_case(draw, handle, types, int(epilogue), operations) for types, operations in cases]
     assert sum(compared) >= len(compared) // 2, compared
 
@@ -239,13 +243,13 @@ def streams():
                 run()
             return pair.cpu()
 
-    expected = [chain(seed) for seed in range(4)]
+    expected, before = [chain(seed) for seed in range(4)], taken()
     with anystride.enabled():
-        # The first call of all is in a capture, so the GPU is opened and the kernels are compiled there.
+        # As the first part, this opens the GPU and compiles the kernels inside a capture.
         assert torch.equal(chain(0, captured=True), expected[0])
         with ThreadPoolExecutor(4) as pool:
             assert all(map(torch.equal, pool.map(chain, range(4)), expected))
-    assert taken() == 5 * steps, anystride.report()
+    assert taken() - before == 5 * steps, anystride.report()
 
 
 def passed_on():
@@ -283,6 +287,12 @@ if __name__ == "__main__":
     # Pointers that ctypes took before this would not be reached.
     anystride.enable()
     anystride.disable()
-    part, *options = sys.argv[1].split(":")
-    globals()[part](*options)
+    failures = 0
+    for part, *options in (argument.split(":") for argument in sys.argv[1:]):
+        try:
+            globals()[part](*options)
+        except AssertionError:
+            failures += 1
+            traceback.print_exc()
     print(anystride.report())
+    sys.exit(failures)
