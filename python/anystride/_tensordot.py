@@ -58,12 +58,13 @@ def array(a: Array) -> Array:
 
 def tensordot_equation(a: Sequence[int], b: Sequence[int], axes: Any) -> str:
     """The einsum equation of a `tensordot` of operands with these shapes."""
-    try:
+    # Older versions of `torch.compile` cannot trace a conversion that fails.
+    is_list = isinstance(axes, Sequence) or getattr(axes, "ndim", 0) > 0
+    is_count = not is_list and (isinstance(axes, int) or hasattr(axes, "__index__"))
+    if not is_count and not (is_list and len(axes) == 2):
+        raise TypeError(f"tensordot: axes is {axes!r}; it must be a count, or a pair of axis lists")
+    if is_count:
         count = operator.index(axes)
-    except TypeError:
-        if not hasattr(axes, "__len__") or len(axes) != 2:
-            raise TypeError(f"tensordot: axes is {axes!r}; it must be a count, or a pair of axis lists") from None
-    else:
         if count < 0:
             raise ValueError(f"tensordot: axes is {count}; a count of axes cannot be negative")
         axes = range(-count, 0), range(count)
