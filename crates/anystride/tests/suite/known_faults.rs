@@ -189,7 +189,7 @@ fn einsum_takes_diagonals(device: &Device) {
     assert_writes(&einsum("iij->ij", [x.view()]), &nans(device, &[2, 3]), &[0, 1, 2, 9, 10, 11]);
 }
 
-fn the_limits_are_rank_64_and_64_operands(device: &Device) {
+fn the_limits_are_rank_64_and_10_000_operands(device: &Device) {
     let shape: Vec<usize> = (0..64).map(|axis| if axis % 8 == 0 { 2 } else { 1 }).collect();
     assert_writes(&abs(floats(device, &shape, &[-1, 2]).view()), &nans(device, &shape), &[1, 2]);
     assert!(Tensor::zeros(device, &[1; 65], DType::F32).is_err());
@@ -197,7 +197,7 @@ fn the_limits_are_rank_64_and_64_operands(device: &Device) {
     let x = floats(device, &[2], &[2, -1]);
     let power = |operands: usize| format!("{}->i", vec!["i"; operands].join(","));
     assert_writes(&einsum(&power(64), (0..64).map(|_| x.view())), &nans(device, &[2]), &[2f64.powi(64), 1.0]);
-    assert!(einsum(&power(65), (0..65).map(|_| x.view())).eval().is_err());
+    assert!(einsum(&power(10_001), (0..10_001).map(|_| x.view())).eval().is_err());
 }
 
 on_each_device!(
@@ -226,5 +226,5 @@ on_each_device!(
     einsum_broadcasts_a_label_of_extent_one,
     einsum_sums_labels_that_one_operand_has,
     einsum_takes_diagonals,
-    the_limits_are_rank_64_and_64_operands,
+    the_limits_are_rank_64_and_10_000_operands,
 );
