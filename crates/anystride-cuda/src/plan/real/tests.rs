@@ -114,7 +114,7 @@ fn every_form_computes_the_product_with_any_layouts_conjugates_and_scalars() {
 #[test]
 fn a_plan_for_real_products_can_be_preferred_for_a_complex_one() {
     let task = crate::plan::tests::product(DType::Complex64, [300; 3], [300, 1], [300, 1]);
-    for name in ["split", "thirds", "tiled-portable"] {
+    for name in ["streamed", "tiled-portable"] {
         let program = plan(&task, &hardware::H100, usize::MAX, Some(name)).unwrap();
         assert!(program.name == name && program.summary.contains(&format!("; {name}: ")), "{program}");
     }
