@@ -55,7 +55,7 @@ impl Processor {
     /// Measured on a Zen 3, whose own prefetching keeps ahead of a stream.
     pub const ZEN_3: Self = Self {
         blocks: [
-            Blocks { depth: 128, task_rows: 22 * BAND, percent: 75, widest: 4 << 10 },
+            Blocks { depth: 256, task_rows: 44 * BAND, percent: 50, widest: 4 << 10 },
             Blocks { depth: 128, task_rows: 22 * BAND, percent: 50, widest: 4 << 10 },
         ],
         stream_ahead: 0,
@@ -209,7 +209,7 @@ pub const MOST_DEPTH: usize = 4096;
 pub const MOST_PACKED_DEPTH: usize = 256;
 /// The widest stride of `a` along k at which such long strips are still read where they lie.
 pub const NEAR_TERMS: usize = 2;
-/// A task of this many bands is halved freely, as is one of this many tiles across: more tasks, against packing again.
+/// A task of this many bands is halved first, then one of this many tiles across: more tasks, against packing again.
 pub const CHEAP_HALVING: usize = 8;
 /// The fewest tiles across a strip of a triangle: even shares for more threads, against reading `a` again.
 pub const LEAST_STRIP: usize = 2;

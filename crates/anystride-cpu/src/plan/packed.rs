@@ -80,8 +80,8 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
     let mut columns = even(n, (room * terms_in_one / depth).min(widest / size), tile);
     let part = work.part(batch * m.div_ceil(FEW_ROWS) * n.div_ceil(columns), depth);
 
-    // Narrower tasks read `a` again and shorter ones pack `b` again, so they are cut only while that is cheap, or
-    // while the threads' shares would be uneven.
+    // Narrower tasks read `a` again and shorter ones pack `b` again, so they are cut only where `b` is packed once
+    // anyway, or while the threads' shares would be uneven.
     let wanted = if work.threads == 1 { 1 } else { work.threads * TASKS_PER_THREAD };
     let (blocks, others) = (n.div_ceil(columns), work.items(part).saturating_mul(m.div_ceil(rows)));
     if nest.formula.is_square() && work.threads > work.items(part) {
@@ -91,6 +91,7 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
     } else if others == 1 && blocks > work.threads {
         columns = n.div_ceil(blocks.next_multiple_of(work.threads)).next_multiple_of(tile);
     }
+    let reads_a_cheaply = !packs.a && !a_is_ragged(nest);
     let halve = |extent, size: usize, unit| even(extent, size.div_ceil(2).next_multiple_of(unit), unit);
     loop {
         let tasks = work.items(part).saturating_mul(m.div_ceil(rows) * n.div_ceil(columns));
@@ -99,9 +100,7 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
             break;
         } else if rows >= CHEAP_HALVING * BAND && (uneven || depth == k) {
             rows = halve(m, rows, TILE_ROWS);
-        } else if columns >= CHEAP_HALVING * tile && 2 * tasks < wanted && !packs.a && !a_is_ragged(nest)
-            || uneven && columns > tile && columns >= rows
-        {
+        } else if uneven && (reads_a_cheaply && columns >= CHEAP_HALVING * tile || columns > tile && columns >= rows) {
             columns = halve(n, columns, tile);
         } else if uneven && rows > TILE_ROWS {
             rows = halve(m, rows, TILE_ROWS);
