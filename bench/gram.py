@@ -21,7 +21,8 @@ def main(library: str) -> None:
             x = np.random.default_rng(0).standard_normal((side, side)).astype(dtype)
             out = np.full_like(x, np.nan)
             seconds = cpu_seconds(lambda x, out: matmul(x, x.T, out=out), [[x, out]])
-            assert np.array_equal(out, out.T) and np.allclose(out[-1], x @ x[-1], atol=1e-2)
+            # The check keeps away from BLAS, whose threads would spin through the next case.
+            assert np.array_equal(out, out.T) and np.allclose(out[-1], (x * x[-1]).sum(1), atol=1e-2)
             print(
                 json.dumps({"name": f"gram-{side}-{name}", "family": "gram", "us": {library: round(seconds * 1e6, 2)}})
             )
