@@ -24,14 +24,14 @@ DEVICE T read(const Part* value, Index pitch) {
         return {upper.at[0] - FIRST_SIGN * SECOND_SIGN * lower.at[1],
                 FIRST_SIGN * lower.at[0] + SECOND_SIGN * upper.at[1]};
     } else {
-        return *value;
+        return convert<T>(*value);
     }
 }
 
 // A Hermitian value, with its imaginary part negated or dropped.
 template <class T>
 DEVICE T reflected(T x, bool on_diagonal) {
-    if constexpr (HERMITIAN)
+    if constexpr (HERMITIAN && is_complex<T>)
         x.im = on_diagonal ? 0 : -x.im;
     return x;
 }

@@ -10,7 +10,8 @@ use crate::harness::{Array, Place, setting, under_each_plan};
 const SHAPES: [[usize; 4]; 4] = [[1, 1, 392, 136], [2, 9, 16, 40], [300, 1, 5, 4], [1, 1, 9, 20_000]];
 
 fn random(rng: &mut Rng, dtype: Type, layout: &Layout) -> Buffer {
-    Buffer::filled(dtype, layout, &mut || dtype.convert([normal(rng), normal(rng)].into()))
+    let mut next = || if dtype.is_complex() { [normal(rng), normal(rng)].into() } else { normal(rng).into() };
+    Buffer::filled(dtype, layout, &mut || dtype.convert(next()))
 }
 
 /// Each element of x xᵀ, or of x xᴴ, with the sum of its terms' magnitudes.
