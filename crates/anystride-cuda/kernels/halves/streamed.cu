@@ -9,6 +9,7 @@
 #include "mma.cuh"
 
 constexpr bool LOW_A = !is_half<InputA>;
+static_assert(TILE_M == 128 && STAGES >= 3, "two warpgroups take turns, and each looks a stage ahead");
 
 // A thread's share of a step: four terms of each slice, for each of its two rows.
 using Terms = f32[2][4 * SLICES];
@@ -98,10 +99,13 @@ struct Row {
     }
 };
 
-// Waits for the products, and adds each row of them to the total, times its factor.
+// The two warpgroups take turns to start their products. Otherwise they fall into step, and the tensor cores are idle
+// while both halve.
+DEVICE void await_turn() { asm volatile("bar.sync %0, 256;" ::"r"(2 + threadIdx.x / 128) : "memory"); }
+DEVICE void pass_turn() { asm volatile("bar.arrive %0, 256;" ::"r"(3 - threadIdx.x / 128) : "memory"); }
+
+// Adds each row of the finished products to the total, times its factor.
 DEVICE void promote(WarpPatch& total, WarpPatch& burst, f32 upper, f32 lower) {
-    commit_products();
-    await_products<0>();
     pin(burst.sums);
 #pragma unroll
     for (int e = 0; e < TILE_N / 2; ++e)
@@ -111,43 +115,66 @@ DEVICE void promote(WarpPatch& total, WarpPatch& burst, f32 upper, f32 lower) {
 
 template <bool LOW_B>
 DEVICE void multiply_halves(WarpPatch& total, Row (&rows)[2], Ring& ring, const Tile& tile) {
+    constexpr bool CROSSED = LOW_A || LOW_B;
     WarpPatch burst = {};
     total = {};
-#pragma unroll 1
-    for (Index step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
+    Terms terms;
+    int exponents[2];
+    const auto take = [&](Index step) {
         ring.await_full();
-        Terms terms;
         load_terms<InputA>(terms, ring);
-        const int exponents[2] = {rows[0].take(terms[0], step * DEPTH), rows[1].take(terms[1], step * DEPTH)};
+#pragma unroll
+        for (int i = 0; i < 2; ++i)
+            exponents[i] = rows[i].take(terms[i], step * DEPTH);
+    };
+    take(tile.first_step);
+#pragma unroll 1
+    for (Index step = tile.first_step; step < tile.end_step; ++step) {
+        const Ring stage = ring;
+        ring.advance();
         const f32 upper = power_of_two(exponents[0]), lower = power_of_two(exponents[1]);
-
         u32 highs[SLICES][4], lows[SLICES][4];
-        pin(burst.sums);
 #pragma unroll
-        for (int slice = 0; slice < SLICES; ++slice) {
-#pragma unroll
-            for (int i = 0; i < 4; ++i) {
-                const f32 scale = power_of_two(-exponents[i % 2]), *const pair = &terms[i % 2][4 * slice + i / 2 * 2];
-                halve_pair(__fmul_rn(pair[0], scale), __fmul_rn(pair[1], scale), highs[slice][i], lows[slice][i]);
-            }
-            if constexpr (LOW_A || LOW_B)
-                begin_products();
-            if constexpr (LOW_B)
-                wgmma_from_registers<f16>(burst.sums, highs[slice], ring.b(LOW), slice, slice > 0);
+        for (int e = 0; e < 4 * SLICES; ++e) {
+            const f32 scale = power_of_two(-exponents[e % 2]), *const pair = &terms[e % 2][e / 2 * 2];
+            halve_pair(__fmul_rn(pair[0], scale), __fmul_rn(pair[1], scale), highs[e / 4][e % 4], lows[e / 4][e % 4]);
+            asm volatile("" : "+r"(highs[e / 4][e % 4]));
             if constexpr (LOW_A)
-                wgmma_from_registers<f16>(burst.sums, lows[slice], ring.b(HIGH), slice, slice > 0 || LOW_B);
+                asm volatile("" : "+r"(lows[e / 4][e % 4]));
         }
-        if constexpr (LOW_A || LOW_B)
+
+        await_turn();
+        pin(burst.sums);
+        if constexpr (CROSSED) {
+            begin_products();
+#pragma unroll
+            for (int slice = 0; slice < SLICES; ++slice) {
+                if constexpr (LOW_B)
+                    wgmma_from_registers<f16>(burst.sums, highs[slice], stage.b(LOW), slice, slice > 0);
+                if constexpr (LOW_A)
+                    wgmma_from_registers<f16>(burst.sums, lows[slice], stage.b(HIGH), slice, slice > 0 || LOW_B);
+            }
+            commit_products();
+            await_products<0>();
+            pass_turn();
             promote(total, burst, upper / LOW_SCALE, lower / LOW_SCALE);
+        }
 #pragma unroll
         for (int first = 0; first < SLICES; first += BURST) {
             begin_products();
 #pragma unroll
             for (int slice = first; slice < first + BURST; ++slice)
-                wgmma_from_registers<f16>(burst.sums, highs[slice], ring.b(HIGH), slice, slice > first);
+                wgmma_from_registers<f16>(burst.sums, highs[slice], stage.b(HIGH), slice, slice > first);
+            commit_products();
+            if (!CROSSED && first == 0)
+                pass_turn();
+            if (first + BURST == SLICES && step + 1 < tile.end_step)
+                take(step + 1);
+            await_products<0>();
+            if (first + BURST == SLICES)
+                stage.release();
             promote(total, burst, upper, lower);
         }
-        ring.release();
     }
 }
 
@@ -183,5 +210,7 @@ KERNEL(streamed, THREADS, RESIDENT) {
                     guard.rows[guard.firsts.offsets(tile.batch).a + own] = lines[i];
         }
     };
+    if (threadIdx.x / 128 == 1)
+        pass_turn();
     run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
 }

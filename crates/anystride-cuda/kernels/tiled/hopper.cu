@@ -3,7 +3,8 @@
 // The blocks stay resident and take the schedule's tiles in turn; `pipeline.cuh` says how. The output may have any
 // modes.
 //
-// Constants: those of the headers. Shared memory holds the stages for stores, then the ring.
+// Constants: those of the headers; MIRRORED, whether the tiles of a folded triangle also write their mirror images.
+// Shared memory holds the stages for stores, then the ring.
 #include "tiled/cluster.cuh"
 #include "tiled/patch.cuh"
 #include "tiled/pipeline.cuh"
@@ -49,6 +50,29 @@ DEVICE void multiply_tile(WarpPatch& patch, Ring& ring, const Tile& tile) {
         previous.release();
 }
 
+// Writes the mirror image of a warp's sums, 8 columns at a time. `to` is where its first sum lies.
+template <class Sums>
+DEVICE void store_mirrored(const Sums& sums, const Target& to, Out* stages) {
+    const auto transposed = [](u32 pairs) {
+        asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pairs));
+        return pairs;
+    };
+#pragma unroll
+    for (int left = 0; left < TILE_N; left += 8) {
+        Patch<1, 4> image;
+#pragma unroll
+        for (int i = 0; i < 2; ++i) {
+            const u32 x = __float_as_uint(sums[i][left / 4]), y = __float_as_uint(sums[i][left / 4 + 1]);
+            const u32 lower = transposed(__byte_perm(x, y, 0x5410)), upper = transposed(__byte_perm(x, y, 0x7632));
+            image.sums[0][2 * i] = __uint_as_float(__byte_perm(lower, upper, 0x5410));
+            image.sums[0][2 * i + 1] = __uint_as_float(__byte_perm(lower, upper, 0x7632));
+        }
+        const Target target = {to.operands, to.m, to.n, to.column + left, to.row, to.lane};
+        image.apply_formula(target);
+        image.store(target, stages + threadIdx.x / 32 * (WarpPatch::STAGE_ELEMENTS - image.STAGE_ELEMENTS));
+    }
+}
+
 struct Arguments {
     Feed feed;
     Operands operands;
@@ -70,6 +94,12 @@ KERNEL(hopper, THREADS, RESIDENT) {
         if (!join_parts<32 * CONSUMER_WARPS>(patch.sums, ring.start, feed.schedule, tile))
             return;
         const Target target = aim();
+        // A square on the diagonal is whole, and symmetric because both of its halves have the same arithmetic.
+        constexpr int SIDE = TILE_M > TILE_N ? TILE_M : TILE_N;
+        if constexpr (MIRRORED) {
+            if (tile.row / SIDE != tile.column / SIDE)
+                store_mirrored(patch.sums, target, stages);
+        }
         patch.apply_formula(target);
         patch.store(target, stages);
     };

@@ -24,20 +24,40 @@ struct Scale {
     DEVICE f32 at(Index line, Index step) const { return values[(line >> shift) * along + step * depth]; }
 };
 
-// The scales that apply to a thread's sums at one time.
+// The steps whose scales are read together, that many steps before they are needed.
+constexpr int AHEAD = 4;
+
+// The scales that apply to a thread's sums at one time. Four lanes that share a row or a column read its scale for one
+// step each.
 template <Scaling WHEN>
 struct Factors {
     static constexpr int COLUMNS = BY_COLUMN && B_SCALING == WHEN ? WarpPatch::COLUMNS : 1;
     f32 rows[2], columns[COLUMNS];
 
-    DEVICE Factors(const Scale& a, const Scale& b, const Target& to, Index step) {
+    DEVICE Factors(const Scale& a, const Scale& b, const Target& to, Index first, Index last) {
 #pragma unroll
-        for (int i = 0; i < 2; ++i)
-            rows[i] = A_SCALING == WHEN ? a.at(min(to.row + WarpPatch::row(to.lane, i), to.m.count - 1), step) : 1;
+        for (int i = 0; i < 2; ++i) {
+            const Index row = min(to.row + WarpPatch::row(to.lane, i), to.m.count - 1);
+            rows[i] = A_SCALING == WHEN ? a.at(row, min(first + to.lane % 4, last)) : 1;
+        }
 #pragma unroll
-        for (int j = 0; j < COLUMNS; ++j)
-            columns[j] =
-                B_SCALING == WHEN ? b.at(min(to.column + WarpPatch::column(to.lane, j), to.n.count - 1), step) : 1;
+        for (int j = 0; j < COLUMNS; ++j) {
+            const Index column = min(to.column + WarpPatch::column(to.lane, j), to.n.count - 1);
+            columns[j] = B_SCALING == WHEN ? b.at(column, min(first + to.lane / 4 % 4, last)) : 1;
+        }
+    }
+
+    // Those of the step that is this many after the first.
+    DEVICE Factors after(int steps) const {
+        const int lane = threadIdx.x % 32;
+        Factors own = *this;
+#pragma unroll
+        for (int i = 0; A_SCALING == WHEN && i < 2; ++i)
+            own.rows[i] = __shfl_sync(~0u, rows[i], (lane & ~3) + steps);
+#pragma unroll
+        for (int j = 0; B_SCALING == WHEN && j < COLUMNS; ++j)
+            own.columns[j] = __shfl_sync(~0u, columns[j], 4 * steps + lane % 4);
+        return own;
     }
 
     DEVICE f32 at(int i, int j) const { return rows[i] * columns[j % COLUMNS]; }
@@ -102,26 +122,29 @@ KERNEL(scaled, THREADS, RESIDENT) {
         Burst burst = {};
         const Target early = aim();
         patch.prefetch_addend(early);
-        // Scales are asked for a step ahead, so that nothing waits for them.
-        Factors<Scaling::EachStep> next(a, b, early, tile.first_step);
+        const Factors<Scaling::AtEnd> last(a, b, early, 0, 0);
+        Factors<Scaling::EachStep> next(a, b, early, tile.first_step, tile.end_step - 1);
 #pragma unroll 1
-        for (Index step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
-            const auto factors = next;
-            next = {a, b, early, min(step + 1, tile.end_step - 1)};
-            ring.await_full();
-            pin(burst);
-            start_step(burst, ring);
-            await_products<0>();
-            pin(burst);
-            ring.release();
+        for (Index first = tile.first_step; first < tile.end_step; first += AHEAD) {
+            const auto present = next;
+            next = {a, b, early, first + AHEAD, tile.end_step - 1};
+#pragma unroll 1
+            for (int step = 0; step < min(Index(AHEAD), tile.end_step - first); ++step, ring.advance()) {
+                ring.await_full();
+                pin(burst);
+                start_step(burst, ring);
+                const auto factors = present.after(step);
+                await_products<0>();
+                pin(burst);
+                ring.release();
 #pragma unroll
-            for (int e = 0; e < TILE_N / 2; ++e)
-                patch.sums[e % 2][e / 2] =
-                    fmaf(f32(burst[e % 2][e / 2]), factors.at(e % 2, e / 2), patch.sums[e % 2][e / 2]);
+                for (int e = 0; e < TILE_N / 2; ++e)
+                    patch.sums[e % 2][e / 2] =
+                        fmaf(f32(burst[e % 2][e / 2]), factors.at(e % 2, e / 2), patch.sums[e % 2][e / 2]);
+            }
         }
 
         const Target target = aim();
-        const Factors<Scaling::AtEnd> last(a, b, target, 0);
         if (!join_parts<32 * CONSUMER_WARPS>(patch.sums, ring.start, feed.schedule, tile))
             return;
 #pragma unroll

@@ -120,7 +120,7 @@ pub mod singly {
         let terms = task.multiply_adds() / task.cut().map_or(1, |_| task.problem.sizes()[0]) as f64;
         let elements = task.problem.elements(Operand::Out) as f64;
         // Adjacent threads read one element of a, and a row of b.
-        let lines = 1.0 + (task.spread(Operand::B, finest(&task.problem.n, Operand::B)) / 4).max(1) as f64;
+        let lines = 1.0 + (task.spread(Operand::B, task.problem.n[0].b.unsigned_abs()) / 4).max(1) as f64;
         let cycles = terms * lines * tuning::CYCLES_A_READ + elements * tuning::CYCLES_AN_ELEMENT;
         let time = gpu.time((cycles / gpu.processors as f64).max(terms / elements * tuning::CYCLES_A_TERM));
         Some(Offer::new(NAME, STEP_TIME + time.max(gpu.memory_time(task.bytes())), 0, Singly))

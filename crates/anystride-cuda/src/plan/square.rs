@@ -4,7 +4,7 @@
 use anystride_core::{Formula, Mode, Operand, Problem, Storage, Triangle, Value};
 
 use super::packing::normal;
-use super::task::{Needed, finest};
+use super::task::{Needed, Rest, finest};
 use super::tiled::{hopper, portable};
 use super::{Choice, Composer, Offer, Task, choose_among, halves, small, thirds};
 use crate::arguments::{fields, rank};
@@ -19,6 +19,8 @@ const THREADS: usize = 256;
 enum Route {
     /// All of a real product, by a plan that does the same arithmetic for an element and its mirror image.
     Whole,
+    /// One triangle of a real product by `hopper.cu`, whose tiles also write their mirror images.
+    Fused,
     /// One triangle of a real product, by a plan that writes nothing else.
     Strict,
     /// A triangle into the output, where it is mirrored.
@@ -31,7 +33,8 @@ impl Route {
     fn allows(self, plan: &str) -> bool {
         let tiled = [hopper::NAME, portable::NAME].contains(&plan);
         match self {
-            Self::Whole => tiled || plan == small::NAME,
+            Self::Whole => [portable::NAME, small::NAME].contains(&plan),
+            Self::Fused => plan == hopper::NAME,
             Self::Strict => {
                 tiled
                     || [thirds::hopper::NAME, thirds::portable::NAME, halves::NAME, halves::streamed::NAME]
@@ -49,19 +52,21 @@ struct Square {
 
 /// The cheapest route, among those that take the preferred plan if any does.
 pub fn offer(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
-    let offers = [Route::Whole, Route::Strict, Route::InPlace, Route::Scratch].into_iter().filter_map(|route| {
-        let mut trial = Composer::new(gpu);
-        let (product, mirror) = steps(task, route, &mut trial)?;
-        let own = trial.scratch.next_multiple_of(256);
-        // The order in which another launch adds the parts of k may depend on an element's place.
-        let room = if route == Route::Whole { 0 } else { room.checked_sub(own)? };
-        let product = choose_among(&product, gpu, room, prefer, |plan| route.allows(plan))?;
-        let mirroring = mirror.map_or(0.0, |Mirror { task, .. }| {
-            let writing = if route == Route::InPlace { 0.0 } else { task.traffic(&[Operand::Addend, Operand::Out]) };
-            STEP_TIME + gpu.memory_time(task.traffic(&[Operand::A]) + writing) / MIRROR_EFFICIENCY
+    let offers =
+        [Route::Whole, Route::Fused, Route::Strict, Route::InPlace, Route::Scratch].into_iter().filter_map(|route| {
+            let mut trial = Composer::new(gpu);
+            let (product, mirror) = steps(task, route, &mut trial)?;
+            let own = trial.scratch.next_multiple_of(256);
+            // The order in which another launch adds the parts of k may depend on an element's place.
+            let room = if matches!(route, Route::Whole | Route::Fused) { 0 } else { room.checked_sub(own)? };
+            let product = choose_among(&product, gpu, room, prefer, |plan| route.allows(plan))?;
+            let mirroring = mirror.map_or(0.0, |Mirror { task, .. }| {
+                let writing =
+                    if route == Route::InPlace { 0.0 } else { task.traffic(&[Operand::Addend, Operand::Out]) };
+                STEP_TIME + gpu.memory_time(task.traffic(&[Operand::A]) + writing) / MIRROR_EFFICIENCY
+            });
+            Some(Offer::new(product.plan, product.cost + mirroring, own + product.scratch, Square { route, product }))
         });
-        Some(Offer::new(product.plan, product.cost + mirroring, own + product.scratch, Square { route, product }))
-    });
     let is_other = |offer: &Offer| !prefer.is_some_and(|name| offer.plan.starts_with(name));
     offers.min_by(|one, other| is_other(one).cmp(&is_other(other)).then(one.cost.total_cmp(&other.cost)))
 }
@@ -82,7 +87,12 @@ fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option
     let (problem, square) = (&task.problem, task.problem.formula);
     let (formula, is_complex) = (Formula { gram: false, triangle: None, ..square }, square.input().is_complex());
     let (triangle, side) = (square.triangle.unwrap_or(Triangle::Lower), problem.sizes()[1]);
-    let needed = Needed { triangle, side, strictly: route == Route::Strict, gram: square.gram };
+    let rest = match route {
+        Route::Fused => Rest::Mirrored,
+        Route::Strict => Rest::Untouched,
+        Route::Whole | Route::InPlace | Route::Scratch => Rest::Free,
+    };
+    let needed = Needed { triangle, side, rest, gram: square.gram };
     let product = |formula, problem: &Problem, needed| {
         let forwards = problem.modes().all(|mode| mode.out >= 0);
         let problem = normal(formula, &problem.modes().copied().collect::<Vec<_>>()).filter(|_| forwards)?;
@@ -100,6 +110,9 @@ fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option
     };
     match route {
         Route::Whole if !is_complex && square.triangle.is_none() => Some((product(formula, problem, None)?, None)),
+        Route::Fused if !is_complex && square.triangle.is_none() => {
+            Some((product(formula, problem, Some(needed).filter(|_| problem.m.len() == 1))?, None))
+        }
         Route::Strict if !is_complex && square.triangle.is_some() => {
             Some((product(formula, problem, Some(needed))?, None))
         }

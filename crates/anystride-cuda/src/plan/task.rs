@@ -35,10 +35,21 @@ pub struct Needed {
     pub triangle: Triangle,
     /// The output's rows and columns. A plan that moves modes to other roles no longer has that many, and needs all.
     pub side: usize,
-    /// Whether the rest must stay as it is. Otherwise a plan may write anything there.
-    pub strictly: bool,
+    /// What must become of the other triangle.
+    pub rest: Rest,
     /// Whether the lines of `b` are those of `a`.
     pub gram: bool,
+}
+
+/// What a plan does with the part of a square output that is not [`Needed`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rest {
+    /// It may write anything there.
+    Free,
+    /// It leaves it as it is.
+    Untouched,
+    /// It writes the formula of the value's mirror image, if it computes only one triangle.
+    Mirrored,
 }
 
 /// All that a [`Task`] holds of a call's [`Operands`]. It is cheap to make, for looking plans up.
@@ -169,7 +180,7 @@ impl Task {
 
     /// The bytes that memory moves for each element of an operand that is read in steps of this size.
     pub fn spread(&self, operand: Operand, step: usize) -> usize {
-        (step.max(1) * self.width(operand)).min(SECTOR)
+        step.max(1).saturating_mul(self.width(operand)).min(SECTOR)
     }
 
     /// The scratch for split-K into this many parts.

@@ -11,13 +11,13 @@ pub const SHAPES: &[PipelineShape] = &[
 
 /// The same where an input is halved on the way.
 pub const STREAMED_SHAPES: &[PipelineShape] = &[
-    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.8 },
-    PipelineShape { tile: [128, 96], resident: 1, efficiency: 0.72 },
-    PipelineShape { tile: [128, 64], resident: 1, efficiency: 0.6 },
+    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.75 },
+    PipelineShape { tile: [128, 96], resident: 1, efficiency: 0.68 },
+    PipelineShape { tile: [128, 64], resident: 1, efficiency: 0.55 },
 ];
 
 /// The cycles that halving a step of its rows takes, however few the columns.
-pub const LEAST_STREAMED_STEP: f64 = 1200.0;
+pub const LEAST_STREAMED_STEP: f64 = 1400.0;
 
 /// A shorter plain sum is more accurate than the halves' 22 bits.
 pub const LEAST_TERMS: usize = 128;

@@ -12,7 +12,7 @@ pub const SHAPES: &[PipelineShape] = &[
 ];
 
 /// The most columns of a tile whose scales differ in each column and each step, for all are held in registers.
-pub const MOST_SCALED_COLUMNS: usize = 64;
+pub const MOST_SCALED_COLUMNS: usize = 32;
 
 /// The cycles that such a scale takes from a step, for each of a tile's sums.
 pub const CYCLES_A_SCALED_SUM: f64 = 0.02;

@@ -134,6 +134,12 @@ pub const LEAST_STEP_CYCLES: f64 = 130.0;
 /// How much slower accesses are when most of their sectors are only partly used.
 pub const PART_SECTOR_SLOWDOWN: f64 = 2.0;
 
+/// How much longer a tile takes to store with its mirror image, which leaves a sector at a time.
+pub const MIRRORED_STORES: f64 = 2.3;
+
+/// How much longer the plain cores' tiles take to store, from registers and with few warps to hide it.
+pub const PLAIN_STORES: f64 = 1.5;
+
 /// What L2 delivers while all multiprocessors load.
 pub const LOAD_BYTES_A_CYCLE: f64 = 50.0;
 

@@ -39,8 +39,12 @@ const PRODUCTS: &[(&str, &[usize])] = &[
     ("ijkl,akblc,aibjc", &[2, 2, 2, 2, 64, 256, 128]),
 ];
 
-const SQUARES: &[(&str, &[usize])] =
-    &[("mk,nk,mn", &[4096; 3]), ("km,kn,nm", &[100_000, 500, 500]), ("bmk,bnk,bmn", &[50_000, 3, 64, 3])];
+const SQUARES: &[(&str, &[usize])] = &[
+    ("mk,nk,mn", &[4096; 3]),
+    ("bmk,bnk,bmn", &[12, 1024, 4096, 1024]),
+    ("km,kn,nm", &[100_000, 500, 500]),
+    ("bmk,bnk,bmn", &[50_000, 3, 64, 3]),
+];
 
 const MAPS: &[(&str, &[usize])] = &[
     ("i,i,i", &[1 << 24]),

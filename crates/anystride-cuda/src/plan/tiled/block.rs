@@ -156,6 +156,7 @@ impl Block {
         let warps = (self.threads() / 32) as f64;
         let step_latency = (step * (tuning::BUSY_WARPS / warps).max(1.0)).max(tuning::LOAD_LATENCY / in_flight as f64);
         let resident = self.resident().min(gpu.shared / self.shared(gpu)).max(1);
+        let store = if self.tensor_cores { store } else { store * tuning::PLAIN_STORES };
         let (tile, depth) = (self.shape.tile, self.depth);
         TileCost {
             tile,

@@ -45,7 +45,13 @@ impl Epilogue {
         };
         // All or nothing, so that few kernels serve every alignment.
         let vector = |access: Contiguity, wanted: usize| if access.whole >= wanted { wanted } else { 1 };
-        let vectors = [vector(out, if route == Route::Direct { 2 } else { 16 / width }), vector(addend, 2)];
+        // The plain cores may hold four adjacent columns, which in two stores would each fill half of every sector.
+        let columns = match route {
+            Route::Direct if !can_stage && width <= 4 && out.whole >= 4 => 4,
+            Route::Direct => 2,
+            Route::Staged | Route::Shifted => 16 / width,
+        };
+        let vectors = [vector(out, columns), vector(addend, 2)];
 
         // From registers, an instruction covers 8 rows, and all of 8 columns or every other one.
         let direct = |operand, across: Contiguity| {

@@ -6,7 +6,7 @@ use crate::arguments::{Field, fields};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
 use crate::plan::groups::{find_spans, most_spans};
-use crate::plan::task::Needed;
+use crate::plan::task::{Needed, Rest};
 use crate::plan::{Composer, Task, fastest};
 use crate::program::Launch;
 use crate::tuning::{MOST_PART_BYTES, STEP_TIME, tiled as tuning};
@@ -117,7 +117,7 @@ impl Schedule {
         let filling = [gpu.processors / 2, gpu.processors, wave, 2 * wave]
             .map(|blocks| (blocks / whole.count()).min(steps / tuning::LEAST_PART_STEPS));
         // The launch that adds stored parts writes all of the output.
-        let room = if task.needed().is_some_and(|needed| needed.strictly) { 0 } else { room };
+        let room = if task.needed().is_some_and(|needed| needed.rest == Rest::Untouched) { 0 } else { room };
         let stored = |count| whole.in_parts(Parts { count, clustered: false });
         let fits = |room: usize| move |schedule: &Self| schedule.parts.scratch(task) <= room;
         let optional = filling.into_iter().filter(|&parts| parts > needed).map(stored).filter(fits(MOST_PART_BYTES));
@@ -138,6 +138,11 @@ impl Schedule {
     /// The number of tiles, over all parts.
     pub fn count(&self) -> usize {
         self.down * self.across * self.batches * self.parts.count
+    }
+
+    /// Whether its tiles also write their mirror images.
+    fn mirrors(&self, task: &Task) -> bool {
+        self.squares > 0 && task.needed().is_some_and(|needed| needed.rest == Rest::Mirrored)
     }
 
     /// The blocks of a cluster.
@@ -166,6 +171,7 @@ impl Schedule {
         let together = tiles.min(cost.resident);
         let sum_width = task.problem.formula.accumulator().bytes() as f64;
         let store = if self.parts.stored() > 1 { sum_width / tuning::STORE_BYTES_A_CYCLE } else { cost.store };
+        let store = if self.mirrors(task) { store * tuning::MIRRORED_STORES } else { store };
         let storing = (cost.tile[0].min(m) * cost.tile[1].min(n)) as f64 * store / self.cluster() as f64 + cost.start;
         let meeting = tuning::CLUSTER_CYCLES + self.cluster() as f64 * tuning::CYCLES_A_CLUSTERED_PART;
         let joining = meeting + self.shared(task, cost.tile) as f64 / tuning::CLUSTER_BYTES_A_CYCLE;
@@ -210,7 +216,8 @@ impl Schedule {
             .with("TILE_COLUMNS", self.tile[1])
             .with("CLUSTERED", self.parts.clustered)
             .with("FOLDED", sign(task.needed().filter(|_| self.squares > 0)))
-            .with("WRITTEN", sign(task.needed().filter(|needed| needed.strictly)))
+            .with("WRITTEN", sign(task.needed().filter(|needed| needed.rest == Rest::Untouched)))
+            .with("MIRRORED", self.mirrors(task))
     }
 
     /// Adds the launch that `launch` makes of the task that it is to write and its [`kernel`](Self::kernel), and any
