@@ -25,7 +25,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub(crate) fn new(index: DType, fields: impl Field) -> Self {
-        let (bytes, symbols) = (Vec::with_capacity(512), Vec::with_capacity(8));
+        let (bytes, symbols) = (Vec::with_capacity(768), Vec::with_capacity(8));
         let mut arguments = Self { bytes, symbols, checks: String::new(), index, alignment: 1, path: String::new() };
         arguments.nested("", fields);
         if cfg!(debug_assertions) {
@@ -35,7 +35,7 @@ impl Arguments {
     }
 
     /// Writes a field or an element, and pads it as a struct is.
-    #[inline]
+    #[inline(always)]
     fn nested(&mut self, step: impl Display, value: impl Field) {
         let (outer, end) = (std::mem::replace(&mut self.alignment, 1), self.path.len());
         if cfg!(debug_assertions) {
@@ -47,14 +47,16 @@ impl Arguments {
         self.path.truncate(end);
     }
 
-    #[inline]
+    #[inline(always)]
     fn align(&mut self, alignment: usize) {
         self.alignment = self.alignment.max(alignment);
-        self.bytes.resize((self.bytes.len() + alignment - 1) & !(alignment - 1), 0);
+        while self.bytes.len() & (alignment - 1) != 0 {
+            self.bytes.push(0);
+        }
     }
 
     /// Writes a value that has no fields, and returns its offset.
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, value: &[u8]) -> usize {
         let size = value.len();
         self.align(size.min(64));
@@ -95,7 +97,7 @@ pub(crate) struct Divisor(pub usize);
 macro_rules! written_as {
     ($([$($generics:tt)*] $type:ty: |$value:pat_param, $to:ident| $write:expr;)*) => {$(
         impl<$($generics)*> Field for $type {
-            #[inline]
+            #[inline(always)]
             fn write(self, $to: &mut Arguments) {
                 let $value = self;
                 _ = $write;

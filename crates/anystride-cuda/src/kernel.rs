@@ -1,10 +1,10 @@
 //! A kernel's source, and the constants that specialise it.
 
 use std::any::type_name;
-use std::fmt::{Debug, Display, Write};
+use std::fmt::{self, Debug, Display, Write};
 use std::time::Duration;
 
-use anystride_core::DType;
+use anystride_core::{DType, Storage};
 use include_dir::{Dir, include_dir};
 
 use crate::arguments::{Arguments, Field, fields};
@@ -17,6 +17,41 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
     let files = FILES.files().chain(FILES.dirs().flat_map(Dir::files));
     let named = files.filter_map(|file| file.path().to_str().zip(file.contents_utf8()));
     named.filter(|(path, _)| path.ends_with(".cuh")).collect()
+}
+
+/// A value that a macro can have. Each new shape writes dozens, for which `Display` would take a tenth of its time.
+pub trait Constant {
+    /// Appends its text.
+    fn write(self, text: &mut String);
+}
+
+struct Variant<T>(T);
+
+macro_rules! constants {
+    ($([$($generics:tt)*] $type:ty: |$value:pat_param, $text:ident| $write:expr;)*) => {$(
+        impl<$($generics)*> Constant for $type {
+            #[inline]
+            fn write(self, $text: &mut String) {
+                let $value = self;
+                _ = $write;
+            }
+        }
+    )*};
+}
+
+constants! {
+    [] &str: |word, text| text.push_str(word);
+    [] String: |words, text| text.push_str(&words);
+    [] bool: |flag, text| if flag { text.push_str("true") } else { text.push_str("false") };
+    [] DType: |dtype, text| text.push_str(dtype.name());
+    [] usize: |number, text| text.push_str(itoa::Buffer::new().format(number));
+    [] i32: |number, text| text.push_str(itoa::Buffer::new().format(number));
+    [] fmt::Arguments<'_>: |words, text| text.write_fmt(words);
+    [T: Debug] Variant<T>: |Variant(variant), text| {
+        let path = type_name::<T>();
+        text.push_str(&path[path.bytes().rposition(|byte| byte == b':').map_or(0, |colon| colon + 1)..]);
+        write!(text, "::{variant:?}")
+    };
 }
 
 /// One specialisation of a kernel. It is compiled as C++17, without fast-math.
@@ -40,16 +75,29 @@ impl Kernel {
 
     /// Adds a constant.
     #[must_use]
-    pub fn with(mut self, name: &str, value: impl Display) -> Self {
-        self.constants.extend(["#define ", name, " "]);
-        _ = writeln!(self.constants, "{value}");
+    #[inline(always)]
+    pub fn with(self, name: &str, value: impl Constant) -> Self {
+        self.with_prefixed("", name, value)
+    }
+
+    /// Adds a constant whose name has two parts.
+    #[must_use]
+    #[inline(always)]
+    pub fn with_prefixed(mut self, prefix: &str, name: &str, value: impl Constant) -> Self {
+        self.constants.push_str("#define ");
+        self.constants.push_str(prefix);
+        self.constants.push_str(name);
+        self.constants.push(' ');
+        value.write(&mut self.constants);
+        self.constants.push('\n');
         self
     }
 
     /// Adds a variant of an enum that has the same name in the kernel.
     #[must_use]
+    #[inline]
     pub fn with_variant<T: Debug>(self, name: &str, variant: T) -> Self {
-        self.with(name, format_args!("{}::{variant:?}", type_name::<T>().rsplit(':').next().unwrap_or_default()))
+        self.with(name, Variant(variant))
     }
 
     /// Adds a condition on the file's own constants and types, which the planner relies on.

@@ -146,11 +146,12 @@ impl Executor {
     /// The terms on which the policy takes a call, if it does. A plan without scratch is one launch, so it may win
     /// where the best would cost the host too much.
     fn narrowed(&self, problem: &Problem, request: Request) -> Result<Option<Request>> {
-        if request.policy != Policy::Faster || self.estimate(problem, request)?.wins() {
+        if request.policy != Policy::Faster {
             return Ok(Some(request));
         }
-        let single = Request { room: 0, ..request };
-        Ok(self.estimate(problem, single).is_ok_and(|estimate| estimate.wins()).then_some(single))
+        let (best, single) = (self.estimate(problem, request)?, Request { room: 0, ..request });
+        let single_wins = || best.launches > 1 && self.estimate(problem, single).is_ok_and(|estimate| estimate.wins());
+        Ok(if best.wins() { Some(request) } else { single_wins().then_some(single) })
     }
 
     /// Compiles the new kernels of several calls side by side. One that fails has its error when it runs.

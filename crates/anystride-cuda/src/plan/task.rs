@@ -273,9 +273,10 @@ impl Task {
                 dtype => dtype.name(),
             };
             let [has, conjugated] =
-                [dtype.is_some(), formula.is_conjugated(operand)].map(|flag| if flag { " true\n" } else { " false\n" });
-            kernel.constants.extend(["#define TYPE_", name, " ", type_name, "\n#define HAS_", name, has]);
-            kernel.constants.extend(["#define CONJUGATED_", name, conjugated]);
+                [dtype.is_some(), formula.is_conjugated(operand)].map(|flag| if flag { "true" } else { "false" });
+            for (prefix, value) in [("TYPE_", type_name), ("HAS_", has), ("CONJUGATED_", conjugated)] {
+                kernel = kernel.with_prefixed(prefix, name, value);
+            }
         }
         kernel.with("TYPE_sum", formula.accumulator()).with_variant("ACTIVATION", formula.activation)
     }

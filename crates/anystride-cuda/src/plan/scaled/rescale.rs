@@ -59,9 +59,9 @@ impl Rescale {
         Task { problem: Problem { batch: modes.iter().copied().collect(), ..task.problem.clone() }, ..*task }
             .kernel("rescale.cu", 1)
             .with("MODE_COUNT", rank(&modes))
-            .with("BLOCKED", blocked)
+            .with("BLOCKED", format_args!("{blocked}"))
             .with("HAS_SCALE", self.scales.is_some())
-            .with("TOP", largest_quantized(task.problem.formula.out()).unwrap_or(1.0))
+            .with("TOP", largest_quantized(task.problem.formula.out()).unwrap_or(1.0).to_string())
             .with_variant("PASS", pass)
             .asserting(format_args!("THREADS * EACH == {BLOCK_ELEMENTS}"))
             .launch([count(&modes).div_ceil(BLOCK_ELEMENTS), 1], THREADS, 0, arguments)
