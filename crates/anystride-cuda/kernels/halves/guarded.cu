@@ -9,72 +9,75 @@
 #include "halves/guard.cuh"
 
 template <bool LOW_A, bool LOW_B>
-DEVICE void multiply_halves(WarpPatch& total, Ring& ring, const Tile& tile) {
+DEVICE void multiply_halves(Sums& total, Ring& ring, const Tile& tile) {
     const u32 own_rows = Ring::own_rows();
-    WarpPatch burst = {}, crossed = {};
-    total = {};
-    pin(crossed.sums);
+    Sums burst = {}, crossed = {};
+    pin(crossed);
 #pragma unroll 1
     for (Index step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
         ring.await_full();
 #pragma unroll
         for (int first = 0; first < SLICES; first += BURST) {
-            pin(burst.sums);
+            pin(burst);
             begin_products();
 #pragma unroll
             for (int slice = first; slice < first + BURST; ++slice)
-                wgmma<f16>(burst.sums, ring.a(HIGH) + own_rows, ring.b(HIGH), slice, slice > first);
+                wgmma<f16>(burst, ring.a(HIGH) + own_rows, ring.b(HIGH), slice, slice > first);
             commit_products();
 #pragma unroll
             for (int slice = first; slice < first + BURST; ++slice) {
                 if constexpr (LOW_B)
-                    wgmma<f16>(crossed.sums, ring.a(HIGH) + own_rows, ring.b(LOW), slice, true);
+                    wgmma<f16>(crossed, ring.a(HIGH) + own_rows, ring.b(LOW), slice, true);
                 if constexpr (LOW_A)
-                    wgmma<f16>(crossed.sums, ring.a(LOW) + own_rows, ring.b(HIGH), slice, true);
+                    wgmma<f16>(crossed, ring.a(LOW) + own_rows, ring.b(HIGH), slice, true);
             }
             commit_products();
             await_products<1>();
-            pin(burst.sums);
+            pin(burst);
 #pragma unroll
             for (int e = 0; e < TILE_N / 2; ++e)
-                total.sums[e % 2][e / 2] += burst.sums[e % 2][e / 2];
-            pin(total.sums);
+                total[e % 2][e / 2] += burst[e % 2][e / 2];
+            pin(total);
         }
         await_products<0>();
-        pin(crossed.sums);
+        pin(crossed);
         ring.release();
     }
 #pragma unroll
     for (int e = 0; e < TILE_N / 2; ++e)
-        total.sums[e % 2][e / 2] = fmaf(crossed.sums[e % 2][e / 2], 1 / LOW_SCALE, total.sums[e % 2][e / 2]);
+        total[e % 2][e / 2] = fmaf(crossed[e % 2][e / 2], 1 / LOW_SCALE, total[e % 2][e / 2]);
 }
 
 KERNEL(guarded, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     const auto planes = [&] { return Planes{1 + int(guard.flags->has_low[0]), 1 + int(guard.flags->has_low[1])}; };
     const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
-        const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, tile.column}; };
-        WarpPatch patch;
-        patch.prefetch_addend(aim());
+        const auto aim = [&] {
+            return Target{operands + feed.batch.offsets(tile.batch), m, n, row / PARTS, tile.column / PARTS};
+        };
+        Sums sums = {};
+        WarpPatch::prefetch_addend(aim());
         // The shuffle shows the compiler that lanes agree.
         switch (__shfl_sync(~0u, 2 * guard.flags->has_low[0] + guard.flags->has_low[1], 0)) {
         case 0:
-            multiply_halves<false, false>(patch, ring, tile);
+            multiply_halves<false, false>(sums, ring, tile);
             break;
         case 1:
-            multiply_halves<false, true>(patch, ring, tile);
+            multiply_halves<false, true>(sums, ring, tile);
             break;
         case 2:
-            multiply_halves<true, false>(patch, ring, tile);
+            multiply_halves<true, false>(sums, ring, tile);
             break;
         default:
-            multiply_halves<true, true>(patch, ring, tile);
+            multiply_halves<true, true>(sums, ring, tile);
         }
 
         const Target target = aim();
         const Line* const rows = guard.rows + guard.firsts.offsets(tile.batch).a;
-        const auto line = [&](int i) { return rows[min(row + WarpPatch::row(target.lane, i), m.count - 1)]; };
-        write_trusted(patch, target, {line(0), line(1)}, guard, tile.batch, stages);
+        const auto line = [&](int i) {
+            return rows[min(row + WarpPatch::row(target.lane, i), count_lines(m.count) - 1)];
+        };
+        write_trusted(sums, target, {line(0), line(1)}, guard, tile.batch, stages);
     };
     run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
 }

@@ -24,11 +24,17 @@ DEVICE u32 joined(const void* words) {
 KERNEL(halve, THREADS) {
     await_predecessor();
     const Index number = gridDim.x - 1 - blockIdx.x;
-    with_strip(number, parameter, [&](const auto& strip, f32* tile) {
-        Survey whole = {0, NO_NONZERO};
-        for (Index chunk = threadIdx.x % 4; chunk < strip.side.chunks; chunk += 4)
-            whole.join(strip.side.surveys[strip.flat_line() * strip.side.chunks + chunk]);
-        whole.join_across_line();
+    with_strip(number, parameter, [&](const auto& strip, Element* tile) {
+        const auto surveyed = [&](i64 line) {
+            Survey all = {0, NO_NONZERO};
+            for (Index chunk = threadIdx.x % 4; chunk < strip.side.chunks; chunk += 4)
+                all.join(strip.side.surveys[line * strip.side.chunks + chunk]);
+            all.join_across_line();
+            return all;
+        };
+        Survey whole = surveyed(strip.flat_line());
+        if constexpr (PARTS == 2)
+            whole.join_other_part(surveyed(strip.flat_line() ^ 8));
 
         f32 inverse_root;
         const Line found = whole.line(inverse_root);

@@ -1,4 +1,7 @@
 // What the halves plan knows of each line: a row of a, or a column of b.
+//
+// Constants: PARTS, which is 2 for complex inputs. Their real and imaginary parts are then lines of their own, so that
+// each has its own scale. These come in turns of eight, which brings a result's four sums to one thread.
 #pragma once
 #include "modes.cuh"
 
@@ -13,6 +16,10 @@ constexpr f32 TOLERANCE = 0x1p-20f;
 
 // Values of `Line::only` that are no position.
 constexpr i32 NO_NONZERO = -1, MANY_NONZEROS = -2, NOT_FINITE = -3;
+
+// The line of the real parts of a row or column, and the number of lines that `count` of those take.
+DEVICE Index first_line(Index index) { return PARTS == 1 ? index : index / 8 * 16 + index % 8; }
+DEVICE Index count_lines(Index count) { return PARTS == 1 ? count : (count + 7) / 8 * 16; }
 
 struct alignas(16) Line {
     f32 root;   // the line was divided by the square of this power of two; two factors cannot overflow early
@@ -31,6 +38,11 @@ struct alignas(8) Survey {
     DEVICE void join(const Survey& other) {
         largest = max(largest, other.largest);
         only = only == NO_NONZERO ? other.only : other.only == NO_NONZERO ? only : MANY_NONZEROS;
+    }
+
+    // A complex term counts as not zero, or as not finite, if either of its parts does.
+    DEVICE void join_other_part(const Survey& other) {
+        join({other.largest < 0x7f800000 ? 0 : other.largest, other.only == only ? NO_NONZERO : other.only});
     }
 
     DEVICE void join_across_line() {

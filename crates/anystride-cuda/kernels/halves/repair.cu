@@ -19,7 +19,7 @@ KERNEL(repair, THREADS, RESIDENT) {
     // The marks of the sums that need all of k, their number, and the first of them as row * TILE_N + column.
     __shared__ u16 hard[TILE_LANES], listed[SINGLY];
     __shared__ u32 hard_count;
-    __shared__ f32 warp_sums[THREADS / 32];
+    __shared__ Sum warp_sums[THREADS / 32];
     await_predecessor();
     if (!guard.flags->any_marked)
         return;
@@ -32,11 +32,11 @@ KERNEL(repair, THREADS, RESIDENT) {
         const auto offsets = [&](int row, int column) {
             return matrix + m.offsets(top + row) + n.offsets(left + column);
         };
-        const auto product = [&](const Offsets& at, Index position, f32 sum) {
+        const auto product = [&](const Offsets& at, Index position, Sum sum) {
             const Offsets along = k.offsets(position);
-            return fmaf(widen(operands.a[at.a + along.a]), operands.b[at.b + along.b], sum);
+            return multiply_add(factor_a(operands.a[at.a + along.a]), factor_b(operands.b[at.b + along.b]), sum);
         };
-        const auto write = [&](const Offsets& at, f32 sum) {
+        const auto write = [&](const Offsets& at, Sum sum) {
             operands.out[at.out] = operands.finish(sum, HAS_ADDEND ? operands.addend[at.addend] : Addend{});
         };
 
@@ -53,10 +53,10 @@ KERNEL(repair, THREADS, RESIDENT) {
                  bits &= bits - 1) {
                 const int bit = __ffs(bits) - 1;
                 const int row = cell_row + Marks::row(lane, bit), column = cell_column + Marks::column(lane, bit);
-                const i32 in_row = guard.rows[lines.a + top + row].only;
-                const i32 in_column = guard.columns[lines.b + left + column].only;
+                const i32 in_row = guard.rows[lines.a + first_line(top + row)].only;
+                const i32 in_column = guard.columns[lines.b + first_line(left + column)].only;
                 if (max(in_row, in_column) >= 0 && min(in_row, in_column) != NOT_FINITE)
-                    write(offsets(row, column), product(offsets(row, column), max(in_row, in_column), 0));
+                    write(offsets(row, column), product(offsets(row, column), max(in_row, in_column), {}));
                 else
                     hard_bits |= 1 << bit;
             }
@@ -86,18 +86,18 @@ KERNEL(repair, THREADS, RESIDENT) {
         }
         for (u32 item = 0; item < hard_count; ++item) {
             const Offsets at = offsets(listed[item] / TILE_N, listed[item] % TILE_N);
-            f32 sum = 0;
+            Sum sum = {};
 #pragma unroll 8
             for (Index position = threadIdx.x; position < k.count; position += THREADS)
                 sum = product(at, position, sum);
             for (int distance = 16; distance; distance /= 2)
-                sum += __shfl_xor_sync(~0u, sum, distance);
+                sum = add(sum, exchange(sum, distance));
             if (threadIdx.x % 32 == 0)
                 warp_sums[threadIdx.x / 32] = sum;
             __syncthreads();
             if (threadIdx.x == 0) {
                 for (int warp = 1; warp < THREADS / 32; ++warp)
-                    sum += warp_sums[warp];
+                    sum = add(sum, warp_sums[warp]);
                 write(at, sum);
             }
             __syncthreads();

@@ -203,7 +203,7 @@ KERNEL(streamed, THREADS, RESIDENT) {
                 sum = fmaf(sum, 0, sum * inverse_root * inverse_root);
         }
         const Target target = aim();
-        if (write_trusted(patch, target, lines, guard, tile.batch, stages)) {
+        if (write_trusted(patch.sums, target, lines, guard, tile.batch, stages)) {
             // Every tile of a row finds the same line.
             for (int i = 0; i < 2; ++i)
                 if (const Index own = row + WarpPatch::row(target.lane, i); own < m.count)

@@ -11,9 +11,11 @@
 
 constexpr int THREADS = 256, SIDE = 64, RUN = 8;
 
+using Element = Choose<PARTS == 2, c64, f32>;
+
 // One input, and its places in the scratch.
 struct Side {
-    const f32* input;
+    const Element* input;
     Survey* surveys;            // [batch][line][chunk]
     Line* lines;                // [batch][line]
     f16* halves;                // [batch][high, low][line][pitch]
@@ -41,7 +43,7 @@ struct Strip {
 
     // Calls `visit(first, values)` for each of this thread's runs. Past the end of k the values are zeros.
     template <class Visit>
-    DEVICE void for_each_run(f32* tile, const Modes<K_RANK>& k, Visit visit) const {
+    DEVICE void for_each_run(Element* tile, const Modes<K_RANK>& k, Visit visit) const {
         const Index end = min(k.count, (chunk + 1) * side.chunk_length);
         for (Index first = chunk * side.chunk_length; first < end; first += SIDE) {
             gather.load(tile, k, first);
@@ -49,16 +51,16 @@ struct Strip {
             await_copies<0>();
             __syncthreads();
             Vector<f32, RUN> runs[2];
+            const int own = threadIdx.x / 4, row = PARTS == 1 ? own : own / 16 * 8 + own % 8, part = own / 8 % PARTS;
 #pragma unroll
             for (int r = 0; r < 2; ++r) {
                 const int depth = r * SIDE / 2 + threadIdx.x % 4 * RUN;
-                if constexpr (Layout::ALONG_K) {
-                    runs[r] =
-                        *reinterpret_cast<const Vector<f32, RUN>*>(tile + Layout::position(threadIdx.x / 4, depth));
+                if constexpr (Layout::ALONG_K && PARTS == 1) {
+                    runs[r] = *reinterpret_cast<const Vector<f32, RUN>*>(tile + Layout::position(row, depth));
                 } else {
 #pragma unroll
                     for (int e = 0; e < RUN; ++e)
-                        runs[r].at[e] = tile[Layout::position(threadIdx.x / 4, depth + e)];
+                        runs[r].at[e] = reinterpret_cast<const f32*>(tile + Layout::position(row, depth + e))[part];
                 }
             }
             __syncthreads();
@@ -72,13 +74,14 @@ struct Strip {
 // Calls `work(strip, tile)` with the strip of this number.
 template <class Work>
 DEVICE void with_strip(Index number, const Arguments& all, Work work) {
-    using GatherA = Gather<f32, &Offsets::a, SIDE, SIDE, A_ALONG_K, A_VECTOR, THREADS, 16>;
-    using GatherB = Gather<f32, &Offsets::b, SIDE, SIDE, B_ALONG_K, B_VECTOR, THREADS, 16>;
-    __shared__ __align__(16) f32 tile[GatherA::ELEMENTS];
+    using GatherA = Gather<Element, &Offsets::a, SIDE / PARTS, SIDE, A_ALONG_K, A_VECTOR, THREADS, 16>;
+    using GatherB = Gather<Element, &Offsets::b, SIDE / PARTS, SIDE, B_ALONG_K, B_VECTOR, THREADS, 16>;
+    __shared__ __align__(16)
+        Element tile[GatherA::ELEMENTS > GatherB::ELEMENTS ? GatherA::ELEMENTS : GatherB::ELEMENTS];
 
     const bool second = number >= all.strips_of_a;
     const Side side = second ? all.b : all.a;
-    const Index lines = second ? all.n.count : all.m.count, down = (lines + SIDE - 1) / SIDE;
+    const Index lines = count_lines(second ? all.n.count : all.m.count), down = (lines + SIDE - 1) / SIDE;
     const Index own = second ? number - all.strips_of_a : number, matrix = own / (down * side.chunks);
     const Index within = own - matrix * down * side.chunks;
     // Neighbouring blocks take neighbouring memory.
@@ -88,7 +91,7 @@ DEVICE void with_strip(Index number, const Arguments& all, Work work) {
 
     const Offsets at = all.batch.offsets(matrix);
     if (second)
-        work(Strip<GatherB>{side, matrix, chunk, line, lines, GatherB(all.b.input + at.b, all.n, first)}, tile);
+        work(Strip<GatherB>{side, matrix, chunk, line, lines, GatherB(all.b.input + at.b, all.n, first / PARTS)}, tile);
     else
-        work(Strip<GatherA>{side, matrix, chunk, line, lines, GatherA(all.a.input + at.a, all.m, first)}, tile);
+        work(Strip<GatherA>{side, matrix, chunk, line, lines, GatherA(all.a.input + at.a, all.m, first / PARTS)}, tile);
 }

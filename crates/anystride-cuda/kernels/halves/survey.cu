@@ -7,7 +7,7 @@ KERNEL(survey, THREADS) {
     await_predecessor();
     if (blockIdx.x == 0 && threadIdx.x == 0)
         *flags = {};
-    with_strip(blockIdx.x, parameter, [&](const auto& strip, f32* tile) {
+    with_strip(blockIdx.x, parameter, [&](const auto& strip, Element* tile) {
         Survey found = {0, NO_NONZERO};
         strip.for_each_run(tile, k, [&](Index first, const f32(&values)[RUN]) {
 #pragma unroll

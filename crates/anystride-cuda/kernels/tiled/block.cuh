@@ -2,7 +2,7 @@
 //
 // The block's warps stand WARPS_M down and WARPS_N across a tile of TILE_M × TILE_N. Each step takes DEPTH of k, and
 // STAGES steps are in flight. With TENSOR_CORES a warp multiplies by mma, else each thread by plain multiply-adds,
-// which also take a half type beside f32.
+// which also take a half type beside f32, and complex numbers.
 //
 // Further constants: K_RANK; and for a and b, A_ALONG_K, A_VECTOR and A_PADDING as `Gather` takes them.
 #pragma once
@@ -76,7 +76,7 @@ DEVICE void half_step_on_tensor_cores(WarpPatch& patch, const T* a, const T* b, 
 }
 
 // Four steps of k for each of a thread's rows. `row_of` says which those are.
-template <class Layout, int COUNT, class T, class RowOf>
+template <class Layout, bool CONJUGATED, int COUNT, class T, class RowOf>
 DEVICE void load_fours(Sum (&values)[COUNT][4], const T* tile, int depth, RowOf row_of) {
 #pragma unroll
     for (int v = 0; v < COUNT; ++v) {
@@ -84,7 +84,7 @@ DEVICE void load_fours(Sum (&values)[COUNT][4], const T* tile, int depth, RowOf 
         const auto four = *reinterpret_cast<const Vector<T, 4>*>(tile + Layout::position(row_of(i), depth + d));
 #pragma unroll
         for (int e = 0; e < 4; ++e)
-            (Layout::ALONG_K ? values[i][e] : values[i + e][d]) = widen(four.at[e]);
+            (Layout::ALONG_K ? values[i][e] : values[i + e][d]) = conjugate_if<CONJUGATED>(widen(four.at[e]));
     }
 }
 
@@ -97,9 +97,10 @@ DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const U* b, i
     for (int done = 0; done < DEPTH / 2; done += 4) {
         const int depth = first + done;
         Sum rows[ROWS][4], columns[COLUMNS][4];
-        load_fours<GatherA>(rows, a, depth, [](int i) { return warp_row() + WarpPatch::row(threadIdx.x % 32, i); });
-        load_fours<GatherB>(columns, b, depth,
-                            [](int j) { return warp_column() + WarpPatch::column(threadIdx.x % 32, j); });
+        load_fours<GatherA, CONJUGATED_a>(rows, a, depth,
+                                          [](int i) { return warp_row() + WarpPatch::row(threadIdx.x % 32, i); });
+        load_fours<GatherB, CONJUGATED_b>(columns, b, depth,
+                                          [](int j) { return warp_column() + WarpPatch::column(threadIdx.x % 32, j); });
         // Each load of b is used up before the next is needed, which keeps few registers live.
 #pragma unroll
         for (int v = 0; v < 4 * COLUMNS; ++v) {

@@ -4,7 +4,7 @@ use anystride_core::{Activation, Operand};
 
 use super::packing::{copy, copying, finish, in_packing_order, is_packable, normal, pack, room_for_copies};
 use super::tiled::{hopper, portable};
-use super::{Choice, Composer, Offer, Task, fastest, map, thirds, vendor};
+use super::{Choice, Composer, Offer, Task, fastest, halves, map, thirds, vendor};
 use crate::gpu::Gpu;
 use crate::program::Scalar;
 use crate::tuning::{STEP_TIME, vendor as tuning};
@@ -28,7 +28,7 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
         let Packing { before, product, after } = Packing::new(task, packed, &mut trial)?;
         let copies = trial.scratch.next_multiple_of(256);
         let room = room.checked_sub(copies)?;
-        let offers = [vendor::offer, hopper::offer, portable::offer, thirds::hopper::offer]
+        let offers = [vendor::offer, hopper::offer, portable::offer, thirds::hopper::offer, halves::offer]
             .map(|planner| planner(&product, gpu, room));
         let product = offers.into_iter().flatten().min_by(|one, other| one.cost.total_cmp(&other.cost))?;
         let time = |copy: &Task| STEP_TIME + gpu.memory_time(copy.bytes()) / tuning::REPACK_EFFICIENCY;

@@ -202,6 +202,16 @@ impl Task {
         self.address(operand).alignment() < self.width(operand)
     }
 
+    /// Whether any does.
+    pub fn any_straddles(&self) -> bool {
+        Operand::ALL.into_iter().any(|operand| self.straddles(operand))
+    }
+
+    /// The reals in one of its sums.
+    pub fn reals(&self) -> usize {
+        1 + usize::from(self.problem.formula.accumulator().is_complex())
+    }
+
     /// Whether its inputs have one dtype and its sums are real, as the kernels that multiply tiles require.
     pub fn is_uniform(&self) -> bool {
         let formula = &self.problem.formula;
@@ -231,11 +241,13 @@ impl Task {
             && self.problem.formula.precision == Precision::Tf32
     }
 
-    /// Whether it has an input of f32 and real sums, and may multiply exact pieces of its inputs.
+    /// Whether it may multiply exact pieces of its inputs: one is f32 and the sums are real, or both are complex64.
     pub fn allows_pieces(&self) -> bool {
         let formula = &self.problem.formula;
-        let has_f32 = [Operand::A, Operand::B].into_iter().any(|input| formula.dtype(input) == Some(DType::F32));
-        has_f32 && formula.accumulator() == DType::F32 && formula.precision != Precision::Ieee
+        let inputs = [Operand::A, Operand::B].map(|input| formula.dtype(input));
+        let real = inputs.contains(&Some(DType::F32)) && formula.accumulator() == DType::F32;
+        let complex = inputs == [Some(DType::Complex64); 2] && !self.any_straddles();
+        (real || complex) && formula.precision != Precision::Ieee
     }
 
     /// The rate of the tensor cores, if it may use them.

@@ -1,6 +1,6 @@
 //! The thirds plans: an f32 or complex64 product as six products of bf16 thirds, cut inside one launch of `thirds.cu`.
 
-use anystride_core::{DType, Operand, Precision, Storage, Value};
+use anystride_core::{DType, Operand, Value};
 
 use super::tiled::block::Gather;
 use super::tiled::contiguity::arranged_as;
@@ -56,12 +56,8 @@ struct Thirds {
 fn offer(name: &'static str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
     let (formula, k) = (task.problem.formula, task.problem.sizes()[3]);
     let promising = gpu.tensor_rate(DType::BF16)? / PAIRS >= tuning::LEAST_GAIN * gpu.plain_rate(DType::F32);
-    let (input, reals) = (formula.input(), 1 + usize::from(formula.input().is_complex()));
-    let typed =
-        input.real() == DType::F32 && formula.dtype(Operand::B) == Some(input) && formula.accumulator() == input;
-    let allowed = typed && formula.value == Value::Product && formula.precision != Precision::Ieee;
-    let straddles = Operand::ALL.into_iter().any(|operand| task.straddles(operand));
-    if !allowed || straddles || !promising || reals * k < tuning::LEAST_TERMS {
+    let (allowed, reals) = (task.allows_pieces() && formula.dtype(Operand::B) == Some(formula.input()), task.reals());
+    if formula.value != Value::Product || !allowed || !promising || reals * k < tuning::LEAST_TERMS {
         return None;
     }
     let wgmma = name == hopper::NAME;

@@ -3,7 +3,7 @@
 //! With `ANYSTRIDE_TEST_SCALE=0` each test runs only its first two cases, one dense and one wild. That reaches every
 //! plan and family, and is quick enough for compute-sanitizer.
 
-use testkit::{Case, Data, Type};
+use testkit::{Case, Data, Type, Values};
 
 use crate::harness::{Place, Report};
 
@@ -35,7 +35,7 @@ plan_tests! { gpu, anystride_cuda::PLANS:
     }
     split(Some("split")) {
         [f32 F32, c64 C64], 4: tiles Tiles, modes Modes, split_k SplitK;
-        [f32 F32], 2: many_tiles ManyTiles;
+        [f32 F32, c64 C64], 2: many_tiles ManyTiles;
     }
     streamed(Some("streamed")) {
         [f32 F32], 8: tiles Tiles, modes Modes, few_rows FewRows;
@@ -95,3 +95,32 @@ test_in!(gpu, small_takes_real_gates, |place| small_takes_gates_and_interleaved_
 test_in!(gpu, small_takes_complex_gates, |place| {
     small_takes_gates_and_interleaved_batches(place, [Type::C64, Type::C128])
 });
+
+/// The guards refuse a few sums of a tile or most of them, and those of a row that has a NaN or only one term.
+fn complex_sums_that_a_guard_refuses_are_repaired(place: &Place, plan: &'static str) {
+    let (m, k, n) = (141, 256, 150);
+    let mut report = Report::new(place);
+    for (spacing, conjugated) in [(1, 0), (200, 1)] {
+        let mut case = Case { values: Values::Random, ..Case::einsum("ik,jk->ij", &[m, k, n], Type::C64) };
+        (case.inputs[conjugated].conjugated, case.addend) = (true, Some(case.in_place()));
+        let mut data = Data::draw(&case);
+        for (input, buffer) in data.inputs.iter_mut().flatten().take(2).enumerate() {
+            for position in 0..[m, n][input] * k {
+                let (row, term, usual) = (position / k, position % k, buffer.get(position));
+                let parts = match (input, row, term) {
+                    (0, 131, 9) => [1.0, f64::NAN],
+                    (_, 77, 20) | (0, 90, 21) => [0.0, usual.imag()],
+                    (_, 77, _) | (0, 90, _) | (1, _, 7) => [0.0; 2],
+                    (0, _, 7) if row % spacing == 0 => [usual.float(), 1e12],
+                    _ => continue,
+                };
+                buffer.set(position, parts.into());
+            }
+        }
+        report.check(&case, &data, Some(plan));
+    }
+    report.finish();
+}
+
+test_in!(gpu, split_repairs_complex_sums, |place| complex_sums_that_a_guard_refuses_are_repaired(place, "split"));
+test_in!(gpu, thirds_repair_complex_sums, |place| complex_sums_that_a_guard_refuses_are_repaired(place, "thirds"));

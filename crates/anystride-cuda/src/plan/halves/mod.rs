@@ -1,11 +1,12 @@
-//! The plans `split` and `streamed`: a large f32 product as three products of f16 halves on the tensor cores, under a guard.
+//! The plans `split` and `streamed`: a large f32 product as three products of f16 halves on the tensor cores, under a
+//! guard. `split` also takes complex64, whose parts it scales apart.
 //!
 //! Four launches: survey the lines, halve them into scratch, multiply and guard, and repair what the guard refused.
 //! In `streamed`, one input that TMA can read skips the first two.
 
 mod places;
 
-use anystride_core::{DType, MOST_TERMS, Operand, Value};
+use anystride_core::{MOST_TERMS, Operand, Value};
 
 use super::tiled::block::Gather;
 use super::tiled::contiguity::{arranged, arranged_as};
@@ -38,7 +39,7 @@ struct Halves {
     shape: PipelineShape,
 }
 
-/// Applies on Hopper, to an f32 product that need not keep to IEEE operations.
+/// Applies on Hopper, to a product that need not keep to IEEE operations.
 pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
     cheapest(NAME, &[None], task, gpu, room)
 }
@@ -54,19 +55,22 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
         let ((task, rows), mut trial) = (prepared(task, streamed)?, Composer::new(gpu));
         let places = Places::reserve(&task, rows, &mut trial).filter(|_| trial.scratch <= room)?;
         let epilogue = Epilogue::new(&task, true);
-        let products = if task.width(Operand::A) == 4 { 3 } else { 2 };
+        let (reals, products) = (task.reals(), if task.width(Operand::A) == 2 { 2 } else { 3 });
+        let fills_cells = |shape: &&PipelineShape| shape.tile[1].is_multiple_of(32 * reals);
         let shapes = if streamed.is_some() { tuning::STREAMED_SHAPES } else { tuning::SHAPES };
-        let (shape, multiplying) = fastest(shapes.iter().map(|&shape| {
+        let (shape, multiplying) = fastest(shapes.iter().filter(fills_cells).map(|&shape| {
             let (pipeline, schedule) = places.pipeline(shape);
             let cost = pipeline.cost(gpu, products, &epilogue);
             let step = if streamed.is_some() { cost.step.max(tuning::LEAST_STREAMED_STEP) } else { cost.step };
-            let (step_latency, store) = (cost.step_latency.max(step), cost.store + tuning::GUARD_CYCLES);
-            (shape, schedule.time(&task, gpu, &TileCost { step, step_latency, store, ..cost }))
+            let (step_latency, store) =
+                (cost.step_latency.max(step), cost.store + (reals * reals) as f64 * tuning::GUARD_CYCLES);
+            let tile = cost.tile.map(|lines| lines / reals);
+            (shape, schedule.time(&task, gpu, &TileCost { tile, step, step_latency, store, ..cost }))
         }))?;
         // Each input is read twice, and its halves are written.
         let traffic = |&input: &Operand| {
-            let read = Gather::new(&task, input).traffic(tuning::SIDE, tuning::SIDE);
-            task.problem.elements(input) as f64 * (2.0 * read + 4.0)
+            let read = Gather::new(&task, input).traffic(tuning::SIDE / reals, tuning::SIDE);
+            task.problem.elements(input) as f64 * (2.0 * read + task.width(input) as f64)
         };
         let passes = 3.0 * STEP_TIME + gpu.memory_time(places.halved.iter().map(traffic).sum());
         Some(((Halves { streamed, shape }, trial.scratch), multiplying + passes))
@@ -76,17 +80,17 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
 
 /// The task in the order that the kernels take it, with any streamed input as `a`, and that input.
 fn prepared(task: &Task, streamed: Option<Operand>) -> Option<(Task, Option<TmaInput>)> {
-    let is_f32 = |task: &Task, input| task.problem.dtype(input) == Some(DType::F32);
     let Some(streamed) = streamed else {
-        return (is_f32(task, Operand::A) && is_f32(task, Operand::B)).then(|| (arranged(task), None));
+        return (task.width(Operand::A) == task.width(Operand::B)).then(|| (arranged(task), None));
     };
-    let task = Some(arranged_as(task, streamed == Operand::B)).filter(|task| is_f32(task, Operand::B))?;
+    let task = Some(arranged_as(task, streamed == Operand::B)).filter(|task| task.width(Operand::B) == 4)?;
     with_readable_rows(task).map(|(task, rows)| (task, Some(rows)))
 }
 
 impl Choice for Halves {
     fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
-        let ((task, streamed), [rows, columns]) = (prepared(task, self.streamed)?, self.shape.tile);
+        let ((task, streamed), [rows, columns]) =
+            (prepared(task, self.streamed)?, self.shape.tile.map(|lines| lines / task.reals()));
         let places = Places::reserve(&task, streamed, to)?;
         to.note(format_args!("both inputs as two f16 halves, "));
         if let Some(input) = self.streamed {

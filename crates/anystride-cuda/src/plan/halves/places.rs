@@ -24,7 +24,7 @@ struct Side {
     lines: Address,
     halves: Address,
     matrices: usize,
-    /// The rows or columns of one matrix.
+    /// The lines of one matrix.
     count: usize,
     /// The terms of k in a chunk.
     chunk: usize,
@@ -65,6 +65,7 @@ impl<'a> Places<'a> {
         let (pitch, flags) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(256)?);
         let strips = from.gpu.processors * tuning::STRIPS_A_PROCESSOR;
         let mut sides = [(counts[0], m), (counts[1], n)].map(|(matrices, count)| {
+            let count = if task.reals() == 1 { count } else { 2 * count.next_multiple_of(8) };
             let chunks = strips.div_ceil(matrices * count.div_ceil(tuning::SIDE)).min(tuning::MOST_CHUNKS);
             let chunk = k.div_ceil(chunks).next_multiple_of(tuning::SIDE);
             Side { surveys: flags, lines: flags, halves: flags, matrices, count, chunk }
@@ -96,7 +97,10 @@ impl<'a> Places<'a> {
         });
         let a_planes = self.streamed.map_or(2, |a| a.width / 2);
         let pipeline = Pipeline { shape, inputs: [self.streamed.unwrap_or(a), b], planes: [a_planes, 2] };
-        (pipeline, Schedule::whole(self.task, shape.tile, k.div_ceil(pipeline.depth())))
+        (
+            pipeline,
+            Schedule::whole(self.task, shape.tile.map(|lines| lines / self.task.reals()), k.div_ceil(pipeline.depth())),
+        )
     }
 
     /// The `Guard` of `lines.cuh`, with the modes that it borrows.
@@ -124,6 +128,7 @@ impl<'a> Places<'a> {
             batch: &*problem.batch, m: &*problem.m, n: &*problem.n, k: &*problem.k,
         };
         Gather::specialise(task, tuning::SIDE, Kernel::new(file, self.task.index_type(1)))
+            .with("PARTS", task.reals())
             .with("BATCH_RANK", rank(&problem.batch))
             .with("M_RANK", rank(&problem.m))
             .with("N_RANK", rank(&problem.n))
@@ -144,16 +149,17 @@ impl<'a> Places<'a> {
         let file = if self.streamed.is_some() { "halves/streamed.cu" } else { "halves/guarded.cu" };
         let kernel = schedule.kernel(task, file).with("BURST", tuning::burst(task.problem.sizes()[3]));
         let modes = [&planes.collect::<Modes>()[..], &pipeline.steps(&[])];
-        let kernel = kernel.with("FROM_REGISTERS", self.streamed.is_some());
+        let kernel = kernel.with("FROM_REGISTERS", self.streamed.is_some()).with("PARTS", task.reals());
         pipeline.launch(task, gpu, &schedule, kernel, modes, self.guard(&mut Modes::new()))
     }
 
     pub fn repair(&self, gpu: &Gpu) -> Option<Launch> {
         let (task, [batch, m, n, k]) = (self.task, self.task.problem.sizes());
-        let large = batch * m * n >= gpu.processors * LARGE_BLOCK.tile[0] * LARGE_BLOCK.tile[1];
+        let large = task.reals() == 1 && batch * m * n >= gpu.processors * LARGE_BLOCK.tile[0] * LARGE_BLOCK.tile[1];
         let block = Block::new(task, if large { LARGE_BLOCK } else { MEDIUM_BLOCK }, false);
         let schedule = Schedule::whole(task, block.shape.tile, k.div_ceil(block.depth));
-        let kernel = schedule.kernel(task, "halves/repair.cu").with("SINGLY", tuning::SINGLY);
+        let kernel =
+            schedule.kernel(task, "halves/repair.cu").with("SINGLY", tuning::SINGLY).with("PARTS", task.reals());
         block.launch(task, gpu, &schedule, kernel, gpu.processors * block.resident(), self.guard(&mut Modes::new()))
     }
 }

@@ -64,7 +64,7 @@ impl Pass {
 impl Map {
     fn new(task: &Task, turning: Option<Turning>) -> Self {
         let modes = task.problem.output_modes();
-        let can_stage = !Operand::ALL.into_iter().any(|operand| task.straddles(operand));
+        let can_stage = !task.any_straddles();
         Self { wants_tiles: can_stage && count(&modes) >= tuning::LEAST_TILED && !rows_stream(task, &modes), turning }
     }
 

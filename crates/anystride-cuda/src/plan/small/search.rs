@@ -59,7 +59,7 @@ fn tilings(shape: &Shape, candidates: &Candidates, tensor: bool, share: PerAxis)
     let formula = &shape.task.problem.formula;
     let worker = if tensor { WARP } else { 1 };
     let registers = share[M] * share[N] / worker * formula.accumulator().bytes() / 4;
-    let (whole, parts) = (shape.axes[K].extent, 1 + usize::from(formula.accumulator().is_complex()));
+    let (whole, parts) = (shape.axes[K].extent, shape.task.reals());
     let rings = candidates.depths.iter().map(|depth| depth / parts).filter(|_| whole * parts > tuning::MOST_EXTENT);
     let depths = rings.chain((whole <= tuning::MOST_EXTENT).then_some(whole));
     let mut tilings = Vec::new();

@@ -51,7 +51,7 @@ impl Shape {
             && k <= tuning::MOST_SHARED.0
             && m.min(n) > tuning::INTERLEAVED_SIDES[0];
         let takes_k = problem.k.len() == 1 || problem.k.len() == 2 && k <= tuning::MOST_EXTENT;
-        let straddles = Operand::ALL.into_iter().any(|operand| task.straddles(operand));
+        let straddles = task.any_straddles();
         if problem.formula.value != Value::Product || !takes_k || straddles || !(small || shared || interleaved) {
             return Vec::new();
         }
