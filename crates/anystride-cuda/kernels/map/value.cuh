@@ -11,10 +11,27 @@
 
 enum class Value { Product, Identity, Abs, AbsBackward, Convert, Zero, Twin, Join };
 
+// These are never fused with an addition.
+DEVICE f32 rounded_product(f32 x, f32 y) { return __fmul_rn(x, y); }
+DEVICE f64 rounded_product(f64 x, f64 y) { return __dmul_rn(x, y); }
+
+// CUDA's `hypot` may be off by two units. One step of Newton's method, on a residual that fused multiply-adds keep
+// exact, rounds it rightly in all but rare cases. Where the squares leave the range it stays as it is.
+template <class T>
+DEVICE T modulus(T x, T y) {
+    const T rough = hypot(x, y), large = fmax(fabs(x), fabs(y)), small = fmin(fabs(x), fabs(y));
+    const T bound = same<T, f32> ? 0x1p40 : 0x1p450;
+    if (!(rough < bound && rough > 1 / bound))
+        return rough;
+    const T square = rounded_product(rough, rough), most = rounded_product(large, large);
+    const T excess = fma(-small, small, square - most) + (fma(rough, rough, -square) - fma(large, large, -most));
+    return rough - excess / (2 * rough);
+}
+
 template <class T>
 DEVICE auto magnitude(T x) {
     if constexpr (is_complex<T>)
-        return hypot(x.re, x.im);
+        return modulus(x.re, x.im);
     else if constexpr (is_float<T>)
         return fabs(x);
     else
@@ -32,8 +49,8 @@ DEVICE T sign(T x) {
         // Relative to the larger part, so that the modulus is neither infinite nor subnormal.
         const auto relative = [&](Part part) { return fabs(part) == largest ? sign(part) : part / largest; };
         const T y = {relative(x.re), relative(x.im)};
-        const Part modulus = sqrt(fma(y.re, y.re, y.im * y.im));
-        return {y.re / modulus, y.im / modulus};
+        const Part length = sqrt(fma(y.re, y.re, y.im * y.im));
+        return {y.re / length, y.im / length};
     } else {
         return x > 0 ? T(1) : x < 0 ? T(-1) : T(0);
     }

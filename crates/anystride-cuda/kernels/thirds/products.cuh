@@ -90,8 +90,8 @@ DEVICE void cut_rows(Cutter& cutter, const Input* tile, int slice, Fragments& th
     }
 }
 
-// Adds the step of `a` and of that half of the planes to the total. Other work overlaps the products: `early(i)`
-// follows the i'th of the first few, and `late` all of them, since much work between them would starve the tensor
+// Adds the step of `a` and of that half of the planes to the total. Other work overlaps the products: `early(0)` and
+// `early(1)` each follow a few, and `late` all of them, since much work between them would starve the tensor
 // cores.
 template <class Early, class Late>
 DEVICE void multiply_step(Sums& total, Cutter& cutter, const Input* a, u32 planes, int half, Early early, Late late) {
@@ -111,8 +111,8 @@ DEVICE void multiply_step(Sums& total, Cutter& cutter, const Input* a, u32 plane
 #pragma unroll
             for (int pair = 0; pair < PAIRS - 1; ++pair) {
                 start(slice, pair);
-                if (first + slice == 0)
-                    early(pair);
+                if (first + slice == 0 && pair >= 3)
+                    early(pair - 3);
             }
         }
 #pragma unroll

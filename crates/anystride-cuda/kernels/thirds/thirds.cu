@@ -55,10 +55,10 @@ DEVICE void multiply_thirds(Sums& sums, Cutter& cutter, const Inputs& inputs, u8
         const int oldest = free == STAGES - 1 ? 0 : free + 1;
         await_copies<STAGES - 2>();
         __syncthreads();
-        const auto load = [&](int product) {
-            if (product == 0)
+        const auto load = [&](int input) {
+            if (input == 0)
                 inputs.load_a(stages + free * STAGE, step + STAGES - 1);
-            if (product == 1)
+            else
                 inputs.load_b(stages + free * STAGE, step + STAGES);
         };
         const auto cut = [&] {

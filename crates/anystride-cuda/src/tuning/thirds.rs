@@ -4,7 +4,7 @@ use super::tiled::PipelineShape;
 
 /// Wide tiles cut each element less often. Narrow ones suit a few columns, and small ones fill the GPU sooner.
 pub const SHAPES: &[PipelineShape] = &[
-    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.8 },
+    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.88 },
     PipelineShape { tile: [128, 64], resident: 2, efficiency: 0.8 },
     PipelineShape { tile: [128, 32], resident: 2, efficiency: 0.8 },
     PipelineShape { tile: [128, 16], resident: 2, efficiency: 0.8 },
@@ -36,7 +36,7 @@ pub const MMA_SLOWDOWN: f64 = 1.6;
 pub const CYCLES_A_CUT: f64 = 0.165;
 
 /// The cycles for writing the thirds of one part of a complex b a second time.
-pub const CYCLES_A_TURN: f64 = 0.06;
+pub const CYCLES_A_TURN: f64 = 0.18;
 
 /// How much more a load takes from the multiplies here than in the tiled plan, whose warps have time to spare.
 pub const LOAD_SLOWDOWN: f64 = 1.35;

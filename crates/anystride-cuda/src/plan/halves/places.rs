@@ -97,10 +97,9 @@ impl<'a> Places<'a> {
         });
         let a_planes = self.streamed.map_or(2, |a| a.width / 2);
         let pipeline = Pipeline { shape, inputs: [self.streamed.unwrap_or(a), b], planes: [a_planes, 2] };
-        (
-            pipeline,
-            Schedule::whole(self.task, shape.tile.map(|lines| lines / self.task.reals()), k.div_ceil(pipeline.depth())),
-        )
+        let reals = self.task.reals();
+        let schedule = Schedule::whole(self.task, shape.tile.map(|lines| lines / reals), k.div_ceil(pipeline.depth()));
+        (pipeline, schedule.in_lines(reals))
     }
 
     /// The `Guard` of `lines.cuh`, with the modes that it borrows.

@@ -97,6 +97,11 @@ impl Schedule {
         if folds { folded } else { all }
     }
 
+    /// The same tiles, for a kernel that counts this many lines for each row and each column.
+    pub fn in_lines(self, lines: usize) -> Self {
+        Self { tile: self.tile.map(|length| length * lines), ..self }
+    }
+
     fn in_groups(self, cut: Cut, lengths: [usize; 2]) -> Self {
         if cut == Cut::K {
             let steps = self.steps.div_ceil(self.batches) + 1;
