@@ -162,7 +162,7 @@ impl Symbol {
 }
 
 /// A tiled tensor map of unsigned elements, in the 128-byte swizzle: no interleave, element strides of 1, zeros out of
-/// bounds, and L2 promotion to 128 bytes. Its axes come fastest first.
+/// bounds, and L2 promotion to 128 bytes, or to 256 for 8-bit elements. Its axes come fastest first.
 #[derive(Clone, Debug)]
 pub struct TensorMap {
     /// The element at index 0.

@@ -10,6 +10,8 @@ using Sums = f32[2][TILE_N / 4];
 using WarpPatch = Patch<2 / PARTS, TILE_N / 4 / PARTS>;
 constexpr int HIGH = 0, LOW = 1, HEIGHT = 8 * WarpPatch::ROWS, WIDTH = WarpPatch::WIDTH, CELLS = WIDTH / 32;
 
+static_assert(TILE_M == 128, "two warpgroups take turns");
+
 struct Arguments {
     Feed feed;
     Operands operands;

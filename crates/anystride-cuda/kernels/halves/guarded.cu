@@ -18,12 +18,17 @@ DEVICE void multiply_halves(Sums& total, Ring& ring, const Tile& tile) {
         ring.await_full();
 #pragma unroll
         for (int first = 0; first < SLICES; first += BURST) {
+            // With no other products to hide the adds behind, the other warpgroup's must.
+            if constexpr (!LOW_A && !LOW_B)
+                await_turn();
             pin(burst);
             begin_products();
 #pragma unroll
             for (int slice = first; slice < first + BURST; ++slice)
                 wgmma<f16>(burst, ring.a(HIGH) + own_rows, ring.b(HIGH), slice, slice > first);
             commit_products();
+            if constexpr (!LOW_A && !LOW_B)
+                pass_turn();
 #pragma unroll
             for (int slice = first; slice < first + BURST; ++slice) {
                 if constexpr (LOW_B)
@@ -79,5 +84,6 @@ KERNEL(guarded, THREADS, RESIDENT) {
         };
         write_trusted(sums, target, {line(0), line(1)}, guard, tile.batch, stages);
     };
+    begin_turns();
     run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
 }

@@ -9,7 +9,7 @@
 #include "mma.cuh"
 
 constexpr bool LOW_A = !is_half<InputA>;
-static_assert(TILE_M == 128 && STAGES >= 3, "two warpgroups take turns, and each looks a stage ahead");
+static_assert(STAGES >= 3, "each warpgroup looks a stage ahead");
 
 // A thread's share of a step: four terms of each slice, for each of its two rows.
 using Terms = f32[2][4 * SLICES];
@@ -98,11 +98,6 @@ struct Row {
         return line;
     }
 };
-
-// The two warpgroups take turns to start their products. Otherwise they fall into step, and the tensor cores are idle
-// while both halve.
-DEVICE void await_turn() { asm volatile("bar.sync %0, 256;" ::"r"(2 + threadIdx.x / 128) : "memory"); }
-DEVICE void pass_turn() { asm volatile("bar.arrive %0, 256;" ::"r"(3 - threadIdx.x / 128) : "memory"); }
 
 // Adds each row of the finished products to the total, times its factor.
 DEVICE void promote(WarpPatch& total, WarpPatch& burst, f32 upper, f32 lower) {
@@ -210,7 +205,6 @@ KERNEL(streamed, THREADS, RESIDENT) {
                     guard.rows[guard.firsts.offsets(tile.batch).a + own] = lines[i];
         }
     };
-    if (threadIdx.x / 128 == 1)
-        pass_turn();
+    begin_turns();
     run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
 }

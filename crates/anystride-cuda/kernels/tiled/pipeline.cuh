@@ -67,6 +67,15 @@ struct Ring {
     }
 };
 
+// Two warpgroups can take turns to start their products. Otherwise they may fall into step, and leave the tensor cores
+// idle while both do other work. Every thread calls `begin_turns` once.
+DEVICE void await_turn() { asm volatile("bar.sync %0, 256;" ::"r"(2 + threadIdx.x / 128) : "memory"); }
+DEVICE void pass_turn() { asm volatile("bar.arrive %0, 256;" ::"r"(3 - threadIdx.x / 128) : "memory"); }
+DEVICE void begin_turns() {
+    if (threadIdx.x / 128 == 1)
+        pass_turn();
+}
+
 // The shared address of the `piece`th 16 bytes of one of a tile's lines.
 DEVICE u32 swizzled(u32 tile, int line, int piece) { return tile + line * 128 + (piece ^ line % 8) * 16; }
 

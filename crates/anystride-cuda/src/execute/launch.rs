@@ -77,7 +77,7 @@ fn encode(driver: &Driver, map: &TensorMap, values: &Values) -> Result<Encoded> 
                 steps.as_ptr(),
                 no_interleave,
                 driver::SWIZZLE_128B,
-                driver::L2_PROMOTION_128B,
+                if map.width == 1 { driver::L2_PROMOTION_256B } else { driver::L2_PROMOTION_128B },
                 zero_fill
             )
         )

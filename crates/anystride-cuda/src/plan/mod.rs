@@ -11,6 +11,7 @@ mod halves;
 mod map;
 mod offer;
 mod packing;
+mod placement;
 mod real;
 mod reduce;
 mod repack;
@@ -32,7 +33,8 @@ use crate::tuning::STEP_TIME;
 use crate::tuning::small::WORTH_COMPILING;
 pub use offer::Offer;
 use offer::{Choice, Composer, fastest};
-pub use task::{Placement, Task};
+pub use placement::Placement;
+pub use task::Task;
 pub use vendor::time as vendor_time;
 
 /// Makes an offer for a task, with at most this many bytes of scratch.

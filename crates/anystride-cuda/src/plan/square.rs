@@ -4,7 +4,7 @@
 use anystride_core::{Formula, Mode, Operand, Problem, Storage, Triangle, Value};
 
 use super::packing::normal;
-use super::task::{Needed, Rest, finest};
+use super::task::finest;
 use super::tiled::{hopper, portable};
 use super::{Choice, Composer, Offer, Task, choose_among, halves, small, thirds};
 use crate::arguments::{fields, rank};
@@ -14,6 +14,29 @@ use crate::tuning::{MIRROR_EFFICIENCY, STEP_TIME};
 
 /// The threads of a block of `mirror.cu`.
 const THREADS: usize = 256;
+
+/// The part of a square output that a plan must compute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Needed {
+    pub triangle: Triangle,
+    /// The output's rows and columns. A plan that moves modes to other roles no longer has that many, and needs all.
+    pub side: usize,
+    /// What must become of the other triangle.
+    pub rest: Rest,
+    /// Whether the lines of `b` are those of `a`.
+    pub gram: bool,
+}
+
+/// What a plan does with the part of a square output that is not [`Needed`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rest {
+    /// It may write anything there.
+    Free,
+    /// It leaves it as it is.
+    Untouched,
+    /// It writes the formula of the value's mirror image, if it computes only one triangle.
+    Mirrored,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {

@@ -125,7 +125,8 @@ pub fn time(task: &Task, gpu: &Gpu) -> f64 {
     let in_turn = |cycles: f64| gpu.time(tiles * cycles / gpu.processors as f64);
     let tensor_rate = task.tensor_rate(gpu);
     let rate = tensor_rate.unwrap_or_else(|| gpu.plain_rate(input)) * tuning::EFFICIENCY;
-    let mut computing = in_turn((tuning::TILE * tuning::TILE) as f64 * k as f64 / rate);
+    let terms = if tensor_rate.is_none() { k.next_multiple_of(tuning::PLAIN_DEPTH) } else { k };
+    let mut computing = in_turn((tuning::TILE * tuning::TILE) as f64 * terms as f64 / rate);
     if gemm(task).is_some_and(|gemm| !is_aligned(&gemm)) {
         let narrow = input.bytes() == 2 || task.allows_tf32();
         computing *= if narrow { tuning::MISALIGNED_SLOWDOWN } else { tuning::WIDE_MISALIGNED_SLOWDOWN };

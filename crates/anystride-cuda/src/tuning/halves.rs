@@ -11,13 +11,19 @@ pub const SHAPES: &[PipelineShape] = &[
 
 /// The same where an input is halved on the way.
 pub const STREAMED_SHAPES: &[PipelineShape] = &[
-    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.75 },
-    PipelineShape { tile: [128, 96], resident: 1, efficiency: 0.68 },
-    PipelineShape { tile: [128, 64], resident: 1, efficiency: 0.55 },
+    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.68 },
+    PipelineShape { tile: [128, 96], resident: 1, efficiency: 0.58 },
+    PipelineShape { tile: [128, 64], resident: 1, efficiency: 0.4 },
 ];
 
 /// The cycles that halving a step of its rows takes, however few the columns.
-pub const LEAST_STREAMED_STEP: f64 = 1400.0;
+pub const LEAST_STREAMED_STEP: f64 = 1900.0;
+
+/// The microseconds that its first step and its longer epilogue add.
+pub const STREAMED_TIME: f64 = 2.5;
+
+/// The share of the shorter of computing and moving that its three stages do not hide behind the longer.
+pub const STREAMED_UNHIDDEN: f64 = 0.18;
 
 /// A shorter plain sum is more accurate than the halves' 22 bits.
 pub const LEAST_TERMS: usize = 128;

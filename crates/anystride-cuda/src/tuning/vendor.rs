@@ -21,6 +21,9 @@ pub const MISALIGNED_SLOWDOWN: f64 = 5.0;
 /// The same for f32 and f64.
 pub const WIDE_MISALIGNED_SLOWDOWN: f64 = 1.35;
 
+/// The terms that its plain f32 kernels pad a sum to a multiple of.
+pub const PLAIN_DEPTH: usize = 32;
+
 /// The most microseconds that its plain f32 kernels lose to starting up and to half-empty waves.
 pub const PLAIN_RAMP_TIME: f64 = 12.0;
 

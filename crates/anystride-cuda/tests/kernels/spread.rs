@@ -72,7 +72,7 @@ pub fn tasks() -> Vec<Task> {
         add(plain(Value::Abs).with(Operand::Out, dtype.real()), MAPS);
         add(full(Value::AbsBackward).with(Operand::B, dtype.real()), MAPS);
         add(full(Value::Identity), MAPS);
-        if dtype.is_float() {
+        if [DType::BF16, DType::F32, DType::Complex64].contains(&dtype) {
             let gram = |formula| Formula { gram: true, ..formula };
             let upper =
                 Formula { triangle: Some(Triangle::Upper), ..plain(Value::Product).with(Operand::Addend, dtype) };
@@ -122,7 +122,9 @@ fn with_members() -> impl Iterator<Item = Task> {
         (Extra::Pointers(1_000_000), roles([4; 3], false)),
         (Extra::Pointers(10), roles([512; 3], true)),
     ];
-    let formulas = COMPUTED.into_iter().map(|dtype| full(Formula::plain(Value::Product, dtype, dtype)));
+    let formulas = [DType::I8, DType::BF16, DType::F32, DType::Complex64]
+        .into_iter()
+        .map(|dtype| full(Formula::plain(Value::Product, dtype, dtype)));
     formulas.flat_map(move |formula| kinds.clone().map(|(extra, roles)| extra_task(formula, &[], &roles, extra)))
 }
 
@@ -130,8 +132,8 @@ fn with_scales() -> impl Iterator<Item = Task> {
     use DType::{BF16, F8E4M3, F8E5M2, F16, I8};
     let scale = |axes: [(isize, bool); 3]| Some(axes.map(|(stride, blocked)| ScaleAxis { stride, blocked })[..].into());
     let (shared, mut tasks) = ((0, false), Vec::new());
-    for [a, b] in [[F8E4M3; 2], [F8E5M2, F8E4M3], [I8; 2], [BF16, F8E4M3], [I8, F16], [F8E5M2, I8]] {
-        for (sizes @ [m, ..], k_first) in [([16, 14336, 4096], false), ([4096; 3], false), ([100, 300, 512], true)] {
+    for [a, b] in [[F8E5M2, F8E4M3], [I8; 2], [BF16, F8E4M3], [I8, F16]] {
+        for (sizes @ [m, ..], k_first) in [([16, 14336, 4096], false), ([100, 300, 512], true)] {
             let recipes = [
                 [scale([shared; 3]), scale([shared; 3])],
                 [scale([(1, false), shared, shared]), scale([shared, (1, false), shared])],

@@ -64,8 +64,9 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
             let step = if streamed.is_some() { cost.step.max(tuning::LEAST_STREAMED_STEP) } else { cost.step };
             let (step_latency, store) =
                 (cost.step_latency.max(step), cost.store + (reals * reals) as f64 * tuning::GUARD_CYCLES);
+            let unhidden = if streamed.is_some() { tuning::STREAMED_UNHIDDEN } else { cost.unhidden };
             let tile = cost.tile.map(|lines| lines / reals);
-            (shape, schedule.time(&task, gpu, &TileCost { tile, step, step_latency, store, ..cost }))
+            (shape, schedule.time(&task, gpu, &TileCost { tile, step, step_latency, store, unhidden, ..cost }))
         }))?;
         // Each input is read twice, and its halves are written.
         let traffic = |&input: &Operand| {
@@ -73,7 +74,10 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
             task.problem.elements(input) as f64 * (2.0 * read + task.width(input) as f64)
         };
         let passes = 3.0 * STEP_TIME + gpu.memory_time(places.halved.iter().map(traffic).sum());
-        Some(((Halves { streamed, shape }, trial.scratch), multiplying + passes))
+        Some((
+            (Halves { streamed, shape }, trial.scratch),
+            multiplying + passes + streamed.map_or(0.0, |_| tuning::STREAMED_TIME),
+        ))
     });
     fastest(forms).map(|((choice, scratch), cost)| Offer::new(name, cost, scratch, choice))
 }

@@ -6,7 +6,7 @@ use crate::arguments::{Field, fields};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
 use crate::plan::groups::{find_spans, most_spans};
-use crate::plan::task::{Needed, Rest};
+use crate::plan::square::{Needed, Rest};
 use crate::plan::{Composer, Task, fastest};
 use crate::program::Launch;
 use crate::tuning::{MOST_PART_BYTES, STEP_TIME, tiled as tuning};
