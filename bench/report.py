@@ -1,191 +1,175 @@
 #!/usr/bin/env python3
-"""Draw docs/speed.svg and rewrite the tables of docs/performance.md, from one GPU run of ours and of the peers.
+"""Writes the figures of docs/performance.md and README.md, and draws docs/speed.svg, from the files of results/.
 
-    report.py [TIMINGS.jsonl ...]
-
-One table goes between `<!-- families -->` and `<!-- /families -->`, and one between `<!-- cases -->` and
-`<!-- /cases -->`.
+A page has a pair of markers, `<!-- NAME -->` and `<!-- /NAME -->`, for each part that is written. A suite without a
+file is left out. Cases that failed or were not timed are named on the page, and on standard error.
 """
 
 import argparse
-import json
-import math
 import re
 import sys
-from collections import defaultdict
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Callable
 from pathlib import Path
-from statistics import geometric_mean
 
-from compare import OURS, medians, rows
+import tables
+from chart import chart
+from suites import BENCH, Result, Suite, mean, read_rows, read_standin, worst
+from tables import NAMES
 
-BENCH = Path(__file__).resolve().parent
-PEER_NAMES = {"torch": "PyTorch", "cupy": "CuPy", "jax": "JAX", "numpy": "NumPy"}
-
-# The chart, in pixels: its width, the plot's edges, and the height of a family's row.
-WIDTH, LEFT, RIGHT, TOP, ROW = 760, 185, 730, 68, 26
-# It has a background of its own, since a page's theme need not be the one that the browser reports.
-STYLE = """
-text { font: 13px system-ui, Helvetica, Arial, sans-serif } .title { font-size: 16px } circle { opacity: .7 }
-.title, .mean { font-weight: 600 }
-.page { fill: #ffffff } text, circle { fill: #1f2328 } .note { fill: #59636e }
-.grid { stroke: #dfe3e8 } .par { stroke: #59636e } .win { fill: #79b8ff } .loss { fill: #f5a962 }
-@media (prefers-color-scheme: dark) {
-.page { fill: #0d1117 } text, circle { fill: #f0f6fc } .note { fill: #9198a1 }
-.grid { stroke: #2b323b } .par { stroke: #9198a1 } .win { fill: #1f6feb } .loss { fill: #bd561d }
+#: By suite, in the page's order: its heading, its table, and what it holds.
+SECTIONS: dict[str, tuple[str, Callable[[list[Result]], str], str]] = {
+    "programs": (
+        "Programs",
+        tables.programs,
+        "Whole PyTorch programs, with and without `anystride.enable()`, as the median of alternating runs by the wall "
+        "clock. They have random data, and are f32 unless their names say otherwise. The `muon` family is one step "
+        "of `torch.optim.Muon` at a model's width.\n\n"
+        "*In products* is the share of PyTorch's time that its product kernels take. *Difference* is the relative norm "
+        "of the change in the result. The *first run* also plans, and loads or compiles its kernels.\n\n"
+        "![The speed of whole programs after enable()](speed.svg)",
+    ),
+    "standin": (
+        "The stand-in for cuBLAS",
+        tables.standin,
+        "Unmodified f32 programs, with and without [`anystride run`](cublas.md), as the least of several rounds by the "
+        "wall clock, on one set of operands. A call from C is `routine batch of m x n x k`. *Host* is the time until "
+        "the call returns. `LtMatmul` is given no workspace, and JAX is asked for its highest precision.",
+    ),
+    "gpu": (
+        "Products and maps",
+        tables.products,
+        "The cases are fixed. Large plain f16, bf16 and f64 products go to cuBLASLt (the plan `vendor`), as "
+        "the peers' do. JAX has no views, so it runs only large cases with dense operands, and CuPy runs no bf16.",
+    ),
+    "layers": (
+        "Linear layers",
+        tables.products,
+        "Forward passes and both gradients, at random sizes that models have. A case is `number-layouts-m x n x k`.",
+    ),
+    "tccg": (
+        "Tensor contractions",
+        tables.products,
+        "The equations and sizes of Springer and Bientinesi's TCCG benchmark.",
+    ),
+    "complex": ("Complex products", tables.products, "Large products, and products that memory bounds."),
+    "kinds": (
+        "Mixed, Gram, grouped and scaled products",
+        tables.products,
+        "Each is called from Python, beside PyTorch's way to the same result: a cast and a product, `x @ x.mH`, "
+        "`_grouped_mm` or `_scaled_mm`. For `weights-only`, PyTorch gets bf16 weights where we read fp8.",
+    ),
+    "networks-gpu": (
+        "Networks",
+        tables.networks,
+        "Networks of Blacher et al.'s einsum benchmark in f64, as one `einsum` each, by the wall clock. The peer is "
+        "opt_einsum on PyTorch, and both follow the best known path. The *first call* compiles the kernels that the "
+        "cache lacks.",
+    ),
 }
-"""
+CPU_SUITES = ("cpu", "cpu-kinds", "networks-cpu")
+#: A longer table is folded away.
+MOST_OPEN_CASES = 40
 
 
-@dataclass
-class Result:
-    """One case's timings, in microseconds."""
-
-    name: str
-    family: str
-    plan: str
-    flops: int
-    bytes: int
-    ours: float
-    peers: dict[str, float]
-
-    @property
-    def speed(self) -> float:
-        return min(self.peers.values()) / self.ours
-
-
-Families = dict[str, list[Result]]
-
-
-def load(paths: list[Path]) -> Families:
-    """Every case of gpu.jsonl must be there, with all the peers that can run it: a gap would flatter us."""
-    times = medians(paths)
-    ours = {row["name"]: row for path in paths for row in rows(path) if OURS in row["us"]}
-    needed = {name: [OURS] for name in times}
-    needed |= {row["name"]: [OURS, *row["us"]] for row in rows(BENCH / "gpu-peers.jsonl")}
-    gaps = [f"{name} by {who}" for name in needed for who in needed[name] if who not in times.get(name, {})]
-    gaps += [f"{name} by any peer" for name in times if set(times[name]) == {OURS}]
-    if gaps:
-        sys.exit("not timed:\n  " + "\n  ".join(gaps))
-    failed = {row["name"] for path in paths for row in rows(path) if "error" in row}
-    if failed:
-        sys.exit(f"failed: {', '.join(sorted(failed))}")
-
-    plans = {row["name"]: row["plan"] for path in paths for row in rows(path) if "plan" in row}
-    families = defaultdict(list)
-    for name, row in ours.items():
-        peers = {peer: us for peer, us in times[name].items() if peer != OURS}
-        result = Result(name, row["family"], plans.get(name, ""), row["flops"], row["bytes"], times[name][OURS], peers)
-        families[result.family].append(result)
-    return families
-
-
-def mean(results: list[Result]) -> float:
-    return geometric_mean(result.speed for result in results)
-
-
-def table(header: list[str], alignment: str, lines: list[list[str]]) -> str:
-    rule = ["---:" if side == "r" else "---" for side in alignment]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *lines))
-
-
-def family_table(families: Families, targets: dict[str, float]) -> str:
-    def line(name: str, results: list[Result], target: str) -> list[str]:
-        speeds = [result.speed for result in results]
-        lost = sum(speed < 1 for speed in speeds)
-        figures = [f"{mean(results):.2f}×", target, f"{min(speeds):.2f}×", f"{max(speeds):.2f}×"]
-        return [name, str(len(results)), *figures, str(lost)]
-
-    lines = [
-        line(name, results, f"{targets[name]:.2f}×, {'met' if mean(results) >= targets[name] else 'missed'}")
-        for name, results in families.items()
+def caveats(suite: Suite) -> list[str]:
+    notes = [
+        f"{NAMES[peer]}'s times for {len(names)} cases are from an earlier run, in `bench/{suite.name}-peers.jsonl`."
+        for peer, names in suite.borrowed.items()
     ]
-    lines.append(line("all", [result for results in families.values() for result in results], ""))
-    header = ["family", "cases", "speed over the fastest peer", "target for the mean", "worst", "best", "cases lost"]
-    return table(header, "lrrlrrr", lines)
+    if suite.gaps:
+        notes.append(f"These cases failed or were not timed, and are in no figure: `{'`, `'.join(suite.gaps)}`.")
+    return notes
 
 
-def case_table(families: Families) -> str:
-    results = [result for results in families.values() for result in results]
-    peers = list(dict.fromkeys(peer for result in results for peer in result.peers))
-
-    def line(result: Result) -> list[str]:
-        rates = [
-            f"{result.bytes / result.ours / 1e3:.0f}",
-            f"{result.flops / result.ours / 1e6:.1f}" * (result.flops > 0),
-        ]
-        theirs = [f"{result.peers[peer]:.1f}" if peer in result.peers else "" for peer in peers]
-        speed = f"{result.speed:.2f}×"
-        return [result.family, f"`{result.name}`", result.plan, *rates, f"{result.ours:.1f}", *theirs, speed]
-
-    times = [f"{PEER_NAMES.get(library, library)}, µs" for library in (OURS, *peers)]
-    header = ["family", "case", "plan", "GB/s", "TFLOP/s", *times, "speed"]
-    return table(header, "lllrrr" + "r" * len(times), [line(result) for result in results])
+def section(suite: Suite, empty_calls: list[Result]) -> str:
+    heading, table, introduction = SECTIONS[suite.name]
+    cases = table(suite.results)
+    if len(suite.results) > MOST_OPEN_CASES:
+        cases = f"<details><summary>All {len(suite.results)} cases</summary>\n\n{cases}\n</details>\n"
+    if suite.name == "standin" and empty_calls:
+        cases += "\nAn empty product launches nothing, so it shows what passing a call on costs the host:\n\n"
+        cases += tables.empty_calls(empty_calls)
+    return "\n\n".join([f"## {heading}", f"Suite `{suite.name}`. {introduction}", *caveats(suite), cases])
 
 
-def chart(families: Families) -> str:
-    """A bar from 1× to each family's mean and a dot for each case, on a logarithmic axis."""
-    results = [result for results in families.values() for result in results]
-    powers = [math.log2(result.speed) for result in results]
-    least, most = min(-1, math.floor(min(powers))), max(1, math.ceil(max(powers)))
-    bottom = TOP + ROW * len(families)
-    height = bottom + 32
-
-    def x(speed: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * (math.log2(speed) - least) / (most - least), 1)
-
-    def text(left: float, top: float, words: str, kind: str = "label", anchor: str = "start") -> str:
-        return f'<text x="{left}" y="{top}" class="{kind}" text-anchor="{anchor}">{escape(words)}</text>'
-
-    peers = dict.fromkeys(PEER_NAMES.get(peer, peer) for result in results for peer in result.peers)
-    title = f"anystride's speed over the fastest of {', '.join(peers)}"
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}">',
-        f"<title>{escape(title)}</title><style>{STYLE}</style>",
-        f'<rect width="{WIDTH}" height="{height}" rx="6" class="page"/>',
-        text(16, 28, title, "title"),
-        text(16, 49, "A bar is a family's geometric mean, and a dot is one case. Right of 1× is faster.", "note"),
-    ]
-    for tick in (2.0**power for power in range(least, most + 1)):
-        kind = "par" if tick == 1 else "grid"
-        parts.append(f'<line x1="{x(tick)}" x2="{x(tick)}" y1="{TOP}" y2="{bottom}" class="{kind}"/>')
-        parts.append(text(x(tick), bottom + 18, f"{tick:g}×", "note", "middle"))
-    for row, name in enumerate(sorted(families, key=lambda name: -mean(families[name]))):
-        middle, speed = TOP + ROW * row + ROW // 2, mean(families[name])
-        start, end = sorted((x(1), x(speed)))
-        kind = "win" if speed >= 1 else "loss"
-        parts += [text(16, middle + 4, name), text(LEFT - 16, middle + 4, f"{speed:.2f}×", "mean", "end")]
-        parts.append(f'<rect x="{start}" y="{middle - 8}" width="{end - start:.1f}" height="16" class="{kind}"/>')
-        parts += [f'<circle cx="{x(result.speed)}" cy="{middle}" r="2.5"/>' for result in families[name]]
-    return "\n".join([*parts, "</svg>\n"])
+def chosen(suites: list[Suite]) -> list[Result]:
+    """All cases but those that force a plan, which no caller gets."""
+    return [result for suite in suites for result in suite.results if result.family != "forced"]
 
 
-def replace_between(page: str, marker: str, content: str) -> str:
-    opening, closing = f"<!-- {marker} -->", f"<!-- /{marker} -->"
-    page, count = re.subn(f"{opening}.*?{closing}", lambda _: f"{opening}\n\n{content}\n{closing}", page, flags=re.S)
-    if count != 1:
-        sys.exit(f"performance.md must have {opening} and then {closing}, once")
+def headline(gpu: list[Suite], cpu: list[Suite]) -> str:
+    def line(machine: str, suite: Suite, label: str) -> list[str]:
+        found = {peer for result in suite.core for peer in result.peers}
+        peers = ", ".join(name for peer, name in NAMES.items() if peer in found)
+        count = f"{len(suite.core)} of {len(suite.core) + len(suite.gaps)}" if suite.gaps else str(len(suite.core))
+        return [machine, label, peers, count, f"**{mean(suite.core):.2f}×**", f"{worst(suite.core).speed:.2f}×"]
+
+    def worst_of(suites: list[Suite]) -> str:
+        case = worst(chosen(suites))
+        return f"**{case.speed:.2f}×** {NAMES[case.fastest]} (`{case.name}`, in `{case.suite}`)"
+
+    lines = []
+    for suite in gpu:
+        heading = SECTIONS[suite.name][0]
+        anchor = heading.lower().replace(",", "").replace(" ", "-")
+        lines.append(line("H100", suite, f"[{heading}](docs/performance.md#{anchor})"))
+    lines += [line("Zen 3", suite, "[Products and maps](docs/cpu.md#speed)") for suite in cpu if suite.name == "cpu"]
+    table = tables.table(["on", "suite", "beside the fastest of", "cases", "speed", "worst"], "lllrrr", lines)
+    ends = [f"{worst_of(suites)} on the {kind}" for kind, suites in (("GPU", gpu), ("CPU", cpu)) if suites]
+    return f"{table}\nThe worst case of all suites is {', and '.join(ends)}.\n"
+
+
+def filled(path: Path, parts: dict[str, str]) -> str:
+    page = path.read_text(encoding="utf-8")
+    for marker, content in parts.items():
+        opening, closing = f"<!-- {marker} -->", f"<!-- /{marker} -->"
+        pieces = re.split(f"{opening}.*?{closing}", page, flags=re.S)
+        if len(pieces) != 2:
+            sys.exit(f"{path} must have {opening} and then {closing}, once")
+        page = f"{opening}\n\n{content}\n{closing}".join(pieces)
     return page
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("timings", nargs="*", type=Path, default=[BENCH / "results" / "gpu.jsonl"])
-    parser.add_argument("--docs", type=Path, default=BENCH.parent / "docs", help="holds performance.md")
-    args = parser.parse_args()
-    path = args.docs / "performance.md"
-    if absent := [str(file) for file in (*args.timings, path) if not file.is_file()]:
-        parser.error(f"no such file: {', '.join(absent)}")
+    parser.add_argument("results", nargs="?", type=Path, default=BENCH / "results", help="the folder of timings")
+    folder = parser.parse_args().results
 
-    families = load(args.timings)
-    targets = json.loads((BENCH / "targets.json").read_text())["gpu"]["families"]
-    # The cases of gpu-extra.jsonl are listed, but kept out of the means: some of them force a plan.
-    judged = {name: results for name, results in families.items() if name in targets}
-    page = replace_between(path.read_text(encoding="utf-8"), "families", family_table(judged, targets))
-    page = replace_between(page, "cases", case_table(families))
-    path.write_text(page, encoding="utf-8")
-    (args.docs / "speed.svg").write_text(chart(judged), encoding="utf-8")
+    def part(name: str, write: Callable[[Path], str]) -> str:
+        return write(folder / name) if (folder / name).is_file() else "Not measured.\n"
+
+    paths = [folder / f"{name}.jsonl" for name in (*SECTIONS, *CPU_SUITES)]
+    suites = {path.stem: read_rows(path) for path in paths if path.is_file()}
+    empty_calls = []
+    if (folder / "standin.txt").is_file():
+        standin = suites["standin"] = read_standin(folder / "standin.txt")
+        empty_calls = standin.families.get("empty", [])
+        standin.results = [result for result in standin.results if result.family != "empty"]
+    for suite in suites.values():
+        for note in caveats(suite) if suite.core else ["No case was timed, so it is left out."]:
+            print(f"{suite.name}: {note}", file=sys.stderr)
+    gpu, cpu = ([suites[n] for n in names if n in suites and suites[n].core] for names in (SECTIONS, CPU_SUITES))
+    if not gpu or gpu[0].name != "programs":
+        parser.error(f"the chart needs timings in {folder / 'programs.jsonl'}")
+
+    parts = {
+        "summary": tables.summary(gpu),
+        "losses": tables.losses(chosen(gpu)),
+        "suites": "\n".join(section(suite, empty_calls) for suite in gpu),
+        "host": part("host.txt", tables.host),
+        "sweep": part("sweep.jsonl", tables.sweep),
+        "routing": part("routing.jsonl", lambda path: tables.losses(read_rows(path).results)),
+    }
+    title = "Whole PyTorch programs after anystride.enable()"
+    note = "Speed over PyTorch alone, on an H100 SXM. Programs are f32, without TF32, unless their names say otherwise."
+    page, readme = BENCH.parent / "docs" / "performance.md", BENCH.parent / "README.md"
+    files = {
+        page: filled(page, parts),
+        readme: filled(readme, {"speed": headline(gpu, cpu)}),
+        page.with_name("speed.svg"): chart(title, note, {result.name: result.speed for result in gpu[0].results}),
+    }
+    for path, content in files.items():
+        path.write_text(content, encoding="utf-8")
 
 
 if __name__ == "__main__":
