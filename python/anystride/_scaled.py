@@ -1,6 +1,7 @@
 """Arrays of 8 bits with scales. The package's docstring describes the keywords that they share."""
 
 from collections.abc import Sequence
+from numbers import Real
 
 from ._call import as_array, run
 from ._dtypes import name_of
@@ -41,11 +42,13 @@ def scaled_matmul(
         scales=(a_scale is not None, b_scale is not None),
     )
     operands = [a, b, *(x for x in (a_scale, b_scale, addend) if x is not None)]
-    if any(isinstance(x, int | float) for x in operands):
-        lead, library = as_array(a)
-        whole = (None,) * len(lead.shape)  # A number is one scale for the whole factor.
-        for at, x in enumerate(operands[2:], 2):
-            operands[at] = library.scalar(lead, x, "f32")[whole] if isinstance(x, int | float) else x
+    # A number is one scale for its whole factor.
+    factors = [factor for factor, x in ((a, a_scale), (b, b_scale), (a, addend)) if x is not None]
+    for at, (factor, x) in enumerate(zip(factors, operands[2:]), 2):
+        if isinstance(x, Real):
+            lead, library = as_array(factor)
+            is_addend = addend is not None and at == len(operands) - 1
+            operands[at] = library.scalar(lead, float(x), "f32")[() if is_addend else (None,) * len(lead.shape)]
     return run(request, operands, out)
 
 

@@ -5,7 +5,9 @@ mod functions;
 mod launch;
 mod vendor;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anystride_core::{DType, Number, Operands, Problem, Result, Storage, log};
 use quick_cache::sync::Cache;
@@ -103,6 +105,8 @@ pub struct Executor {
     pub functions: Functions,
     vendor: Vendor,
     plans: ByProblem<Executable>,
+    /// The hashes of keys whose programs were made but not cached.
+    seen: Box<[AtomicU64]>,
     /// The choice for each class of problems, by its representative.
     choices: ByProblem<Offer>,
 }
@@ -115,32 +119,52 @@ impl Executor {
             functions: Functions::new(context, target),
             vendor: Vendor::default(),
             plans: by_problem(),
+            seen: (0..4 * CACHED_PLANS).map(|_| AtomicU64::new(0)).collect(),
             choices: by_problem(),
         }
     }
 
-    /// A call's program, ready to run, or `None` if the policy leaves the call to the vendor.
+    /// A call's program, ready to run, or `None` if the policy leaves the call to the vendor. `kept` says that the
+    /// caller will keep it for its own repeats.
     #[inline]
-    pub fn executable(&self, problem: &Problem, request: Request, captured: bool) -> Result<Option<Arc<Executable>>> {
+    pub fn executable(
+        &self,
+        problem: &Problem,
+        request: Request,
+        captured: bool,
+        kept: bool,
+    ) -> Result<Option<Arc<Executable>>> {
         match self.plans.get(&Key(problem, request)) {
             Some(executable) => Ok(executable),
             // Starting cuBLASLt, or searching its algorithms, can ruin a capture.
             None if captured && request.policy == Policy::Best => {
-                self.executable(problem, Request { policy: Policy::Own, ..request }, false)
+                self.executable(problem, Request { policy: Policy::Own, ..request }, false, false)
             }
-            None => self.build(problem, request),
+            None => self.build(problem, request, kept),
         }
     }
 
     #[cold]
-    fn build(&self, problem: &Problem, request: Request) -> Result<Option<Arc<Executable>>> {
+    fn build(&self, problem: &Problem, request: Request, kept: bool) -> Result<Option<Arc<Executable>>> {
         let mut executable = None;
         if let Some(request) = self.narrowed(problem, request)? {
             let (program, products) = self.choose(problem, request)?;
             executable = Some(Arc::new(Executable::new(program, products, &self.functions)?));
         }
-        self.plans.insert((problem.clone(), request), executable.clone());
+        // A loop over growing lengths would fill the cache with programs that never run again, and each new page of it
+        // costs a fault. Those of cuBLASLt are dear to make again, and a capture cannot.
+        let is_own =
+            |executable: &Arc<Executable>| executable.program.launches().count() == executable.program.steps.len();
+        if !(kept && executable.as_ref().is_some_and(is_own) && self.is_first_sight(Key(problem, request))) {
+            self.plans.insert((problem.clone(), request), executable.clone());
+        }
         Ok(executable)
+    }
+
+    /// Whether no program has lately been made for this key.
+    fn is_first_sight(&self, key: Key) -> bool {
+        let hash = FxBuildHasher.hash_one(key);
+        self.seen[hash as usize % self.seen.len()].swap(hash, Ordering::Relaxed) != hash
     }
 
     /// The terms on which the policy takes a call, if it does. A plan without scratch is one launch, so it may win

@@ -3,7 +3,7 @@
 
 use anystride_core::{Formula, Mode, Operand, Problem, Storage, Triangle, Value};
 
-use super::packing::normal;
+use super::packing::normalised;
 use super::task::finest;
 use super::tiled::{hopper, portable};
 use super::{Choice, Composer, Offer, Task, choose_among, halves, small, thirds};
@@ -116,10 +116,11 @@ fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option
         Route::Whole | Route::InPlace | Route::Scratch => Rest::Free,
     };
     let needed = Needed { triangle, side, rest, gram: square.gram };
-    let product = |formula, problem: &Problem, needed| {
-        let forwards = problem.modes().all(|mode| mode.out >= 0);
-        let problem = normal(formula, &problem.modes().copied().collect::<Vec<_>>()).filter(|_| forwards)?;
-        Some(Task { problem, needed, ..task.clone() })
+    let product = |formula, problem: &Problem, needed: Option<Needed>| {
+        // A mode that turned round in m alone, or in n alone, would move the triangle.
+        let forwards = needed.is_none() || problem.modes().all(|mode| mode.out >= 0);
+        let task = Task { problem: Problem { formula, ..problem.clone() }, needed, ..task.clone() };
+        normalised(&task, &problem.modes().copied().collect::<Vec<_>>()).filter(|_| forwards)
     };
     let mirror = |value: &Problem, dtype, address, pitch| {
         let mut mirror = task.clone().at(Operand::A, address);
@@ -139,7 +140,9 @@ fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option
         Route::Strict if !is_complex && square.triangle.is_some() => {
             Some((product(formula, problem, Some(needed))?, None))
         }
-        Route::InPlace if square.triangle.is_none() && formula.addend().is_none() && problem.m.len() <= 1 => {
+        Route::InPlace
+            if square.triangle.is_none() && formula.addend().is_none() && (is_complex || problem.m.len() == 1) =>
+        {
             // The mirror image of a complex value is not that of alpha times it.
             let alpha = if is_complex { Scalar::ONE } else { task.alpha };
             let product = Task { alpha, ..product(formula, problem, Some(needed).filter(|_| !is_complex))? };

@@ -139,7 +139,8 @@ impl Queue {
                     executables.push(executable.clone());
                     continue;
                 }
-                let Some(executable) = executor.executable(problem, request, capture.is_some())? else {
+                let kept = capture.is_none() && first.is_some_and(|first| first.get().is_none());
+                let Some(executable) = executor.executable(problem, request, capture.is_some(), kept)? else {
                     return shortage.map_or(Ok(false), Err);
                 };
                 // In a capture it may stand in for a plan that uses cuBLASLt.
