@@ -18,6 +18,7 @@ def torch_activation(torch: Any, case: Case) -> Callable[[Any], Any]:
         None: lambda x: x,
         "relu": torch.relu,
         "gelu": torch.nn.functional.gelu,
+        "silu": torch.nn.functional.silu,
         "gelu_tanh": lambda x: torch.nn.functional.gelu(x, approximate="tanh"),
     }
     return functions[case.get("activation")]

@@ -11,7 +11,7 @@ out
 alpha, beta
     Real or complex numbers. With alpha = 0 the factors are not read, and with beta = 0 the addend is not.
 activation
-    None, "relu", "gelu" or "gelu_tanh".
+    None, "relu", "gelu", "gelu_tanh" or "silu".
 precision
     For float32 and complex64 products: "full" (any method as accurate as plain arithmetic), "ieee" (plain
     arithmetic only) or "tf32" (faster, and less accurate).

@@ -12,5 +12,5 @@ Optimize: TypeAlias = Any
 Scalar: TypeAlias = SupportsFloat | SupportsComplex
 #: For each factor, whether its conjugate is meant.
 Conj: TypeAlias = Sequence[bool] | None
-Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh"]
+Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh", "silu"]
 Precision: TypeAlias = Literal["full", "ieee", "tf32"]

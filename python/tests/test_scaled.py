@@ -100,3 +100,9 @@ ONES, SCALE = np.ones((4, 4), E4M3), np.ones((1, 1), np.float32)
 def test_a_bad_call_names_its_cause(error, message, call):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_number_scales_a_factor_of_any_rank():
+    x = np.int8([[1, 2], [3, 4]])
+    assert anystride.scaled_matmul(x[0], x, 1.0, np.float32(2), dtype="f32").tolist() == [14, 20]
+    assert anystride.scaled_matmul(x, x[0], 2, None, addend=1.5, dtype="f32").tolist() == [11.5, 23.5]

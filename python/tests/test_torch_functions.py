@@ -16,6 +16,7 @@ ACTIVATIONS = {
     "relu": torch.relu,
     "gelu": functional.gelu,
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "silu": functional.silu,
 }
 
 

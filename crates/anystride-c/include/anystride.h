@@ -32,6 +32,7 @@
 
 // The tanh approximation of GELU.
 #define ANYSTRIDE_ACTIVATION_GELU_TANH 3
+#define ANYSTRIDE_ACTIVATION_SILU 4
 
 // A float32 product may use any method that is as accurate as plain arithmetic.
 #define ANYSTRIDE_PRECISION_FULL 0

@@ -15,6 +15,8 @@ pub const ANYSTRIDE_ACTIVATION_RELU: i32 = 1;
 pub const ANYSTRIDE_ACTIVATION_GELU: i32 = 2;
 /// The tanh approximation of GELU.
 pub const ANYSTRIDE_ACTIVATION_GELU_TANH: i32 = 3;
+/// `x / (1 + exp(-x))`.
+pub const ANYSTRIDE_ACTIVATION_SILU: i32 = 4;
 
 /// A float32 product may use any method that is as accurate as plain arithmetic.
 pub const ANYSTRIDE_PRECISION_FULL: i32 = 0;
@@ -159,6 +161,7 @@ impl anystride_options {
             ANYSTRIDE_ACTIVATION_RELU => op.activation(Activation::Relu),
             ANYSTRIDE_ACTIVATION_GELU => op.activation(Activation::Gelu),
             ANYSTRIDE_ACTIVATION_GELU_TANH => op.activation(Activation::GeluTanh),
+            ANYSTRIDE_ACTIVATION_SILU => op.activation(Activation::Silu),
             other => fail!(Argument, "options.activation is {other}; it must be one of ANYSTRIDE_ACTIVATION_*"),
         };
         Ok(op.precision(match self.precision {

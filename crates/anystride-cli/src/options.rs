@@ -12,6 +12,7 @@ pub enum Activation {
     Relu,
     Gelu,
     GeluTanh,
+    Silu,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, ValueEnum)]
@@ -28,6 +29,7 @@ impl From<Activation> for anystride::Activation {
             Activation::Relu => Self::Relu,
             Activation::Gelu => Self::Gelu,
             Activation::GeluTanh => Self::GeluTanh,
+            Activation::Silu => Self::Silu,
         }
     }
 }
@@ -48,6 +50,9 @@ pub fn scalar(text: &str) -> Result<Scalar> {
         let before_exponent = text.chars().take_while(|c| !c.eq_ignore_ascii_case(&'e'));
         before_exponent.filter(char::is_ascii_digit).collect::<String>().trim_matches('0').to_owned()
     };
+    if let Ok(large @ 0x8000_0000_0000_0000..) = text.parse::<u64>() {
+        return Ok(large.into());
+    }
     match (text.parse::<i64>(), text.parse::<f64>()) {
         (Ok(whole), _) => Ok(whole.into()),
         (_, Ok(real)) if real.fract() != 0.0 || digits(text) == digits(&format!("{real:.0}")) => Ok(real.into()),

@@ -45,6 +45,8 @@ pub enum Activation {
     Gelu,
     /// The tanh approximation of GELU.
     GeluTanh,
+    /// `x / (1 + exp(-x))`.
+    Silu,
 }
 
 /// Which methods an `f32` product may use. Other dtypes ignore it.

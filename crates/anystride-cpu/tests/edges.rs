@@ -30,7 +30,7 @@ fn gelu_has_its_limits_at_the_infinities_and_keeps_nan() {
     let narrow: Vec<_> = inputs.iter().map(|&x| x as f32).collect();
     for set in Queue::instruction_sets() {
         let queue = Queue::new().with_instruction_set(set).unwrap();
-        for activation in [Activation::Gelu, Activation::GeluTanh] {
+        for activation in [Activation::Gelu, Activation::GeluTanh, Activation::Silu] {
             let formula = |dtype| Formula { activation, ..Formula::plain(Value::Identity, dtype, dtype) };
             let widened = map(&queue, formula(DType::F32), &narrow).into_iter().map(f64::from).collect();
             for got in [map(&queue, formula(DType::F64), &inputs), widened] {

@@ -17,7 +17,7 @@ constexpr bool HAS_A = HAS_a, HAS_B = HAS_b, HAS_ADDEND = HAS_addend;
 DEVICE Accumulator<InputA> factor_a(InputA x) { return conjugate_if<CONJUGATED_a>(widen(x)); }
 DEVICE Accumulator<InputB> factor_b(InputB x) { return conjugate_if<CONJUGATED_b>(widen(x)); }
 
-enum class Activation { None, Relu, Gelu, GeluTanh };
+enum class Activation { None, Relu, Gelu, GeluTanh, Silu };
 
 DEVICE f32 quick_exp2(f32 x) {
     f32 power;
@@ -41,21 +41,28 @@ DEVICE f32 gelu(f32 x) {
     return fmaf(-distance, quick_exp2(exponent), x < 0 ? 0 : x);
 }
 
-// ½x·(1 + tanh y) = x / (1 + e⁻²ʸ), which has no branch.
+// x / (1 + 2 to this power).
 template <class T>
-DEVICE T gelu_tanh(T x) {
-    constexpr f64 LINEAR = -2 * 0.79788456080286535588 * 1.44269504088896340736, CUBIC = 0.044715 * LINEAR;
-    const T exponent = x * fma(x * x, T(CUBIC), T(LINEAR));
+DEVICE T gated(T x, T exponent) {
     if constexpr (same<T, f32>)
         return __fdividef(x, 1 + quick_exp2(exponent));
     else
         return x / (1 + exp2(exponent));
 }
 
-// Both GELUs have long been 0 at −40, and at −∞ they would multiply it by 0. NaN stays.
+constexpr f64 LOG2_E = 1.44269504088896340736;
+
+// ½x·(1 + tanh y) = x / (1 + e⁻²ʸ), which has no branch.
+template <class T>
+DEVICE T gelu_tanh(T x) {
+    constexpr f64 LINEAR = -2 * 0.79788456080286535588 * LOG2_E, CUBIC = 0.044715 * LINEAR;
+    return gated(x, x * fma(x * x, T(CUBIC), T(LINEAR)));
+}
+
+// The smooth activations have long been 0 at −1000, and at −∞ they would multiply it by 0. NaN stays.
 template <class T>
 DEVICE T floored(T x) {
-    return x < T(-40) ? T(-40) : x;
+    return x < T(-1000) ? T(-1000) : x;
 }
 
 template <class T>
@@ -66,6 +73,8 @@ DEVICE T activate(T x) {
         return gelu(same<T, f32> ? x : floored(x));
     else if constexpr (ACTIVATION == Activation::GeluTanh)
         return gelu_tanh(floored(x));
+    else if constexpr (ACTIVATION == Activation::Silu)
+        return gated(floored(x), x * T(-LOG2_E));
     else
         return x;
 }

@@ -10,8 +10,12 @@ use pyo3::types::{PyComplex, PyFloat, PyInt};
 
 use crate::errors::OrRaise;
 
-pub const ACTIVATIONS: [(&str, Activation); 3] =
-    [("relu", Activation::Relu), ("gelu", Activation::Gelu), ("gelu_tanh", Activation::GeluTanh)];
+pub const ACTIVATIONS: [(&str, Activation); 4] = [
+    ("relu", Activation::Relu),
+    ("gelu", Activation::Gelu),
+    ("gelu_tanh", Activation::GeluTanh),
+    ("silu", Activation::Silu),
+];
 pub const PRECISIONS: [(&str, Precision); 3] =
     [("full", Precision::Full), ("ieee", Precision::Ieee), ("tf32", Precision::Tf32)];
 const QUESTIONS: [(&str, Question); 2] = [("plan", Question::Plan), ("dtype", Question::DType)];

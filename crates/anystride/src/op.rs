@@ -25,6 +25,8 @@ pub enum Activation {
     Gelu,
     /// The tanh approximation of `Gelu`.
     GeluTanh,
+    /// `x / (1 + exp(-x))`, also called swish.
+    Silu,
     /// Never made. A variant with a field forbids integer casts, which leaves room for activations with parameters.
     #[doc(hidden)]
     Reserved(Never),
@@ -112,6 +114,7 @@ impl<'a> Op<'a> {
             Activation::Relu => anystride_core::Activation::Relu,
             Activation::Gelu => anystride_core::Activation::Gelu,
             Activation::GeluTanh => anystride_core::Activation::GeluTanh,
+            Activation::Silu => anystride_core::Activation::Silu,
         };
         self
     }

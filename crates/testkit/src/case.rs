@@ -38,6 +38,7 @@ pub enum Activation {
     Relu,
     Gelu,
     GeluTanh,
+    Silu,
 }
 
 /// Which methods an `f32` product may use.

@@ -157,8 +157,9 @@ impl Draw {
         if case.addend.is_some() {
             case.beta = self.scalar(dtype, 10);
         }
-        let activations = if dtype.is_float() { 3 } else { 1 };
-        let activation = [Activation::Relu, Activation::Gelu, Activation::GeluTanh][self.rng.usize(..activations)];
+        let activations = if dtype.is_float() { 4 } else { 1 };
+        let activation =
+            [Activation::Relu, Activation::Gelu, Activation::GeluTanh, Activation::Silu][self.rng.usize(..activations)];
         case.activation = (self.rng.u8(..5) < 2 && !dtype.is_complex()).then_some(activation);
     }
 

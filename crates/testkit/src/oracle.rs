@@ -219,11 +219,12 @@ impl<'a> Oracle<'a> {
     }
 }
 
-/// `2 Φ(x) - 1`, or its approximation by tanh.
+/// `2 Φ(x) - 1`, its approximation by tanh, or the same of the logistic distribution.
 fn signed_probability(activation: Activation, x: f64) -> f64 {
     use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
     match activation {
         Activation::GeluTanh => (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh(),
+        Activation::Silu => (x / 2.0).tanh(),
         _ => erf(x * FRAC_1_SQRT_2),
     }
 }

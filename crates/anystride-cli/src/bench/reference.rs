@@ -140,6 +140,7 @@ fn activate(activation: Option<Activation>, x: f64) -> f64 {
         None => x,
         Some(Activation::Relu) => x.max(0.0),
         Some(Activation::Gelu) => 0.5 * x * libm::erfc(-x / SQRT_2),
+        Some(Activation::Silu) => x / (1.0 + (-x).exp()),
         Some(Activation::GeluTanh) => 0.5 * x * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh()),
     }
 }

@@ -86,7 +86,12 @@ fn out_dtype_is_reached_from_the_accumulator() {
 #[test]
 fn the_activation_applies_last() {
     // Of -1 and 1, from Python's math.erf and math.tanh.
-    for (name, want) in [("relu", [0.0, 1.0]), ("gelu", [-0.158655, 0.841345]), ("gelu_tanh", [-0.158808, 0.841192])] {
+    for (name, want) in [
+        ("relu", [0.0, 1.0]),
+        ("gelu", [-0.158655, 0.841345]),
+        ("gelu_tanh", [-0.158808, 0.841192]),
+        ("silu", [-0.268941, 0.731059]),
+    ] {
         let line = format!("einsum i a.npy[0,::2] --addend a.npy[0,1] --beta -1 --activation {name}");
         let (_, got) = written(&mut on_samples(&line));
         let error = |at: usize| (f32::from_le_bytes(got.as_chunks().0[at]) - want[at]).abs();

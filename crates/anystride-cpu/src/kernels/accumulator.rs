@@ -156,7 +156,7 @@ macro_rules! integer {
 }
 
 macro_rules! float {
-    ($type:ident, $dtype:ident, $gelu:expr, $gelu_tanh:expr; $abs:ident, $fused:ident, $total:ident, $($vector:ident),*) => {
+    ($type:ident, $dtype:ident, $gelu:expr, $gelu_tanh:expr, $silu:expr; $abs:ident, $fused:ident, $total:ident, $($vector:ident),*) => {
         impl Accumulator for $type {
             const DTYPE: DType = DType::$dtype;
             const EXACT: bool = false;
@@ -184,6 +184,12 @@ macro_rules! float {
             }
             #[inline(always)]
             fn gelu<I: Isa>(form: Activation, values: &mut [Self]) {
+                if form == Activation::Silu {
+                    for x in values {
+                        *x = $silu(*x);
+                    }
+                    return;
+                }
                 for x in values {
                     *x = if form == Activation::Gelu { $gelu(*x) } else { $gelu_tanh(*x) };
                 }
@@ -202,9 +208,9 @@ macro_rules! float {
 
 integer!(i32, I32, i32s, splat_i32s, add_i32s, mul_i32s, less_than_i32s, select_i32s);
 integer!(i64, I64, i64s, splat_i64s, add_i64s, mul_i64s, less_than_i64s, select_i64s);
-float!(f32, F32, gelu::exact_f32::<I>, gelu::tanh_f32::<I>;
+float!(f32, F32, gelu::exact_f32::<I>, gelu::tanh_f32::<I>, gelu::silu_f32::<I>;
     abs_f32s, mul_add_f32s, reduce_sum_f32s, f32s, splat_f32s, add_f32s, mul_f32s, less_than_f32s, select_f32s);
-float!(f64, F64, gelu::exact_f64, gelu::tanh_f64;
+float!(f64, F64, gelu::exact_f64, gelu::tanh_f64, gelu::silu_f64;
     abs_f64s, mul_add_f64s, reduce_sum_f64s, f64s, splat_f64s, add_f64s, mul_f64s, less_than_f64s, select_f64s);
 
 /// The first bytes of a vector, for loads and stores that must not touch the rest.

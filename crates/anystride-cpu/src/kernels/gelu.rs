@@ -1,6 +1,6 @@
-//! GELU, exact and by tanh. The f32 forms have no branches or calls, so that loops over them vectorise.
+//! GELU, exact and by tanh, and SiLU. The f32 forms have no branches or calls, so that loops over them vectorise.
 //!
-//! Both are written so that nothing cancels where the input is negative: the tail keeps its relative accuracy.
+//! All are written so that nothing cancels where the input is negative: the tail keeps its relative accuracy.
 //! Each reads -∞ as the lowest finite number, since the tail is 0 there and their product would be NaN.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, SQRT_2};
@@ -48,6 +48,19 @@ pub fn exact_f32<I: Isa>(x: f32) -> f32 {
 pub fn tanh_f32<I: Isa>(x: f32) -> f32 {
     let x = if x < f32::MIN { f32::MIN } else { x };
     let small = exp_of_negative::<I>(-(SCALE as f32) * x.abs() * (1.0 + CUBIC as f32 * x * x));
+    x * (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+}
+
+#[inline(always)]
+pub fn silu_f64(x: f64) -> f64 {
+    let x = if x < f64::MIN { f64::MIN } else { x };
+    x / (1.0 + (-x).exp())
+}
+
+#[inline(always)]
+pub fn silu_f32<I: Isa>(x: f32) -> f32 {
+    let x = if x < f32::MIN { f32::MIN } else { x };
+    let small = exp_of_negative::<I>(-x.abs());
     x * (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
 }
 

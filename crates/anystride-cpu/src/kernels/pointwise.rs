@@ -95,7 +95,7 @@ impl<T: Accumulator> Kernel for Evaluate<T> {
             }
         }
         work.stores.end();
-        if matches!(work.activation, Activation::Gelu | Activation::GeluTanh) {
+        if matches!(work.activation, Activation::Gelu | Activation::GeluTanh | Activation::Silu) {
             for row in 0..work.rows {
                 // SAFETY: the row is the output's, and has just been written.
                 let values =

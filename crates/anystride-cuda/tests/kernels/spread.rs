@@ -159,7 +159,8 @@ fn full(formula: Formula) -> Formula {
     let wide = formula.accumulator();
     let mut formula = formula.with(Operand::Addend, wide).with(Operand::Out, wide);
     formula.types[..3].iter_mut().flatten().for_each(|input| input.conjugated = input.dtype.is_complex());
-    let activation = if wide.is_float() { Activation::Gelu } else { Activation::Relu };
+    let smooth = if formula.value == Value::Identity { Activation::Silu } else { Activation::Gelu };
+    let activation = if wide.is_float() { smooth } else { Activation::Relu };
     Formula { activation: if wide.is_complex() { Activation::None } else { activation }, ..formula }
 }
 

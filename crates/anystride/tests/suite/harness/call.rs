@@ -111,6 +111,7 @@ pub fn with_formula<'a>(mut op: Op<'a>, case: &Case, plan: Option<&'static str>)
             testkit::Activation::Relu => Activation::Relu,
             testkit::Activation::Gelu => Activation::Gelu,
             testkit::Activation::GeluTanh => Activation::GeluTanh,
+            testkit::Activation::Silu => Activation::Silu,
         });
     }
     if let Some(precision) = case.precision {
