@@ -137,7 +137,8 @@ def test_activations():
     x = np.linspace(-3, 3, 13)
     gelu = [v * (1 + math.erf(v / math.sqrt(2))) / 2 for v in x]
     tanh = x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
-    for name, expected in {"relu": np.maximum(x, 0), "gelu": gelu, "gelu_tanh": tanh, "silu": x / (1 + np.exp(-x))}.items():
+    silu = x / (1 + np.exp(-x))
+    for name, expected in {"relu": np.maximum(x, 0), "gelu": gelu, "gelu_tanh": tanh, "silu": silu}.items():
         np.testing.assert_allclose(anystride.matmul(x, np.eye(13), activation=name), expected, atol=1e-14)
 
 

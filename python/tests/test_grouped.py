@@ -177,3 +177,12 @@ def test_enable_takes_pytorchs_grouped_product_with_its_strides_gradients_and_er
             library._destroy()
     assert taken_whole() - before == 4 and errors == expected_errors
     assert_close(ours, expected, rtol=0, atol=0, check_stride=True)
+
+
+@pytest.mark.gpu
+def test_groups_of_more_terms_in_all_than_one_accumulator_takes():
+    length, ends = 2**20 + 4096, [2**19, 2**19 + 7, *range(2**20, 2**20 + 4097, 128)]
+    a, b = (torch.randint(-1, 2, (384, length), device="cuda", dtype=torch.float16) for _ in "ab")
+    result = anystride.grouped_matmul(a, b.T, torch.tensor(ends, device="cuda", dtype=torch.int32), dtype="float32")
+    for group, start, end in zip(result, [0, *ends], ends):
+        assert torch.equal(group.double(), a[:, start:end].double() @ b[:, start:end].double().T)

@@ -106,3 +106,12 @@ def test_a_number_scales_a_factor_of_any_rank():
     x = np.int8([[1, 2], [3, 4]])
     assert anystride.scaled_matmul(x[0], x, 1.0, np.float32(2), dtype="f32").tolist() == [14, 20]
     assert anystride.scaled_matmul(x, x[0], 2, None, addend=1.5, dtype="f32").tolist() == [11.5, 23.5]
+
+
+@every_library
+def test_two_scales_whose_product_underflows_still_scale(library):
+    values, scale = anystride.quantize(
+        put(library, np.full((256, 256), 1e-18, np.float32)), "float8_e5m2", block=(1, None)
+    )
+    result = anystride.scaled_matmul(values, values.T, scale, scale.T, dtype="float32")
+    np.testing.assert_allclose(get(result), 256e-36, rtol=1e-3)

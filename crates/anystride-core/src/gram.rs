@@ -35,14 +35,15 @@ impl Formula {
 }
 
 /// Whether inputs that start at one address make a Gram product that needs care. Exact sums need none, nor do real
-/// products without a sum or with one row.
+/// products without a sum. With one row there is no mirror image, and only a Hermitian value needs care, to be real.
 pub(crate) fn is_gram(formula: &Formula, kept: &[Mode], summed: &[Mode]) -> bool {
     let input = formula.input();
     if formula.value != Value::Product || !input.is_float() || formula.dtype(Operand::B) != Some(input) {
         return false;
     }
     let has_rows = kept.iter().any(|mode| mode.extent > 1 && mode.a != mode.b);
-    let needs_care = input.is_complex() || (has_rows && summed.iter().any(|mode| mode.extent > 1));
+    let is_hermitian = input.is_complex() && formula.is_conjugated(Operand::A) != formula.is_conjugated(Operand::B);
+    let needs_care = is_hermitian || (has_rows && (input.is_complex() || summed.iter().any(|mode| mode.extent > 1)));
     needs_care && mirrors(kept, summed)
 }
 
@@ -92,6 +93,7 @@ mod tests {
         assert!(!normal(DType::I32, &square, &[Mode::new(8, [1, 1])]).formula.gram);
         assert!(!normal(DType::F32, &[square[0], Mode::new(2, [0, 8, 0, 1])], &[Mode::new(8, [1, 1])]).formula.gram);
         assert!(!normal(DType::F32, &square, &[]).formula.gram && normal(DType::Complex64, &square, &[]).formula.gram);
+        assert!(!normal(DType::Complex64, &[Mode::new(9, [1, 1, 0, 1])], &[]).formula.gram);
     }
 
     #[test]

@@ -31,7 +31,7 @@ pub trait Accumulator: Copy + PartialEq + 'static {
     /// The same for alpha or beta, which go by parts if they are real.
     fn scales(self, other: Self) -> Self;
     fn conjugated_if(self, conjugated: bool) -> Self;
-    /// Applies one of the two GELUs in place.
+    /// Applies a GELU or SiLU in place.
     fn gelu<I: Isa>(_: Activation, _: &mut [Self]) {
         unreachable!("only real floats take GELU")
     }

@@ -61,6 +61,9 @@ struct Factors {
     }
 
     DEVICE f32 at(int i, int j) const { return rows[i] * columns[j % COLUMNS]; }
+
+    // One scale after the other, since the product of two small ones may underflow.
+    DEVICE f32 applied(f32 sum, int i, int j) const { return sum * rows[i] * columns[j % COLUMNS]; }
 };
 
 // Two adjacent terms as halves, which hold every 8-bit number exactly.
@@ -149,7 +152,7 @@ KERNEL(scaled, THREADS, RESIDENT) {
             return;
 #pragma unroll
         for (int e = 0; e < TILE_N / 2; ++e)
-            patch.sums[e % 2][e / 2] *= last.at(e % 2, e / 2);
+            patch.sums[e % 2][e / 2] = last.applied(patch.sums[e % 2][e / 2], e % 2, e / 2);
         patch.apply_formula(target);
         patch.store(target, stages);
     };

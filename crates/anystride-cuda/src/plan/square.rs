@@ -50,6 +50,8 @@ enum Route {
     InPlace,
     /// A triangle of the value into scratch. A complex one is the real product of its factors' parts.
     Scratch,
+    /// All of the product, with no care for its symmetry: the last resort, when the scratch of the others is lacking.
+    Ordinary,
 }
 
 impl Route {
@@ -63,7 +65,7 @@ impl Route {
                     || [thirds::hopper::NAME, thirds::portable::NAME, halves::NAME, halves::streamed::NAME]
                         .contains(&plan)
             }
-            Self::InPlace | Self::Scratch => true,
+            Self::InPlace | Self::Scratch | Self::Ordinary => true,
         }
     }
 }
@@ -75,23 +77,25 @@ struct Square {
 
 /// The cheapest route, among those that take the preferred plan if any does.
 pub fn offer(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
-    let offers =
-        [Route::Whole, Route::Fused, Route::Strict, Route::InPlace, Route::Scratch].into_iter().filter_map(|route| {
-            let mut trial = Composer::new(gpu);
-            let (product, mirror) = steps(task, route, &mut trial)?;
-            let own = trial.scratch.next_multiple_of(256);
-            // The order in which another launch adds the parts of k may depend on an element's place.
-            let room = if matches!(route, Route::Whole | Route::Fused) { 0 } else { room.checked_sub(own)? };
-            let product = choose_among(&product, gpu, room, prefer, |plan| route.allows(plan))?;
-            let mirroring = mirror.map_or(0.0, |Mirror { task, .. }| {
-                let writing =
-                    if route == Route::InPlace { 0.0 } else { task.traffic(&[Operand::Addend, Operand::Out]) };
-                STEP_TIME + gpu.memory_time(task.traffic(&[Operand::A]) + writing) / MIRROR_EFFICIENCY
-            });
-            Some(Offer::new(product.plan, product.cost + mirroring, own + product.scratch, Square { route, product }))
+    let by_route = |route| {
+        let mut trial = Composer::new(gpu);
+        let (product, mirror) = steps(task, route, &mut trial)?;
+        let own = trial.scratch.next_multiple_of(256);
+        // The order in which another launch adds the parts of k may depend on an element's place.
+        let room = if matches!(route, Route::Whole | Route::Fused) { 0 } else { room.checked_sub(own)? };
+        let product = choose_among(&product, gpu, room, prefer, |plan| route.allows(plan))?;
+        let mirroring = mirror.map_or(0.0, |Mirror { task, .. }| {
+            let writing = if route == Route::InPlace { 0.0 } else { task.traffic(&[Operand::Addend, Operand::Out]) };
+            STEP_TIME + gpu.memory_time(task.traffic(&[Operand::A]) + writing) / MIRROR_EFFICIENCY
         });
+        Some(Offer::new(product.plan, product.cost + mirroring, own + product.scratch, Square { route, product }))
+    };
+    let offers =
+        [Route::Whole, Route::Fused, Route::Strict, Route::InPlace, Route::Scratch].into_iter().filter_map(by_route);
     let is_other = |offer: &Offer| !prefer.is_some_and(|name| offer.plan.starts_with(name));
-    offers.min_by(|one, other| is_other(one).cmp(&is_other(other)).then(one.cost.total_cmp(&other.cost)))
+    offers
+        .min_by(|one, other| is_other(one).cmp(&is_other(other)).then(one.cost.total_cmp(&other.cost)))
+        .or_else(|| by_route(Route::Ordinary))
 }
 
 impl Choice for Square {
@@ -113,7 +117,7 @@ fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option
     let rest = match route {
         Route::Fused => Rest::Mirrored,
         Route::Strict => Rest::Untouched,
-        Route::Whole | Route::InPlace | Route::Scratch => Rest::Free,
+        Route::Whole | Route::InPlace | Route::Scratch | Route::Ordinary => Rest::Free,
     };
     let needed = Needed { triangle, side, rest, gram: square.gram };
     let product = |formula, problem: &Problem, needed: Option<Needed>| {
@@ -134,6 +138,7 @@ fn steps(task: &Task, route: Route, from: &mut Composer) -> Option<(Task, Option
     };
     match route {
         Route::Whole if !is_complex && square.triangle.is_none() => Some((product(formula, problem, None)?, None)),
+        Route::Ordinary if square.triangle.is_none() => Some((product(formula, problem, None)?, None)),
         Route::Fused if !is_complex && square.triangle.is_none() => {
             Some((product(formula, problem, Some(needed).filter(|_| problem.m.len() == 1))?, None))
         }

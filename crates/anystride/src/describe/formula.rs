@@ -40,7 +40,7 @@ pub fn formula(call: &Call, expression: &Expression) -> Result<(Formula, DType)>
     let clears = options.alpha == Alpha::Zero && result == out.dtype;
     if *kind == Kind::Copy && is_bare && (options.alpha == Alpha::One || clears) {
         if promoted.is_complex() && !out.dtype.is_complex() {
-            fail!(DType, "x is {promoted} and the output is {}; `real()` and `imag()` give its parts", out.dtype);
+            fail!(DType, "x is {promoted} and the output is {}; take its real or its imaginary part", out.dtype);
         }
         let formula = Formula { types, ..Formula::plain(Value::Convert, promoted, out.dtype) };
         return Ok((formula, promoted.accumulator()));

@@ -123,7 +123,7 @@ fn check(x: &View, values: &View, scale: &View) -> Result<()> {
     if !matches!(x.dtype(), DType::F16 | DType::BF16 | DType::F32 | DType::F64) {
         fail!(DType, "x is {}; it must be f16, bf16, f32 or f64", x.dtype());
     } else if largest_quantized(values.dtype()).is_none() {
-        fail!(DType, "the values are {}; they must be f8e4m3, f8e5m2 or i8", values.dtype());
+        fail!(DType, "the values are {}; they must be f8e4m3, f8e5m2 or i8, which is NumPy's int8", values.dtype());
     } else if scale.dtype() != DType::F32 {
         fail!(DType, "the scale is {}; it must be f32", scale.dtype());
     } else if values.shape() != x.shape() {

@@ -54,7 +54,10 @@ pub fn cut(description: &Description, pairs: Pairs, fixed: bool, limit: usize) -
         cut = slicer.measure(&tree, network.extents.clone(), cut.pairs);
         if cut.cost > MOST_GROWTH * whole_cost {
             let (bytes, growth) = (cut.bytes, cut.cost / whole_cost);
-            fail!(OutOfMemory, "{need}; slices that need {bytes} would already take {growth:.0} times the work");
+            fail!(
+                OutOfMemory,
+                "{need}; slices that need {bytes} would already take {growth:.0} times the work. A path of your own may need less"
+            );
         }
     }
     Ok(cut)

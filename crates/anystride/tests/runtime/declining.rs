@@ -62,11 +62,12 @@ impl Square {
 fn a_product_is_taken_only_if_its_estimate_wins(gpu: &Device) -> Result<()> {
     let (cuda, square) = (Cuda::enter(), Square::new(gpu, 2048)?);
     let lent = cuda.lend_stream(gpu)?;
-    // Without scratch we have only plain arithmetic, as the vendor has.
-    assert!(matches!(square.try_on(&lent, Policy::Faster, 0)?, Outcome::Declined(Reason::Slower)));
+    // A product that takes no longer than its launch leaves nothing to win.
+    let tiny = Square::new(gpu, 32)?;
+    assert!(matches!(tiny.try_on(&lent, Policy::Faster, 0)?, Outcome::Declined(Reason::Slower)));
     lent.synchronize()?;
-    assert_all(&square.out, 0.0)?;
-    assert!(matches!(square.try_on(&lent, Policy::Own, 0)?, Outcome::Ran(plan) if plan != "vendor"));
+    assert_all(&tiny.out, 0.0)?;
+    assert!(matches!(tiny.try_on(&lent, Policy::Own, 0)?, Outcome::Ran(plan) if plan != "vendor"));
     let estimate = Queue::open(0)?.estimate(&square.problem, &square.operands, 256 << 20)?;
     let outcome = square.try_on(&lent, Policy::Faster, 256 << 20)?;
     assert!(estimate.wins() && matches!(outcome, Outcome::Ran(plan) if plan == estimate.plan), "{outcome:?}");

@@ -63,8 +63,12 @@ fn mock_gpu_plans_decline_only_the_layouts_that_their_hardware_cannot_load() {
             let (&[batch, m, n], &[.., k]) = (work.out.shape(), work.a.shape()) else { unreachable!() };
             all.extend(declined(&gpu, work.plan, work.a.dtype(), [batch, m, n, k])?);
         }
-        // Hopper's tensor maps need a stride of 1, and multiples of 16 bytes for the others.
-        assert_eq!(all, ["tiled: misaligned", "tiled: stepped", "tiled: reversed", "tiled: overlapping"]);
+        // Hopper's tensor maps need a stride of 1, and multiples of 16 bytes for the others. `streamed` needs one input
+        // that they can read, and turning k round for the left one reverses the right one.
+        assert_eq!(
+            all,
+            ["tiled: misaligned", "tiled: stepped", "tiled: reversed", "tiled: overlapping", "streamed: reversed"]
+        );
         Ok(())
     });
     Scene::mock().map(|scene| job.run(&scene));

@@ -59,7 +59,7 @@ fn an_output_of_an_earlier_kind_is_refused(device: &Device) {
     refused(addmm(real, whole, whole), I32, &["addmm", "f64", "i32"]);
     refused(matmul(mask, mask).alpha(2), Type::Bool, &["matmul", "i64", "bool"]);
     refused(abs(real), I32, &["abs", "f32", "i32"]);
-    refused(copy(complex), F32, &["copy", "c64", "f32", "real()"]);
+    refused(copy(complex), F32, &["copy", "c64", "f32", "real or its imaginary part"]);
     refused(abs_backward(complex, complex), Type::C64, &["abs_backward", "grad", "real"]);
     let relu = matmul(real, complex).activation(Activation::Relu);
     assert_refused(device, relu, (Type::C64, &[2, 2]), ErrorKind::Argument, &["matmul", "Relu", "c64"]);

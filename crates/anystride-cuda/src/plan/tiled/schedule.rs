@@ -126,8 +126,9 @@ impl Schedule {
         let stored = |count| whole.in_parts(Parts { count, clustered: false });
         let fits = |room: usize| move |schedule: &Self| schedule.parts.scratch(task) <= room;
         let optional = filling.into_iter().filter(|&parts| parts > needed).map(stored).filter(fits(MOST_PART_BYTES));
-        let most_clustered =
-            if gpu.is_hopper() { tuning::MOST_CLUSTERED.min(2 * wave / whole.count()).min(steps) } else { 0 };
+        // Groups have no room for stored parts, so clusters also cut the sums that must be cut.
+        let useful = (2 * wave / whole.count()).max(if room == 0 { needed } else { 0 });
+        let most_clustered = if gpu.is_hopper() { tuning::MOST_CLUSTERED.min(useful).min(steps) } else { 0 };
         let clustered = (needed.max(2)..=most_clustered).map(|count| whole.in_parts(Parts { count, clustered: true }));
         let schedules = optional.chain([stored(needed)]).filter(fits(room)).chain(clustered);
         fastest(schedules.map(|schedule| (schedule.parts, schedule.time(task, gpu, cost))))
