@@ -88,8 +88,9 @@ for p in s d c z; do
         run_blas "x${p}cblat$level" "$blas/${p}in$level"
         for routine in $routines; do
             expect "cblas_$p$routine PASSED THE TESTS OF ERROR-EXITS"
-            expect "cblas_$p$routine PASSED THE COLUMN-MAJOR COMPUTATIONAL TESTS"
-            expect "cblas_$p$routine PASSED THE ROW-MAJOR COMPUTATIONAL TESTS"
+            # One line for each order. The complex programs of level 2 do not name it.
+            passed="cblas_$p$routine PASSED THE [A-Z -]*COMPUTATIONAL TESTS ( *[0-9]* CALLS)"
+            expect "$passed $passed"
         done
     done
 done

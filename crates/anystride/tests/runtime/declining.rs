@@ -23,10 +23,14 @@ struct Square {
 
 impl Square {
     fn new(gpu: &Device, side: usize) -> Result<Self> {
-        let (ones, mut out) = (Tensor::full(gpu, &[side, side], 1f32)?, Tensor::zeros(gpu, &[side, side], DType::F32)?);
+        Self::of(gpu, Tensor::full(gpu, &[side, side], 1f32)?)
+    }
+
+    fn of(gpu: &Device, ones: Tensor) -> Result<Self> {
+        let (side, mut out) = (ones.shape()[0], Tensor::zeros(gpu, ones.shape(), DType::F32)?);
         let row = side as isize;
         let (kept, summed) = ([[row, 0, 0, row], [0, 1, 0, 1]], [[1, row, 0, 0]]);
-        let (formula, mode) = (Formula::plain(Value::Product, DType::F32, DType::F32), |x| Mode::new(side, x));
+        let (formula, mode) = (Formula::plain(Value::Product, ones.dtype(), DType::F32), |x| Mode::new(side, x));
         let (problem, binding) = normalise(formula, Alpha::One, &kept.map(mode), &summed.map(mode))?.unwrap();
         let (a, one) = (ones.as_ptr(), Number::Float(1.0));
         let operands = Operands {
@@ -62,12 +66,12 @@ impl Square {
 fn a_product_is_taken_only_if_its_estimate_wins(gpu: &Device) -> Result<()> {
     let (cuda, square) = (Cuda::enter(), Square::new(gpu, 2048)?);
     let lent = cuda.lend_stream(gpu)?;
-    // A product that takes no longer than its launch leaves nothing to win.
-    let tiny = Square::new(gpu, 32)?;
-    assert!(matches!(tiny.try_on(&lent, Policy::Faster, 0)?, Outcome::Declined(Reason::Slower)));
+    // In f16 we have only the arithmetic that the vendor has.
+    let halves = Square::of(gpu, Tensor::full(gpu, &[2048, 2048], anystride::f16::ONE)?)?;
+    assert!(matches!(halves.try_on(&lent, Policy::Faster, 0)?, Outcome::Declined(Reason::Slower)));
     lent.synchronize()?;
-    assert_all(&tiny.out, 0.0)?;
-    assert!(matches!(tiny.try_on(&lent, Policy::Own, 0)?, Outcome::Ran(plan) if plan != "vendor"));
+    assert_all(&halves.out, 0.0)?;
+    assert!(matches!(halves.try_on(&lent, Policy::Own, 0)?, Outcome::Ran(plan) if plan != "vendor"));
     let estimate = Queue::open(0)?.estimate(&square.problem, &square.operands, 256 << 20)?;
     let outcome = square.try_on(&lent, Policy::Faster, 256 << 20)?;
     assert!(estimate.wins() && matches!(outcome, Outcome::Ran(plan) if plan == estimate.plan), "{outcome:?}");
