@@ -1,5 +1,6 @@
 """`einsum` with NumPy's arguments, and the functions that say how it would run."""
 
+import numbers
 import operator
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -142,6 +143,11 @@ def _einsum(
     if column_major and not explains:
         return as_array(result)[1].transpose(result, tuple(range(result.ndim))[::-1])
     return result
+
+
+def whole_bytes(max_bytes: Any) -> Any:
+    """A bound such as `5e9` as the integer that a framework's graph can hold. What is no bound is refused later."""
+    return int(min(max_bytes, 2**62)) if isinstance(max_bytes, numbers.Real) and max_bytes >= 0 else max_bytes
 
 
 def given_path(optimize: Any, equation: str, shapes: Any) -> Path | None:

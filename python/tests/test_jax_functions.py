@@ -87,7 +87,7 @@ def test_linear_agrees_under_each_transformation(arrays, activation, theirs):
     assert_same(transformed, ours, lambda x, w, b: theirs(x @ w.T + b), *arrays((2, 3), (4, 3), (4,)))
 
 
-@pytest.mark.parametrize("keywords", [{"optimize": [(1, 2), (0, 1)]}, {"max_bytes": 300}], ids=str)
+@pytest.mark.parametrize("keywords", [{"optimize": [(1, 2), (0, 1)]}, {"max_bytes": 300}, {"max_bytes": 3e2}], ids=str)
 def test_a_path_and_a_bound_change_no_value(arrays, keywords):
     def results(einsum, *operands):
         return einsum(*operands), jax.grad(lambda *operands: einsum(*operands).sum(), (0, 1))(*operands)

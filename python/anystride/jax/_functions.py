@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from .._dtypes import FACTS, name_of, numpy_dtype, result_of
-from .._einsum import given_path
+from .._einsum import given_path, whole_bytes
 from .._equation import linear_equation, matmul_equation, split_arguments
 from .._libraries.jax import narrowed
 from .._tensordot import Axes, tensordot_equation
@@ -32,7 +32,7 @@ def einsum(
     equation, operands = split_arguments(equation, operands)
     arrays = _arrays(operands)
     path = given_path(optimize, equation, [x.shape for x in arrays])
-    return contract(equation, arrays, precision=precision, conj=conj, path=path, max_bytes=max_bytes)
+    return contract(equation, arrays, precision=precision, conj=conj, path=path, max_bytes=whole_bytes(max_bytes))
 
 
 def matmul(a: Array, b: Array, *, precision: Precision = "full", conj: Conj = None) -> Array:

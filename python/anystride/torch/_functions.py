@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .._einsum import given_path
+from .._einsum import given_path, whole_bytes
 from .._equation import linear_equation, matmul_equation, split_arguments
 from .._tensordot import Axes, tensordot_equation
 from .._types import Activation, Array, Conj, Optimize, Precision
@@ -34,7 +34,8 @@ def einsum(
     equation, operands = split_arguments(equation, operands)
     factors = _tensors("einsum", operands, conj)
     path = given_path(optimize, equation, [x.shape for x in factors])
-    return EINSUM(equation, factors, None, None, precision, None if path is None else flat_path(path), max_bytes)
+    steps = None if path is None else flat_path(path)
+    return EINSUM(equation, factors, None, None, precision, steps, whole_bytes(max_bytes))
 
 
 def matmul(a: Array, b: Array, *, precision: Precision | None = None, conj: Conj = None) -> Array:

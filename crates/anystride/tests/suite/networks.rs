@@ -80,7 +80,7 @@ fn random_path(rng: &mut Rng, mut left: usize) -> Vec<Vec<usize>> {
 
 fn every_order_and_every_bound_gives_the_same_formula(device: &Device) {
     let (mut rng, mut sliced) = (Rng::with_seed(0), 0);
-    let cases = if device.to_string() == "cpu" { 48 } else { 6 };
+    let cases = if device.to_string() == "cpu" { 48 } else { 24 };
     for case in 0..cases {
         let network = Network::draw(&mut rng);
         let dtype = [Type::I64, Type::F16, Type::I8, Type::F64][case % 4];
