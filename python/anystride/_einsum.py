@@ -1,6 +1,5 @@
 """`einsum` with NumPy's arguments, and the functions that say how it would run."""
 
-import numbers
 import operator
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -147,7 +146,7 @@ def _einsum(
 
 def whole_bytes(max_bytes: Any) -> Any:
     """A bound such as `5e9` as the integer that a framework's graph can hold. What is no bound is refused later."""
-    return int(min(max_bytes, 2**62)) if isinstance(max_bytes, numbers.Real) and max_bytes >= 0 else max_bytes
+    return int(min(max_bytes, 2**62)) if isinstance(max_bytes, int | float) and max_bytes >= 0 else max_bytes
 
 
 def given_path(optimize: Any, equation: str, shapes: Any) -> Path | None:

@@ -89,7 +89,9 @@ def test_einsum_gives_gradients_only_where_they_are_wanted(device):
         anystride.torch.einsum("i,i", b, np.ones(3))
 
 
-@pytest.mark.parametrize("keywords", [{}, {"optimize": [(2, 3), (0, 1, 2)]}, {"max_bytes": 200}, {"max_bytes": 2e2}], ids=str)
+@pytest.mark.parametrize(
+    "keywords", [{}, {"optimize": [(2, 3), (0, 1, 2)]}, {"max_bytes": 200}, {"max_bytes": 2e2}], ids=str
+)
 def test_a_network_has_pytorchs_gradients(device, keywords):
     operands = randoms((5, 6), (6, 7), (7, 7, 8), (8, 5), device=device)
     ours = anystride.torch.einsum("ab,bc,ccd,de", *operands, **keywords)
