@@ -32,6 +32,8 @@
 
 // The tanh approximation of GELU.
 #define ANYSTRIDE_ACTIVATION_GELU_TANH 3
+
+// `x / (1 + exp(-x))`.
 #define ANYSTRIDE_ACTIVATION_SILU 4
 
 // A float32 product may use any method that is as accurate as plain arithmetic.
