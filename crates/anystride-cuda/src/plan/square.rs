@@ -220,3 +220,22 @@ impl Mirror {
             .launch([count.div_ceil((THREADS / (tile * tile)).max(1)), 1], THREADS, 0, arguments)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use anystride_core::DType;
+
+    use super::*;
+    use crate::plan::tests::{hardware::H100, task};
+
+    #[test]
+    fn without_room_for_its_triangle_a_gram_product_is_an_ordinary_one() {
+        let plain = Formula::plain(Value::Product, DType::Complex64, DType::Complex64);
+        let formula = Formula { gram: true, ..plain.with(Operand::Addend, DType::Complex64) };
+        let modes = [Mode::new(4096, [64, 0, 4096, 4096]), Mode::new(4096, [0, 64, 1, 1]), Mode::new(64, [1, 1])];
+        let task = task(formula, &modes, 0);
+        let program = |room| offer(&task, &H100, room, None).unwrap().lower(&task, &H100).unwrap();
+        assert!(program(usize::MAX).scratch >= 4096 * 4096 * 8);
+        assert_eq!(program(0).scratch, 0);
+    }
+}
