@@ -134,7 +134,7 @@ pub fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> Result<
 }
 
 fn take_scratch(bytes: usize) -> Result<Allocation> {
-    let scratch = match take_from_shelf() {
+    let scratch = match take_from_shelf(bytes) {
         Some(scratch) if scratch.bytes >= bytes && IN_USE.load(Relaxed) <= LIMIT.load(Relaxed) => scratch,
         unfit => {
             drop(unfit);
@@ -154,8 +154,10 @@ fn shelve(scratch: Allocation) {
     }
 }
 
-fn take_from_shelf() -> Option<Allocation> {
-    let scratch = SHELF.iter().find_map(|place| place.try_lock().ok()?.take())?;
+/// The least scratch that has `bytes`, so that an outer call leaves an inner one its own; or else some that is too small.
+fn take_from_shelf(bytes: usize) -> Option<Allocation> {
+    let filled = SHELF.iter().filter_map(|place| place.try_lock().ok()).filter(|place| place.is_some());
+    let scratch = filled.min_by_key(|place| place.as_ref().map(|held| (held.bytes < bytes, held.bytes)))?.take()?;
     IN_USE.fetch_add(scratch.bytes, Relaxed);
     CACHED.fetch_sub(scratch.bytes, Relaxed);
     Some(scratch)
@@ -171,10 +173,15 @@ pub fn set_limit(limit: Option<usize>) {
     LIMIT.store(limit.unwrap_or(usize::MAX), Relaxed);
 }
 
+/// Whether a limit is set.
+pub fn is_limited() -> bool {
+    LIMIT.load(Relaxed) != usize::MAX
+}
+
 /// Frees the scratch that is kept for reuse.
 pub fn trim() {
     for _ in &SHELF {
-        drop(take_from_shelf());
+        drop(take_from_shelf(0));
     }
 }
 

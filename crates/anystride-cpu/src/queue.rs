@@ -79,6 +79,13 @@ impl Queue {
         unsafe { execute(self.machine()?, &self.threads, problem, plan, operands) }
     }
 
+    /// The same queue, but that its calls only take their scratch, and touch no operand.
+    pub(crate) fn rehearsing(&self) -> Self {
+        let mut queue = self.clone();
+        queue.threads.rehearse = true;
+        queue
+    }
+
     #[inline]
     fn machine(&self) -> Result<&'static Machine> {
         self.machine.map_or_else(machine::chosen, Ok)

@@ -44,7 +44,7 @@ pub unsafe fn execute(
     // SAFETY: by operand invariants 1 to 3. The plan found that the kernel takes the problem, or that the real one
     // reaches the parts of the same elements.
     unsafe {
-        if plan.method == Method::Single {
+        if plan.method == Method::Single && !threads.rehearse {
             kernels::tiny(problem.formula.input(), plan.depth, plan.columns)(problem, first(&problem.m), operands);
             return Ok(());
         }
@@ -54,8 +54,8 @@ pub unsafe fn execute(
         {
             return in_tasks(machine, threads, real, plan, operands);
         }
-        single::run(machine.kernels, problem, plan, operands)
-            .unwrap_or_else(|| in_tasks(machine, threads, problem, plan, operands))
+        let at_once = if threads.rehearse { None } else { single::run(machine.kernels, problem, plan, operands) };
+        at_once.unwrap_or_else(|| in_tasks(machine, threads, problem, plan, operands))
     }
 }
 

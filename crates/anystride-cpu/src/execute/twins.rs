@@ -55,7 +55,8 @@ fn has_tiny_numbers(job: &Job, kernels: &TwinKernels, operand: Operand) -> Resul
     modes.sort_unstable_by_key(|mode| mode.stride(operand).unsigned_abs());
     // All its elements as one row, in the order of memory.
     let (side, elements) = (Side::new(job, operand, DType::BF16, &[], &modes), count(&modes));
-    let (any, bytes) = (AtomicBool::new(false), Buffer::bytes(1, SCAN_BLOCK, size_of::<u16>()));
+    // A rehearsal reads nothing, so it takes the answer that needs more scratch.
+    let (any, bytes) = (AtomicBool::new(job.threads.rehearse), Buffer::bytes(1, SCAN_BLOCK, size_of::<u16>()));
     job.spread(elements.div_ceil(SCAN_BLOCK), Buffers { a: bytes, ..Buffers::default() }, |tasks, mut buffers| {
         let mut found = false;
         for start in tasks.map(|task| task * SCAN_BLOCK) {

@@ -7,6 +7,7 @@ mod scales;
 use anystride_core::{Alpha, Extra, Formula, Mode, Operand, Operands, Problem, Result, Storage, fail, normalise};
 
 use crate::Queue;
+use crate::memory::is_limited;
 
 impl Queue {
     /// The name and the text of the way in which a problem with this extra runs.
@@ -30,12 +31,14 @@ impl Queue {
         operands: &Operands,
         prefer: Option<&'static str>,
     ) -> Result<()> {
-        let runner = Runner { queue: self, prefer };
+        // Under a limit, a later product might be refused its scratch after an earlier one has written.
+        let rehearsal = is_limited().then(|| self.rehearsing());
+        let mut runners = rehearsal.iter().chain([self]).map(|queue| Runner { queue, prefer });
         // SAFETY: by the contract.
         unsafe {
             match extra {
-                Extra::Groups(groups) => groups::run(runner, problem, groups, operands),
-                Extra::Scales(scales) => scales::run(runner, problem, scales, operands),
+                Extra::Groups(groups) => runners.try_for_each(|runner| groups::run(runner, problem, groups, operands)),
+                Extra::Scales(scales) => runners.try_for_each(|runner| scales::run(runner, problem, scales, operands)),
                 Extra::Quantize(scale) => {
                     quantize::run(problem, scale, operands);
                     Ok(())

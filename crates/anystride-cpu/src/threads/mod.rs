@@ -21,13 +21,18 @@ use float_mode::FloatMode;
 use gate::{Close, Gate};
 use pool::{Pool, forked, global_pool_starts, openmp_count};
 
-/// The threads of a queue's own, with their number, or else the caller's.
+/// Whoever runs a queue's tasks.
 #[derive(Clone, Default)]
-pub struct Threads(Option<Arc<(Pool, usize)>>);
+pub struct Threads {
+    /// The threads of the queue's own, with their number, or else the caller's.
+    own: Option<Arc<(Pool, usize)>>,
+    /// Whether they only take their scratch and run no task, to learn whether a call would have its memory.
+    pub rehearse: bool,
+}
 
 impl Threads {
     /// The rayon pool that the calling thread belongs to, or else the process's.
-    pub const CALLERS: Self = Self(None);
+    pub const CALLERS: Self = Self { own: None, rehearse: false };
 
     /// The caller and `count - 1` new threads.
     pub fn own(count: usize) -> Result<Self> {
@@ -35,12 +40,12 @@ impl Threads {
             fail!(Argument, "the number of threads is {count}; it must be from 1 to {MOST_THREADS}");
         }
         let pool = if count > 1 { Pool::started(count - 1)? } else { Pool::idle() };
-        Ok(Self(Some(Arc::new((pool, count)))))
+        Ok(Self { own: Some(Arc::new((pool, count))), rehearse: false })
     }
 
     /// The most threads that a call may use.
     pub fn count(&self) -> usize {
-        match self.0.as_deref() {
+        match self.own.as_deref() {
             Some(&(_, count)) => count,
             None if rayon::current_thread_index().is_some() => rayon::current_num_threads(),
             None => {
@@ -54,6 +59,9 @@ impl Threads {
     pub fn run(&self, workers: usize, tasks: usize, scratch: usize, work: &Work) -> Result<()> {
         let (workers, scratch) = (workers.min(tasks), scratch.next_multiple_of(LINE));
         with_scratch(workers * scratch, |memory| {
+            if self.rehearse {
+                return Ok(());
+            }
             if workers == 1 {
                 return fenced(|| work(&mut (0..tasks), memory));
             }
@@ -76,7 +84,7 @@ impl Threads {
     fn together(&self, workers: usize, job: &(dyn Fn(usize) + Sync)) {
         /// Stands in for rayon's global pool where that has no threads, or too many.
         static SPARE: Pool = Pool::idle();
-        let own = match self.0.as_deref() {
+        let own = match self.own.as_deref() {
             Some((pool, _)) => Some(pool),
             None if rayon::current_thread_index().is_some() => None,
             None => (forked() || openmp_count().is_some()).then_some(&SPARE),

@@ -91,6 +91,33 @@ fn the_cpu_keeps_to_its_limit_too() {
     job.run(&Scene::default());
 }
 
+#[test]
+fn on_the_cpu_a_loop_of_products_is_refused_before_its_first_is_written() {
+    let job = Job::new(|| {
+        let cpu = Device::cpu().with_threads(2)?;
+        let ones = |shape: &[usize]| Tensor::full(&cpu, shape, 1f32);
+        let (x, weights, scale) = (ones(&[300, 200])?, ones(&[3, 200, 150])?, ones(&[1, 1])?);
+        let ends = Tensor::from_slice(&cpu, &[3], &[1, 30, 300])?;
+        let (bytes, weight) = (Tensor::full(&cpu, &[300, 200], 1i8)?, Tensor::full(&cpu, &[200, 150], 1i8)?);
+        let scaled = anystride::scaled_matmul(&bytes, &weight, Some(scale.view()), Some(scale.view()));
+        for op in [anystride::grouped_matmul(&x, &weights, &ends), scaled] {
+            let mut ran = Vec::new();
+            for room in (10..24).rev().map(|power| 1 << power) {
+                let mut out = Tensor::full(&cpu, &[300, 150], -1f32)?;
+                cpu.set_memory_limit(Some(cpu.memory().in_use() + room));
+                let outcome = op.write_to(&mut out).map_err(|cause| cause.kind());
+                cpu.set_memory_limit(None);
+                assert!(matches!(outcome, Ok(()) | Err(ErrorKind::OutOfMemory)), "{outcome:?}");
+                assert_all(&out, if outcome.is_ok() { 200.0 } else { -1.0 })?;
+                ran.push(outcome.is_ok());
+            }
+            assert!(ran[0] && ran.contains(&false), "{ran:?}");
+        }
+        Ok(())
+    });
+    job.run(&Scene::default());
+}
+
 fn more_than_the_gpu_has_is_refused(gpu: &Device) -> Result<()> {
     for count in [1 << 42, isize::MAX as usize] {
         let refusal = bytes(gpu, count).unwrap_err();
