@@ -94,10 +94,11 @@ fn processor() -> &'static Processor {
         let (is_amd, signature) = (__cpuid(0).ebx.to_le_bytes() == *b"Auth", __cpuid(1).eax);
         let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
         let model = signature >> 4 & 0xf | signature >> 12 & 0xf0;
-        if is_amd && family >= 0x19 {
-            // Zen 3 and Zen 4 share a family.
-            let is_zen_3 = family == 0x19 && matches!(model, 0x00..=0x0f | 0x20..=0x5f);
-            return if is_zen_3 { &Processor::ZEN_3 } else { &Processor::ZEN_4 };
+        match (family, model) {
+            (0x19, 0x00..=0x0f | 0x20..=0x5f) if is_amd => return &Processor::ZEN_3,
+            (0x19, _) if is_amd => return &Processor::ZEN_4,
+            (0x1a.., _) if is_amd => return &Processor::ZEN_5,
+            _ => {}
         }
     }
     &Processor::USUAL

@@ -21,6 +21,8 @@ pub struct Processor {
     pub packs_crowded_rows: bool,
     /// The most rows for which `b` is streamed past the sums: no blocks to fetch, against sums that leave L1.
     pub skinny_rows: usize,
+    /// The same for a `b` that the last cache holds, whose blocks are cheap to fetch.
+    pub cached_skinny_rows: usize,
     /// Whether a large output is written past the caches: no reads of it, against fewer stores under way.
     pub bypasses: bool,
     /// Whether an instruction for twins of bf16, if it has one, beats two multiply-adds of f32.
@@ -49,6 +51,7 @@ impl Processor {
         asks_within_l3: true,
         packs_crowded_rows: true,
         skinny_rows: 2 * TILE_ROWS,
+        cached_skinny_rows: 2 * TILE_ROWS,
         bypasses: false,
         twins: false,
     };
@@ -63,10 +66,11 @@ impl Processor {
         asks_within_l3: false,
         packs_crowded_rows: false,
         skinny_rows: 3 * TILE_ROWS,
+        cached_skinny_rows: 3 * TILE_ROWS,
         bypasses: true,
         twins: false,
     };
-    /// AMD's from Zen 4 on. Measured on a Zen 4.
+    /// Measured on a Zen 4.
     pub const ZEN_4: Self = Self {
         blocks: [
             Blocks { depth: 128, task_rows: 22 * BAND, percent: 75, widest: 4 << 10 },
@@ -77,6 +81,8 @@ impl Processor {
         twins: true,
         ..Self::USUAL
     };
+    /// AMD's from Zen 5 on. Measured on a Zen 5, where other blocks and distances than the Zen 4's gained nothing.
+    pub const ZEN_5: Self = Self { cached_skinny_rows: TILE_ROWS / 2, ..Self::ZEN_4 };
 
     /// The blocks for an accumulator of this many bytes.
     pub fn blocks(&self, size: usize) -> &Blocks {
@@ -246,6 +252,8 @@ pub const AHEAD_ROWS: usize = 256;
 pub const SKINNY_DEPTH: usize = 8;
 /// The least and the most bytes of each of those rows.
 pub const SKINNY_WIDTH: RangeInclusive<usize> = 512..=16 << 10;
+/// Shorter sums than this stay in registers: no passes over the sums, against more streams at once.
+pub const SKINNY_FROM_TERMS: usize = 2 * SKINNY_DEPTH;
 
 // Costs.
 
@@ -274,6 +282,8 @@ pub const TINY_COST: f64 = 0.45;
 pub const SPLIT_COST: f64 = 10_000.0;
 /// Starting and ending a tile.
 pub const TILE_COST: f64 = 12.0;
+/// Writing the last vector of a tile's row, where that is only partly the row's.
+pub const EDGE_COST: f64 = 2.0;
 /// Starting to pack one panel of `b`.
 pub const PANEL_COST: f64 = 60.0;
 /// Mirroring one row of a block on the diagonal, or writing it alone.

@@ -5,7 +5,7 @@ use anystride_core::{Activation, Alpha, Mode, Operand, Value};
 use super::buffer::Buffer;
 use super::job::{Job, Region};
 use super::side::Side;
-use crate::kernels::{Matrix, Pointwise, Signs, Stores};
+use crate::kernels::{Ahead, Matrix, Pointwise, Signs, Stores};
 
 pub struct Output<'a> {
     job: &'a Job<'a>,
@@ -24,6 +24,11 @@ impl<'a> Output<'a> {
     pub fn direct(&self, region: &Region) -> Option<[Matrix; 2]> {
         let addend = self.addend.as_ref().map_or(Some(Matrix::NONE), |addend| addend.dense(region))?;
         (self.job.nest.formula.activation == Activation::None).then_some([addend, self.out.dense(region)?])
+    }
+
+    /// A walk through a block of the output, in so many steps.
+    pub fn ahead(&self, region: &Region, steps: usize) -> Ahead {
+        self.out.ahead(region, steps)
     }
 
     /// Where one element of the output lies.

@@ -95,8 +95,10 @@ impl Worker<'_> {
         let across = region.columns.len().div_ceil(self.panels.width);
         let tiles = |rows: &Range<usize>| rows.len().div_ceil(job.arithmetic().tiles.len()) * across;
         let asks_for_output = job.machine.target.processor.asks_for_output && terms.len() >= PREFETCH_FROM_DEPTH;
-        let mut asks = Asks { walks: [Ahead::NONE; 2], output: asks_for_output };
-        let [asks_for_a, asks_for_b] = [self.packs.asks[0], self.packs.asks[1] && region.rows.len() <= AHEAD_ROWS];
+        let mut asks = Asks { walks: [Ahead::NONE; 3], output: asks_for_output };
+        let [asks_for_a, asks_for_b, asks_for_band] = self.packs.asks;
+        let asks_for_b = asks_for_b && region.rows.len() <= AHEAD_ROWS;
+        let is_asking = asks_for_a || asks_for_b || asks_for_band || asks_for_output;
         if asks_for_b {
             asks.walks[1] = self.b.ahead(&next.region.with(&next.terms, &next.region.columns), tiles(&region.rows));
         }
@@ -112,6 +114,15 @@ impl Worker<'_> {
                 coming.rows.end = coming.rows.end.min(coming.rows.start + band);
                 asks.walks[0] = self.a.ahead(&coming, tiles(&rows));
             }
+            if asks_for_band {
+                let mut coming = if rows.end < region.rows.end {
+                    Region { rows: rows.end..region.rows.end, ..region.clone() }
+                } else {
+                    next.region.clone()
+                };
+                coming.rows.end = coming.rows.end.min(coming.rows.start + band);
+                asks.walks[2] = output.ahead(&coming, tiles(&rows));
+            }
 
             let columns = region.columns.start..region.columns.end.min(if job.halved { rows.end } else { usize::MAX });
             let (strip, results) = (region.with(&rows, &terms), region.with(&rows, &columns));
@@ -123,13 +134,12 @@ impl Worker<'_> {
                 let in_place = |a: &Side, strip: &Region| a.native(strip).filter(|_| !self.packs.a);
                 let (a, depth, table) = match self.twins {
                     Some(Twins { a, kernels, .. }) => {
-                        (twins::stage(a, &strip, &mut self.buffers.a), terms.len().div_ceil(2), kernels.tiles)
+                        (twins::fetch(a, &strip, &mut self.buffers.a), terms.len().div_ceil(2), kernels.tiles)
                     }
                     None => (self.a.fetch(in_place, &strip, &mut self.buffers.a), terms.len(), job.arithmetic().tiles),
                 };
                 let plain = Product::new([rows.len(), columns.len(), depth], a, b, sums);
-                let ahead =
-                    if asks_for_a || asks_for_b || asks_for_output { &raw mut asks } else { std::ptr::null_mut() };
+                let ahead = if is_asking { &raw mut asks } else { std::ptr::null_mut() };
                 let product = Product { panel, earlier, signs: job.signs, ahead, ..plain };
                 if is_last && let Some([addend, out]) = output.direct(&results) {
                     Product { addend, out, alpha: job.alpha, beta: job.beta, ..product }.run_by(table, kernels, dtype);

@@ -67,7 +67,7 @@ impl Panels {
         for (panel, columns) in blocks(block.columns.clone(), self.width).enumerate() {
             // SAFETY: by the contract, since each copy is of a piece of the block to its place in the panels.
             unsafe {
-                let from = twins::stage(b, &block.with(&columns, &block.rows), through).transposed();
+                let from = twins::fetch(b, &block.with(&columns, &block.rows), through).transposed();
                 let to = Matrix::dense(at.add(panel * self.step), self.width, self.size);
                 transfer(&Transfer::new(block.rows.len().div_ceil(2), columns.len(), from, to));
             }

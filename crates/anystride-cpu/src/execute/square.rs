@@ -7,7 +7,7 @@ use anystride_core::{Mode, Operand, OperandType, Problem, Result, Value};
 use super::buffer::{Buffer, Buffers};
 use super::job::{Job, Region, Task};
 use super::output::Output;
-use crate::kernels::{Matrix, Mover, Pointwise, Transfer};
+use crate::kernels::{Ahead, Matrix, Mover, Pointwise, Transfer};
 use crate::plan::Plan;
 use crate::threads::Address;
 use crate::tuning::{BAND, USUAL_WIDTH};
@@ -56,6 +56,11 @@ impl<'a> Epilogue<'a> {
             Writes::Lower if region.columns.end <= region.rows.start => self.output.direct(region),
             Writes::Lower | Writes::Mirrored(..) => None,
         }
+    }
+
+    /// As [`Output::ahead`].
+    pub fn ahead(&self, region: &Region, steps: usize) -> Ahead {
+        self.output.ahead(region, steps)
     }
 
     /// As [`Output::finish`]. Of a square product's sums, it reads only those in the lower triangle.

@@ -8,7 +8,7 @@ use super::buffer::{Buffer, Buffers};
 use super::job::{Job, Region};
 use super::side::Side;
 use crate::kernels::{Matrix, Scan, Stores, TwinKernels};
-use crate::tuning::SCAN_BLOCK;
+use crate::tuning::{CROWDED_STRIDE, SCAN_BLOCK};
 
 /// Both inputs as they are stored, with k along their rows.
 pub struct Twins {
@@ -30,13 +30,20 @@ impl Twins {
     }
 }
 
-/// Copies a block to `buffer`, and gives it as a matrix of twins. The last of an odd number of terms is paired with 0.
+/// A block as a matrix of twins, where it lies or else in `buffer`. The last of an odd number of terms is paired with 0.
 ///
 /// # Safety
 ///
 /// The block is the calling task's (job invariant 2).
-pub unsafe fn stage(side: &Side, block: &Region, buffer: &mut Buffer) -> Matrix {
+pub unsafe fn fetch(side: &Side, block: &Region, buffer: &mut Buffer) -> Matrix {
     let (rows, terms) = (block.rows.len(), block.columns.len());
+    if let Some(matrix @ Matrix { at, row, .. }) = side.adjacent(block)
+        && terms.is_multiple_of(2)
+        && (at.addr() | row.unsigned_abs()).is_multiple_of(size_of::<f32>())
+        && !row.unsigned_abs().is_multiple_of(CROWDED_STRIDE)
+    {
+        return Matrix { column: size_of::<f32>() as isize, ..matrix };
+    }
     let twins = buffer.matrix(rows, terms.div_ceil(2), size_of::<f32>());
     let singles = Matrix { column: twins.column / 2, ..twins };
     buffer.holds = None;

@@ -42,7 +42,7 @@ pub fn distance(matrix: Matrix, rows: usize, bytes: usize) -> isize {
 /// What a run of tiles asks for.
 pub struct Asks {
     /// Walks that take one step with each tile.
-    pub walks: [Ahead; 2],
+    pub walks: [Ahead; 3],
     /// Whether a tile begins by asking for the memory that it will end in.
     pub output: bool,
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use anystride_core::Number;
 
 use super::accumulator::{Accumulator, Prefix};
-use super::ahead::{Asks, ask_for};
+use super::ahead::{Ahead, Asks, ask_for};
 use super::complex::Signs;
 use super::isa::{Isa, Kernel};
 use super::pairs::Pairs;
@@ -208,9 +208,8 @@ impl<T: Accumulator, const ROWS: usize, const VECTORS: usize, const EDGE: bool> 
 
 /// Asks for memory before a tile of `rows` of `bytes`. It is compiled once, since it runs beside the last tile's end.
 #[inline(never)]
-fn ask(Asks { walks: [first, second], output }: &mut Asks, tiles: &Tiles, tile: isize, [rows, bytes]: [usize; 2]) {
-    first.step();
-    second.step();
+fn ask(Asks { walks, output }: &mut Asks, tiles: &Tiles, tile: isize, [rows, bytes]: [usize; 2]) {
+    walks.iter_mut().for_each(Ahead::step);
     if !*output {
         return;
     }

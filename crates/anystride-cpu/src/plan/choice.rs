@@ -45,8 +45,8 @@ pub struct Packs {
     pub b: bool,
     /// Whether bf16 terms are packed two by two, if their values allow it.
     pub twins: bool,
-    /// Whether tiles ask ahead for the next block of `a`, and of `b`.
-    pub asks: [bool; 2],
+    /// Whether tiles ask ahead for the next block of `a`, of `b`, and of the output.
+    pub asks: [bool; 3],
 }
 
 /// How one problem runs. The sizes refer to its loop nest, in which `a` and `b` may have changed places.
@@ -99,7 +99,7 @@ impl Plan {
 
 impl Method {
     /// Stands for any of those whose nest is made of register tiles.
-    pub(super) const TILED: Self = Self::Packed(Packs { a: false, b: false, twins: false, asks: [false; 2] });
+    pub(super) const TILED: Self = Self::Packed(Packs { a: false, b: false, twins: false, asks: [false; 3] });
 
     /// Whether it computes only the lower triangle of this formula's matrices. The other methods give every element
     /// its terms in one order, so their Gram products are symmetric as they are.

@@ -103,5 +103,6 @@ pub fn tiles(nest: &Problem, target: &Target) -> f64 {
     let height = m as f64 / strips as f64;
     let strip = |vectors: usize| TILE_COST + k as f64 * (height * vectors as f64 / 2.0).max(LATENCY_COST);
     let (whole, rest) = (vectors / target.tile_vectors, vectors % target.tile_vectors);
-    strips as f64 * (whole as f64 * strip(target.tile_vectors) + if rest > 0 { strip(rest) } else { 0.0 })
+    let edge = if (n * accumulator_bytes(nest)).is_multiple_of(target.vector) { 0.0 } else { height * EDGE_COST };
+    strips as f64 * (whole as f64 * strip(target.tile_vectors) + if rest > 0 { strip(rest) } else { 0.0 } + edge)
 }

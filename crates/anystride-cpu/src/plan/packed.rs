@@ -25,16 +25,18 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
     let worth_packing = m > if compact { FEW_ROWS } else { UNPACKED_ROWS };
     let pack_b = !cost::dense(nest, Operand::B, &nest.n, usize::MAX) || worth_packing;
 
-    let far = |operand| {
-        target.processor.asks_within_l3 || nest.elements(operand) > target.l3 / STREAMING_SHARE / nest.width(operand)
-    };
-    let asks = [far(Operand::A), far(Operand::B) || !compact];
+    let large = |operand| nest.elements(operand) > target.l3 / STREAMING_SHARE / nest.width(operand);
+    let far = |operand| target.processor.asks_within_l3 || large(operand);
+    // Short sums give a tile no time to wait for its own output. Where each strip of tiles is a kernel call, the call's
+    // own stores would queue behind those that miss the cache.
+    let tile = target.vector * target.tile_vectors / size;
+    let writes_far = k < PREFETCH_FROM_DEPTH && m > FEW_ROWS && n > tile && large(Operand::Out);
+    let asks = [far(Operand::A), far(Operand::B) || !compact, writes_far];
     let is_bf16 = |operand| nest.dtype(operand) == Some(DType::BF16);
     let twins =
         target.has_twins && is_bf16(Operand::A) && is_bf16(Operand::B) && m > FEW_ROWS && n.min(k) >= TWINS_FROM;
 
     let [batch, m, n, k] = nest.sizes().map(|size| size as f64);
-    let tile = target.vector * target.tile_vectors / size;
     let packing =
         |packed, operand, rows, columns| if packed { cost::staging(nest, operand, rows, columns) } else { 0.0 };
     let cycles = 2.0 * BLOCK_COST
@@ -98,6 +100,9 @@ pub(super) fn blocks(work: &Work, plan: Plan, packs: Packs) -> Plan {
         let uneven = tasks % work.threads != 0;
         if tasks >= wanted {
             break;
+        } else if uneven && packs.twins && columns >= CHEAP_HALVING * tile {
+            // Twins of `b` are transposed, which costs more than reading `a` again.
+            columns = halve(n, columns, tile);
         } else if rows >= CHEAP_HALVING * BAND && (uneven || depth == k) {
             rows = halve(m, rows, TILE_ROWS);
         } else if uneven && (reads_a_cheaply && columns >= CHEAP_HALVING * tile || columns > tile && columns >= rows) {

@@ -46,8 +46,10 @@ pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
         () => STAGED_DOT_DEPTH,
     };
     let depth = even(k, bytes / size, LINE);
-    let part =
-        work.part(batch * m.div_ceil(rows) * n.div_ceil(if transposes { TRANSPOSE_ROWS } else { DOT_COLUMNS }), depth);
+    // Each task stages `a` for itself, so then parts of k serve the threads better than few columns.
+    let stages_a = m > 1 && !cost::dense(nest, Operand::A, &nest.k, DOT_DEPTH / size);
+    let least_columns = if transposes || stages_a { TRANSPOSE_ROWS } else { DOT_COLUMNS };
+    let part = work.part(batch * m.div_ceil(rows) * n.div_ceil(least_columns), depth);
     // Only whole tiles, so that the same columns are left over for the narrow kernel however the work is cut.
     let wanted = if work.threads == 1 { 1 } else { (work.threads * TASKS_PER_THREAD).div_ceil(work.items(part)) };
     let most = DOT_TASK_COLUMNS.min(n.div_ceil(wanted).next_multiple_of(DOT_COLUMNS));

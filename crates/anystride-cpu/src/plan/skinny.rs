@@ -7,12 +7,14 @@ use super::{Candidate, Method, Plan, Work, accumulator_bytes, cost, even};
 use crate::machine::Target;
 use crate::tuning::*;
 
-/// Whether `b` is too large for the cache and has long dense rows, and few rows of `a` meet it.
+/// Whether `b` is too large for the cache and has enough long dense rows, and few rows of `a` meet it.
 pub(super) fn suits(nest: &Problem, target: &Target) -> bool {
     let ([_, m, n, k], size, column) = (nest.sizes(), accumulator_bytes(nest), first(&nest.n));
-    let large = k.saturating_mul(n) > target.l1 / size;
-    m * cost::parts(nest) <= target.processor.skinny_rows
-        && large
+    let exceeds = |bytes: usize| k.saturating_mul(n) > bytes / size;
+    let Processor { skinny_rows, cached_skinny_rows, .. } = *target.processor;
+    m * cost::parts(nest) <= if exceeds(target.l3 / STREAMING_SHARE) { skinny_rows } else { cached_skinny_rows }
+        && exceeds(target.l1)
+        && k >= SKINNY_FROM_TERMS
         && column.b == 1
         && column.extent >= SKINNY_WIDTH.start() / size
 }

@@ -17,7 +17,7 @@ const AVX512: Target = Target {
     tile_vectors: 4,
     l1: 48 << 10,
     l2: 2 << 20,
-    processor: &Processor::ZEN_4,
+    processor: &Processor::ZEN_5,
     has_twins: true,
     ..AVX2
 };
@@ -38,11 +38,12 @@ fn product(dtype: DType, equation: &str, extents: [usize; 4]) -> Problem {
     normalise(Formula::plain(Value::Product, dtype, dtype), Alpha::One, &kept, &summed).unwrap().unwrap().0
 }
 
-const KINDS: [(&str, [usize; 4], &str); 14] = [
+const KINDS: [(&str, [usize; 4], &str); 15] = [
     ("mk,kn>mn", [1, 900, 1100, 700], "packed"),
     ("km,nk>mn", [1, 900, 1100, 700], "packed"),
     ("km,kn>mn", [1, 40, 40, 300_000], "packed"),
     ("bmk,bkn>mn", [300, 70, 70, 70], "packed"),
+    ("mk,kn>mn", [1, 10, 300_000, 5], "packed"),
     ("mk,kn>mn", [1, 5, 6, 7], "small"),
     ("bmk,bkn>bmn", [90_000, 4, 4, 4], "small"),
     ("mk,kn>mn", [1, 3, 5000, 3000], "skinny"),
@@ -106,6 +107,7 @@ fn a_small_call_does_not_ask_for_threads() {
 fn short_sums_and_crossed_sums_get_their_own_loops() {
     let method = |equation, extents| plan(&product(DType::F32, equation, extents), &AVX2, &|| 4, None).method;
     assert_eq!(method("bk,bk>b", [100_000, 1, 1, 3]), Method::Tiny);
+    assert_eq!(method("mk,kn>mn", [1, 70_000, 3, 4]), Method::Tiny);
     assert_eq!(method("mk,bkn>bmn", [100_000, 2, 2, 2]), Method::Tiny);
     for (rows, columns) in [(1000, 1000), (12, 100_000), (100_000, 12)] {
         assert!(matches!(method("bk,kb>", [rows, 1, 1, columns]), Method::Crossed { .. }));

@@ -171,7 +171,10 @@ fn a_real_operand_times_a_complex_one_is_exact_as_a_real_product() {
 fn large_bf16_products_are_exact() {
     let shapes: [[&[usize]; 4]; 3] =
         [[&[70], &[65], &[101], &[]], [&[99], &[531], &[98], &[]], [&[9, 13], &[7, 11], &[20, 5], &[2]]];
-    let twins = count_plans(&shapes, 3, &[DType::BF16], "packed", "twins");
+    // An even number of terms may be read in place, if they are adjacent and aligned.
+    let even: [&[usize]; 4] = [&[100], &[66], &[97], &[]];
+    let twins = count_plans(&shapes, 3, &[DType::BF16], "packed", "twins")
+        + count_plans(&[even], 40, &[DType::BF16], "packed", "twins");
     #[cfg(target_arch = "x86_64")]
     assert_eq!(twins > 0, is_x86_feature_detected!("avx512bf16"));
     #[cfg(not(target_arch = "x86_64"))]
