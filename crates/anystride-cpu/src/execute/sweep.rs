@@ -106,6 +106,11 @@ impl Product {
         let lanes = kernels.vector >> dtype.bytes().trailing_zeros();
         if self.rows <= 2 * table.len() && self.columns <= 2 * lanes {
             let upper = if self.rows <= table.len() { self.rows } else { self.rows.div_ceil(2) };
+            if self.items == 1 && self.rows == 2 * upper {
+                let tiles = self.tiles([0; 3], 0, 2, self.columns, self.strip_steps(upper));
+                // SAFETY: by the contract, since the product is two tiles of one height.
+                return unsafe { table[upper - 1][kind(self.columns, lanes)](&tiles) };
+            }
             for rows in [0..upper, upper..self.rows].into_iter().filter(|rows| !rows.is_empty()) {
                 let tiles = self.tiles([0, rows.start, 0], 0, self.items, self.columns, self.item_steps());
                 // SAFETY: by the contract, since each item is one tile or two.
@@ -124,7 +129,6 @@ impl Product {
         let strips = self.rows.div_ceil(table.len());
         let tallest = self.rows.div_ceil(strips);
         let tall = self.rows - strips * (tallest - 1);
-        let row_steps = [self.a.row, 0, self.earlier.row, self.addend.row, self.out.row];
         for item in 0..if along == Along::Items { 1 } else { self.items } {
             let mut row = 0;
             while row < self.rows {
@@ -138,7 +142,7 @@ impl Product {
                     let across = if along == Along::Columns { (left >> widest.trailing_zeros()).max(1) } else { 1 };
                     let (count, steps) = match along {
                         Along::Items => (self.items, self.item_steps()),
-                        Along::Rows => (down, row_steps.map(|row| row.wrapping_mul(height as isize))),
+                        Along::Rows => (down, self.strip_steps(height)),
                         Along::Columns => {
                             let step = widest as isize * self.out.column;
                             (across, [0, panel, step, step, step])
@@ -160,6 +164,11 @@ impl Product {
     fn item_steps(&self) -> [isize; 5] {
         let [a, b, addend, out] = self.steps;
         [a, b, 0, addend, out]
+    }
+
+    #[inline(always)]
+    fn strip_steps(&self, height: usize) -> [isize; 5] {
+        [self.a.row, 0, self.earlier.row, self.addend.row, self.out.row].map(|row| row.wrapping_mul(height as isize))
     }
 
     /// A run of tiles from this item, row and column, which is `in_b` bytes into a row of `b`.
