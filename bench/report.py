@@ -8,7 +8,7 @@ file is left out. Cases that failed or were not timed are named on the page, and
 import argparse
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import tables
@@ -67,6 +67,8 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Result]], str], str]] = {
     ),
 }
 CPU_SUITES = ("cpu", "cpu-kinds", "networks-cpu")
+#: The processors, by their folders.
+CPUS = {"zen3": "Zen 3", "zen5": "Zen 5"}
 #: A longer table is folded away.
 MOST_OPEN_CASES = 40
 
@@ -97,7 +99,7 @@ def chosen(suites: list[Suite]) -> list[Result]:
     return [result for suite in suites for result in suite.results if result.family != "forced"]
 
 
-def headline(gpu: list[Suite], cpu: list[Suite]) -> str:
+def headline(gpu: list[Suite], cpus: dict[str, list[Suite]]) -> str:
     def line(machine: str, suite: Suite, label: str) -> list[str]:
         found = {peer for result in suite.core for peer in result.peers}
         peers = ", ".join(name for peer, name in NAMES.items() if peer in found)
@@ -113,10 +115,11 @@ def headline(gpu: list[Suite], cpu: list[Suite]) -> str:
         heading = SECTIONS[suite.name][0]
         anchor = heading.lower().replace(",", "").replace(" ", "-")
         lines.append(line("H100", suite, f"[{heading}](docs/performance.md#{anchor})"))
-    lines += [line("Zen 3", suite, "[Products and maps](docs/cpu.md#speed)") for suite in cpu if suite.name == "cpu"]
+    for name, suites in cpus.items():
+        lines += [line(name, one, "[Products and maps](docs/cpu.md#speed)") for one in suites if one.name == "cpu"]
     table = tables.table(["on", "suite", "beside the fastest of", "cases", "speed", "worst"], "lllrrr", lines)
-    ends = [f"{worst_of(suites)} on the {kind}" for kind, suites in (("GPU", gpu), ("CPU", cpu)) if suites]
-    return f"{table}\nThe worst case of all suites is {', and '.join(ends)}.\n"
+    ends = [f"- on the {name}, {worst_of(suites)}\n" for name, suites in ({"H100": gpu} | cpus).items() if suites]
+    return f"{table}\nThe worst case of all suites:\n\n{''.join(ends)}"
 
 
 def filled(path: Path, parts: dict[str, str]) -> str:
@@ -138,17 +141,21 @@ def main() -> None:
     def part(name: str, write: Callable[[Path], str]) -> str:
         return write(folder / name) if (folder / name).is_file() else "Not measured.\n"
 
-    paths = [folder / f"{name}.jsonl" for name in (*SECTIONS, *CPU_SUITES)]
-    suites = {path.stem: read_rows(path) for path in paths if path.is_file()}
+    def read(folder: Path, names: Iterable[str]) -> dict[str, Suite]:
+        return {name: read_rows(path) for name in names if (path := folder / f"{name}.jsonl").is_file()}
+
+    suites = read(folder, SECTIONS)
+    by_cpu = {name: read(folder / key, CPU_SUITES) for key, name in CPUS.items()}
     empty_calls = []
     if (folder / "standin.txt").is_file():
         standin = suites["standin"] = read_standin(folder / "standin.txt")
         empty_calls = standin.families.get("empty", [])
         standin.results = [result for result in standin.results if result.family != "empty"]
-    for suite in suites.values():
+    for suite in [suite for group in (suites, *by_cpu.values()) for suite in group.values()]:
         for note in caveats(suite) if suite.core else ["No case was timed, so it is left out."]:
             print(f"{suite.name}: {note}", file=sys.stderr)
-    gpu, cpu = ([suites[n] for n in names if n in suites and suites[n].core] for names in (SECTIONS, CPU_SUITES))
+    gpu = [suites[name] for name in SECTIONS if name in suites and suites[name].core]
+    cpus = {name: [suite for suite in group.values() if suite.core] for name, group in by_cpu.items()}
     if not gpu or gpu[0].name != "programs":
         parser.error(f"the chart needs timings in {folder / 'programs.jsonl'}")
 
@@ -165,7 +172,7 @@ def main() -> None:
     page, readme = BENCH.parent / "docs" / "performance.md", BENCH.parent / "README.md"
     files = {
         page: filled(page, parts),
-        readme: filled(readme, {"speed": headline(gpu, cpu)}),
+        readme: filled(readme, {"speed": headline(gpu, cpus)}),
         page.with_name("speed.svg"): chart(title, note, {result.name: result.speed for result in gpu[0].results}),
     }
     for path, content in files.items():
