@@ -13,22 +13,35 @@ use super::tuning::{HOPELESS, MOST_PARTNERS};
 
 /// The pairs that join a group of the network's factors into one, by the better of two rules.
 pub fn pairs(network: &Network, group: &[usize]) -> Pairs {
-    let [freeing, smallest] = [1.0, 0.0].map(|credit| by_rule(network, group, credit));
+    let [freeing, smallest] = [1.0, 0.0].map(|credit| by_rule(network, group, credit, Ties::Oldest));
     let [usual, other] = [&freeing, &smallest].map(|pairs| network.cost(pairs));
     if other.total < usual.total && other.multiplies <= usual.multiplies { smallest } else { freeing }
 }
 
-fn by_rule(network: &Network, group: &[usize], credit: f64) -> Pairs {
+/// An order of all the factors that keeps few products at once, since it goes on with the last wherever that is as good.
+pub fn depth_first(network: &Network) -> Pairs {
+    by_rule(network, &Vec::from_iter(0..network.factors.len()), 1.0, Ties::Newest)
+}
+
+/// Which of two equal offers is taken. The oldest give a balanced tree, and the newest a deep one.
+#[derive(Clone, Copy, PartialEq)]
+enum Ties {
+    Oldest,
+    Newest,
+}
+
+fn by_rule(network: &Network, group: &[usize], credit: f64, ties: Ties) -> Pairs {
     let mut greedy = Greedy {
         network: network.clone(),
         credit,
+        ties,
         live: BTreeSet::new(),
         holders: FxHashMap::default(),
         offers: BinaryHeap::new(),
     };
     group.iter().for_each(|&factor| greedy.admit(factor));
     let mut pairs = Pairs::new();
-    while let Some(Reverse((_, pair))) = greedy.offers.pop() {
+    while let Some(Reverse((_, _, pair))) = greedy.offers.pop() {
         if pair.iter().all(|factor| greedy.live.contains(factor)) {
             pair.into_iter().for_each(|factor| greedy.retire(factor));
             let product = greedy.network.contract(pair);
@@ -53,12 +66,13 @@ struct Greedy {
     network: Network,
     /// What an element of the two factors, which their product frees, counts against one of the product.
     credit: f64,
+    ties: Ties,
     /// The factors that no product has taken yet.
     live: BTreeSet<usize>,
     /// The live factors that have each label.
     holders: FxHashMap<usize, BTreeSet<usize>>,
-    /// Pairs that share a label, by how many elements their product adds. Some have lost a factor since.
-    offers: BinaryHeap<Reverse<(i128, [usize; 2])>>,
+    /// Pairs that share a label, by how many elements their product adds and then by `ties`. Some have lost a factor since.
+    offers: BinaryHeap<Reverse<(i128, Reverse<usize>, [usize; 2])>>,
 }
 
 impl Greedy {
@@ -69,11 +83,12 @@ impl Greedy {
             partners.extend(holders.iter().rev().take(MOST_PARTNERS));
             holders.insert(factor);
         }
+        let age = Reverse(if self.ties == Ties::Newest { factor } else { 0 });
         for partner in partners {
             let product = size(&network.extents, network.kept(&network.factors[partner], &network.factors[factor]));
             let growth = product - self.credit * (elements(network, partner) + elements(network, factor));
             if product < HOPELESS {
-                self.offers.push(Reverse((growth as i128, [partner, factor])));
+                self.offers.push(Reverse((growth as i128, age, [partner, factor])));
             }
         }
         self.live.insert(factor);

@@ -11,9 +11,9 @@ use anystride_core::{Storage, fail};
 
 use super::arena::Arena;
 use super::network::{Network, Pairs, size};
-use super::search;
 use super::tree::Tree;
 use super::tuning::MOST_GROWTH;
+use super::{greedy, search};
 use crate::Result;
 use crate::describe::{Description, Expression};
 
@@ -34,13 +34,17 @@ struct Slicer<'a> {
     sum_bytes: f64,
 }
 
-/// Cuts a call whose temporaries exceed `limit`. Its order changes with the slices, unless it is `fixed`.
+/// Cuts a call whose temporaries exceed `limit`. Unless its order is `fixed`, that changes with the slices, or
+/// gives way to a leaner one that fits whole.
 pub fn cut(description: &Description, pairs: Pairs, fixed: bool, limit: usize) -> Result<Cut> {
     let (expression, sum_bytes) = (&description.expression, description.partial_sums().bytes() as f64);
     let (slicer, mut network) = (Slicer { expression, sum_bytes }, Network::new(expression));
     let mut tree = Tree::new(description, &network, &pairs);
     let mut cut = slicer.measure(&tree, network.extents.clone(), pairs);
     let (whole_bytes, whole_cost) = (cut.bytes, cut.cost);
+    let whole =
+        |pairs: Pairs| slicer.measure(&Tree::new(description, &network, &pairs), network.extents.clone(), pairs);
+    let mut lean = (!fixed).then(|| whole(greedy::depth_first(&network))).filter(|lean| lean.bytes <= limit as f64);
     while cut.bytes > limit as f64 {
         let need = format_args!("the intermediates need {whole_bytes} bytes, and the limit is {limit}");
         let Some(label) = slicer.best_label(&tree, &cut) else {
@@ -52,6 +56,9 @@ pub fn cut(description: &Description, pairs: Pairs, fixed: bool, limit: usize) -
             tree = Tree::new(description, &network, &cut.pairs);
         }
         cut = slicer.measure(&tree, network.extents.clone(), cut.pairs);
+        if let Some(lean) = lean.take_if(|lean| lean.cost <= cut.cost) {
+            return Ok(lean);
+        }
         if cut.cost > MOST_GROWTH * whole_cost {
             let (bytes, growth) = (cut.bytes, cut.cost / whole_cost);
             fail!(

@@ -110,6 +110,14 @@ fn slices_that_would_multiply_the_work_a_thousandfold_are_refused_with_the_figur
 }
 
 #[test]
+fn a_chain_that_fits_its_bound_from_one_end_is_not_sliced() {
+    let (x, one) = (view(&[32, 32]), 32 * 32 * size_of::<f32>());
+    let chain = einsum_labels((0..200).map(|at| (&x, [at, at + 1])), &[0, 200]);
+    let Schedule { steps, arena, .. } = scheduled(&chain.max_bytes(2 * one)).unwrap();
+    assert_eq!((steps.len(), arena), (199, 2 * one));
+}
+
+#[test]
 fn the_reader_of_a_temporary_finds_its_modes_merged() {
     let (x, y) = (view(&[3, 4, 5, 6]), view(&[6, 7]));
     let steps =
