@@ -134,8 +134,10 @@ pub fn with_scratch<R>(bytes: usize, work: impl FnOnce(*mut u8) -> R) -> Result<
 }
 
 fn take_scratch(bytes: usize) -> Result<Allocation> {
+    // Under a limit a block that is too large would take the room of the next, so success would depend on earlier calls.
+    let fits = |held: usize| held == bytes || held > bytes && !is_limited();
     let scratch = match take_from_shelf(bytes) {
-        Some(scratch) if scratch.bytes >= bytes && IN_USE.load(Relaxed) <= LIMIT.load(Relaxed) => scratch,
+        Some(scratch) if fits(scratch.bytes) && IN_USE.load(Relaxed) <= LIMIT.load(Relaxed) => scratch,
         unfit => {
             drop(unfit);
             let zeroed = false;

@@ -100,15 +100,23 @@ fn on_the_cpu_a_loop_of_products_is_refused_before_its_first_is_written() {
         let ends = Tensor::from_slice(&cpu, &[3], &[1, 30, 300])?;
         let (bytes, weight) = (Tensor::full(&cpu, &[300, 200], 1i8)?, Tensor::full(&cpu, &[200, 150], 1i8)?);
         let scaled = anystride::scaled_matmul(&bytes, &weight, Some(scale.view()), Some(scale.view()));
-        for op in [anystride::grouped_matmul(&x, &weights, &ends), scaled] {
+        // The second of these groups has split-K, whose two blocks of scratch are each smaller than the third's one.
+        let halves = |shape: &[usize]| Tensor::full(&cpu, shape, anystride::bf16::ONE);
+        let (long, deep) = (halves(&[765, 2048])?, halves(&[3, 2048, 64])?);
+        let uneven = Tensor::from_slice(&cpu, &[3], &[1, 65, 765])?;
+        let grouped = anystride::grouped_matmul;
+        for (op, sum) in
+            [(grouped(&x, &weights, &ends), 200.0), (scaled, 200.0), (grouped(&long, &deep, &uneven), 2048.0)]
+        {
             let mut ran = Vec::new();
-            for room in (10..24).rev().map(|power| 1 << power) {
-                let mut out = Tensor::full(&cpu, &[300, 150], -1f32)?;
+            for room in std::iter::successors(Some(16 * MB), |room| (*room > 1000).then_some(room * 7 / 8)) {
+                let mut out = Tensor::full(&cpu, &op.result()?.0, -1f32)?;
+                cpu.trim()?;
                 cpu.set_memory_limit(Some(cpu.memory().in_use() + room));
                 let outcome = op.write_to(&mut out).map_err(|cause| cause.kind());
                 cpu.set_memory_limit(None);
                 assert!(matches!(outcome, Ok(()) | Err(ErrorKind::OutOfMemory)), "{outcome:?}");
-                assert_all(&out, if outcome.is_ok() { 200.0 } else { -1.0 })?;
+                assert_all(&out, if outcome.is_ok() { sum } else { -1.0 })?;
                 ran.push(outcome.is_ok());
             }
             assert!(ran[0] && ran.contains(&false), "{ran:?}");
