@@ -103,6 +103,12 @@ def test_a_program_without_cuda_runs_as_it_would_have(run):
     run(*RUN, *python(program))
 
 
+@pytest.mark.parametrize("given", [[], ["LC_CTYPE=C"], ["LC_CTYPE=C.UTF-8"]], ids=str)
+def test_a_program_keeps_its_callers_locale(given, run):
+    command = ["env", "-u", "LC_ALL", "-u", "LC_CTYPE", "-u", "LANG", *given, *RUN, "env"]
+    assert [line for line in run(*command).stdout.splitlines() if line.startswith("LC_CTYPE=")] == given
+
+
 def test_the_command_says_what_it_cannot_find(run, tmp_path):
     assert "cannot run `no-such-program`" in run(*RUN, "no-such-program", status=127).stderr
     assert "cannot run `/`" in run(*RUN, "/", status=126).stderr
