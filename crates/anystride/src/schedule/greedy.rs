@@ -41,7 +41,7 @@ fn by_rule(network: &Network, group: &[usize], credit: f64, ties: Ties) -> Pairs
     };
     group.iter().for_each(|&factor| greedy.admit(factor));
     let mut pairs = Pairs::new();
-    while let Some(Reverse((_, _, pair))) = greedy.offers.pop() {
+    while let Some(Reverse(Offer { pair, .. })) = greedy.offers.pop() {
         if pair.iter().all(|factor| greedy.live.contains(factor)) {
             pair.into_iter().for_each(|factor| greedy.retire(factor));
             let product = greedy.network.contract(pair);
@@ -71,8 +71,17 @@ struct Greedy {
     live: BTreeSet<usize>,
     /// The live factors that have each label.
     holders: FxHashMap<usize, BTreeSet<usize>>,
-    /// Pairs that share a label, by how many elements their product adds and then by `ties`. Some have lost a factor since.
-    offers: BinaryHeap<Reverse<(i128, Reverse<usize>, [usize; 2])>>,
+    /// Some have lost a factor since they were made.
+    offers: BinaryHeap<Reverse<Offer>>,
+}
+
+/// A pair that shares a label. The least offer is the best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Offer {
+    /// How many elements their product adds.
+    growth: i128,
+    age: Reverse<usize>,
+    pair: [usize; 2],
 }
 
 impl Greedy {
@@ -88,7 +97,7 @@ impl Greedy {
             let product = size(&network.extents, network.kept(&network.factors[partner], &network.factors[factor]));
             let growth = product - self.credit * (elements(network, partner) + elements(network, factor));
             if product < HOPELESS {
-                self.offers.push(Reverse((growth as i128, age, [partner, factor])));
+                self.offers.push(Reverse(Offer { growth: growth as i128, age, pair: [partner, factor] }));
             }
         }
         self.live.insert(factor);
