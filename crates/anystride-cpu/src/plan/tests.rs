@@ -17,7 +17,7 @@ const AVX512: Target = Target {
     tile_vectors: 4,
     l1: 48 << 10,
     l2: 2 << 20,
-    processor: &Processor::ZEN_5,
+    processor: &Processor::ZEN_4,
     has_twins: true,
     ..AVX2
 };
@@ -58,7 +58,7 @@ const KINDS: [(&str, [usize; 4], &str); 15] = [
 
 #[test]
 fn each_kind_of_work_gets_its_plan() {
-    for target in [AVX2, AVX512, NEON] {
+    for target in [AVX2, AVX512, Target { processor: &Processor::ZEN_5, ..AVX512 }, NEON] {
         for (equation, extents, name) in KINDS {
             for dtype in [DType::F32, DType::F64, DType::BF16, DType::I32] {
                 let plan = plan(&product(dtype, equation, extents), &target, &|| 4, None);
