@@ -30,6 +30,13 @@ pub struct Target {
     pub has_twins: bool,
 }
 
+impl Target {
+    /// The most bytes of an operand that the last cache is taken to hold.
+    pub fn cached_bytes(&self) -> usize {
+        self.l3 / tuning::STREAMING_SHARE
+    }
+}
+
 /// An instruction set that this processor has.
 pub struct Machine {
     pub kernels: &'static Kernels,

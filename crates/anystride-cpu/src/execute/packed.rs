@@ -105,23 +105,18 @@ impl Worker<'_> {
         // SAFETY: by the contract.
         let (b, panel) = unsafe { self.fetch_b(region.with(&terms, &region.columns)) };
         for rows in bands(region.rows.clone(), band, first(&job.nest.m).extent) {
+            // The band after this one: the following rows, or else the first of `next`.
+            let (coming, first_row, its_terms) = if rows.end < region.rows.end {
+                (region, rows.end, &terms)
+            } else {
+                (&next.region, next.region.rows.start, &next.terms)
+            };
+            let its_rows = first_row..coming.rows.end.min(first_row + band);
             if asks_for_a {
-                let mut coming = if rows.end < region.rows.end {
-                    region.with(&(rows.end..region.rows.end), &terms)
-                } else {
-                    next.region.with(&next.region.rows, &next.terms)
-                };
-                coming.rows.end = coming.rows.end.min(coming.rows.start + band);
-                asks.walks[0] = self.a.ahead(&coming, tiles(&rows));
+                asks.walks[0] = self.a.ahead(&coming.with(&its_rows, its_terms), tiles(&rows));
             }
             if asks_for_band {
-                let mut coming = if rows.end < region.rows.end {
-                    Region { rows: rows.end..region.rows.end, ..region.clone() }
-                } else {
-                    next.region.clone()
-                };
-                coming.rows.end = coming.rows.end.min(coming.rows.start + band);
-                asks.walks[2] = output.ahead(&coming, tiles(&rows));
+                asks.walks[2] = output.ahead(&coming.with(&its_rows, &coming.columns), tiles(&rows));
             }
 
             let columns = region.columns.start..region.columns.end.min(if job.halved { rows.end } else { usize::MAX });

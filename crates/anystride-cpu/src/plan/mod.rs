@@ -108,7 +108,7 @@ fn with_blocks(problem: &Problem, target: &Target, threads: &dyn Fn() -> usize, 
     let cycles = cycles + Operand::ALL.map(bytes).iter().sum::<f64>() / BYTES_PER_CYCLE;
     let threads = threads_for(cycles, threads);
     let work = Work { nest: nest(problem, method, swapped), target, cycles, threads };
-    let far = bytes(if swapped { Operand::A } else { Operand::B }) > (target.l3 / STREAMING_SHARE) as f64;
+    let far = bytes(if swapped { Operand::A } else { Operand::B }) > target.cached_bytes() as f64;
     let plan =
         Plan { threads, ahead: if far { target.processor.stream_ahead } else { 0 }, ..Plan::new(method, swapped) };
     match method {

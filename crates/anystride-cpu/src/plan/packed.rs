@@ -25,7 +25,7 @@ pub(super) fn candidate(nest: &Problem, target: &Target, swapped: bool) -> Candi
     let worth_packing = m > if compact { FEW_ROWS } else { UNPACKED_ROWS };
     let pack_b = !cost::dense(nest, Operand::B, &nest.n, usize::MAX) || worth_packing;
 
-    let large = |operand| nest.elements(operand) > target.l3 / STREAMING_SHARE / nest.width(operand);
+    let large = |operand| nest.elements(operand) > target.cached_bytes() / nest.width(operand);
     let far = |operand| target.processor.asks_within_l3 || large(operand);
     // Short sums give a tile no time to wait for its own output. Where each strip of tiles is a kernel call, the call's
     // own stores would queue behind those that miss the cache.

@@ -33,8 +33,8 @@ pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     let nest = &work.nest;
     let ([batch, m, n, k], size) = (nest.sizes(), accumulator_bytes(nest));
     let rows = even(m, DOT_TASK_ROWS, DOT_ROWS);
-    let a_keeps_up =
-        plan.method == Method::Reduce(Pairing::All) || cost::dense(nest, Operand::A, &nest.k, DOT_DEPTH / size);
+    let a_is_dense = cost::dense(nest, Operand::A, &nest.k, DOT_DEPTH / size);
+    let a_keeps_up = plan.method == Method::Reduce(Pairing::All) || a_is_dense;
     let large_streams = cost::streams(nest, work.target, &nest.k, DOT_DEPTH / size) && a_keeps_up;
     let strided = |operand| nest.k[0].stride(operand).unsigned_abs() > LINE / size;
     // Rows that share cache lines must be staged together, in a tile that has long runs both ways.
@@ -47,7 +47,7 @@ pub(super) fn blocks(work: &Work, plan: Plan) -> Plan {
     };
     let depth = even(k, bytes / size, LINE);
     // Each task stages `a` for itself, so then parts of k serve the threads better than few columns.
-    let stages_a = m > 1 && !cost::dense(nest, Operand::A, &nest.k, DOT_DEPTH / size);
+    let stages_a = m > 1 && !a_is_dense;
     let least_columns = if transposes || stages_a { TRANSPOSE_ROWS } else { DOT_COLUMNS };
     let part = work.part(batch * m.div_ceil(rows) * n.div_ceil(least_columns), depth);
     // Only whole tiles, so that the same columns are left over for the narrow kernel however the work is cut.

@@ -12,7 +12,7 @@ pub(super) fn suits(nest: &Problem, target: &Target) -> bool {
     let ([_, m, n, k], size, column) = (nest.sizes(), accumulator_bytes(nest), first(&nest.n));
     let exceeds = |bytes: usize| k.saturating_mul(n) > bytes / size;
     let Processor { skinny_rows, cached_skinny_rows, .. } = *target.processor;
-    m * cost::parts(nest) <= if exceeds(target.l3 / STREAMING_SHARE) { skinny_rows } else { cached_skinny_rows }
+    m * cost::parts(nest) <= if exceeds(target.cached_bytes()) { skinny_rows } else { cached_skinny_rows }
         && exceeds(target.l1)
         && k >= SKINNY_FROM_TERMS
         && column.b == 1
