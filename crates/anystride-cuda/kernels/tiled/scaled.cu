@@ -104,6 +104,35 @@ DEVICE void start_step(Burst& burst, const Ring& ring) {
     commit_products();
 }
 
+// Whether registers allow a step to start before the last is added. A narrow tile's step takes longer to come back than
+// to multiply.
+constexpr bool OVERLAPS = !FROM_REGISTERS && TILE_N <= 64;
+
+// Adds COUNT steps to the total, of which the first is that many after the first of `scales`.
+template <int COUNT>
+DEVICE void add_steps(WarpPatch& total, Ring& ring, const Factors<Scaling::EachStep>& scales, int first) {
+    Burst bursts[2];
+    Ring oldest = ring;
+    const auto start = [&](int step) { ring.await_full(), start_step(bursts[step % 2], ring), ring.advance(); };
+    start(0);
+#pragma unroll
+    for (int step = 0; step < COUNT; ++step, oldest.advance()) {
+        const bool has_next = step + 1 < COUNT;
+        if (has_next)
+            start(step + 1);
+        const auto factors = scales.after(first + step);
+        has_next ? await_products<1>() : await_products<0>();
+        pin(bursts[step % 2]);
+        oldest.release();
+#pragma unroll
+        for (int e = 0; e < TILE_N / 2; ++e) {
+            f32& sum = total.sums[e % 2][e / 2];
+            sum = fmaf(f32(bursts[step % 2][e % 2][e / 2]), factors.at(e % 2, e / 2), sum);
+        }
+        pin(total.sums);
+    }
+}
+
 struct Arguments {
     Feed feed;
     Operands operands;
@@ -122,7 +151,6 @@ KERNEL(scaled, THREADS, RESIDENT) {
         Scale a = a_scale, b = b_scale;
         a.values += scale_batch.offsets(tile.batch).a, b.values += scale_batch.offsets(tile.batch).b;
         WarpPatch patch = {};
-        Burst burst = {};
         const Target early = aim();
         patch.prefetch_addend(early);
         const Factors<Scaling::AtEnd> last(a, b, early, 0, 0);
@@ -131,20 +159,14 @@ KERNEL(scaled, THREADS, RESIDENT) {
         for (Index first = tile.first_step; first < tile.end_step; first += AHEAD) {
             const auto present = next;
             next = {a, b, early, first + AHEAD, tile.end_step - 1};
-#pragma unroll 1
-            for (int step = 0; step < min(Index(AHEAD), tile.end_step - first); ++step, ring.advance()) {
-                ring.await_full();
-                pin(burst);
-                start_step(burst, ring);
-                const auto factors = present.after(step);
-                await_products<0>();
-                pin(burst);
-                ring.release();
-#pragma unroll
-                for (int e = 0; e < TILE_N / 2; ++e)
-                    patch.sums[e % 2][e / 2] =
-                        fmaf(f32(burst[e % 2][e / 2]), factors.at(e % 2, e / 2), patch.sums[e % 2][e / 2]);
+            const int steps = min(Index(AHEAD), tile.end_step - first);
+            if (OVERLAPS && steps == AHEAD) {
+                add_steps<OVERLAPS ? AHEAD : 1>(patch, ring, present, 0);
+                continue;
             }
+#pragma unroll 1
+            for (int step = 0; step < steps; ++step)
+                add_steps<1>(patch, ring, present, step);
         }
 
         const Target target = aim();

@@ -6,6 +6,8 @@ use super::tiled::PipelineShape;
 pub const SHAPES: &[PipelineShape] = &[
     PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.75 },
     PipelineShape { tile: [128, 64], resident: 1, efficiency: 0.7 },
+    PipelineShape { tile: [64, 64], resident: 1, efficiency: 0.7 },
+    PipelineShape { tile: [64, 32], resident: 1, efficiency: 0.7 },
     PipelineShape { tile: [64, 64], resident: 2, efficiency: 0.7 },
     PipelineShape { tile: [64, 32], resident: 2, efficiency: 0.7 },
     PipelineShape { tile: [64, 16], resident: 2, efficiency: 0.7 },
@@ -27,3 +29,6 @@ pub const RESCALE_EFFICIENCY: f64 = 0.5;
 /// The share of the peak rate that cuBLASLt reaches, and how much slower it is with more than one scale an input.
 pub const VENDOR_EFFICIENCY: f64 = 0.79;
 pub const VENDOR_SCALES_SLOWDOWN: f64 = 1.08;
+
+/// The share of a plain copy's bandwidth that it reaches.
+pub const VENDOR_MEMORY_EFFICIENCY: f64 = 0.85;

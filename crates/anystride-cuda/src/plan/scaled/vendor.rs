@@ -54,7 +54,8 @@ fn mode(scale: &InputScale, lines: usize, k: usize) -> Option<ScaleMode> {
 /// The microseconds that it should take.
 pub fn time(task: &Task, gpu: &Gpu, gemm: &Gemm) -> f64 {
     let rate = gpu.tensor_rate(DType::I8).unwrap_or(1.0) * gpu.processors as f64 * tuning::VENDOR_EFFICIENCY;
-    let time = gpu.time(task.multiply_adds() / rate).max(gpu.memory_time(task.bytes()) / vendor::MEMORY_EFFICIENCY);
+    let time =
+        gpu.time(task.multiply_adds() / rate).max(gpu.memory_time(task.bytes()) / tuning::VENDOR_MEMORY_EFFICIENCY);
     let is_simple = gemm.scales.is_some_and(|scales| scales.modes[0] == ScaleMode::Tensor);
     STEP_TIME + vendor::CALL_TIME + time * if is_simple { 1.0 } else { tuning::VENDOR_SCALES_SLOWDOWN }
 }
