@@ -20,9 +20,13 @@ impl Task {
         // Beyond this, a count of elements might overflow as it grows.
         let mut task = (self.multiply_adds() < 1e15 && self.problem.extra.is_none()).then(|| self.clone())?;
         let problem = &mut task.problem;
+        // How a tile can interleave several modes of m or n depends on the exact divisors of the first.
+        let exact = [&problem.m, &problem.n].map(|role| role.first().filter(|_| role.len() > 1).copied());
         let roles = [&mut problem.batch, &mut problem.m, &mut problem.n, &mut problem.k];
         let mut modes: SmallVec<[(Mode, &mut Mode); 6]> = roles.into_iter().flatten().map(|new| (*new, new)).collect();
-        modes.iter_mut().for_each(|(old, new)| new.extent = largest_like(old.extent));
+        for (old, new) in modes.iter_mut().filter(|(old, _)| !exact.contains(&Some(*old))) {
+            new.extent = largest_like(old.extent);
+        }
         for operand in Operand::ALL {
             let step = |mode: &Mode| mode.stride(operand).unsigned_abs();
             modes.sort_unstable_by_key(|(old, _)| step(old));
