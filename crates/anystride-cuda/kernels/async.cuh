@@ -19,6 +19,14 @@ DEVICE void await_predecessor(bool admit_next = true) {
         admit_successor();
 }
 
+// The barrier of all threads of a cluster, from compute capability 9.0 on.
+DEVICE void sync_cluster() {
+    asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+// Asks L2 for a line. That alone may come before `await_predecessor`, since every write goes through L2.
+DEVICE void prefetch_line(const void* place) { asm volatile("prefetch.global.L2 [%0];" ::"l"(place)); }
+
 DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
 // Starts a copy of BYTES (4, 8 or 16) between aligned addresses. Only `valid` bytes are read; the rest become zeros.

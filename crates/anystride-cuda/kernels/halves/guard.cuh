@@ -20,21 +20,27 @@ struct Arguments {
     Guard guard;
 };
 
-// Undoes the scaling, and sets the bits of the sums that the guard does not trust. Past the last column
-// it reads other parts of the scratch.
-DEVICE void unscale(Sums& sums, u32 (&failed)[CELLS], const Target& to, const Line (&rows)[2], const Line* columns) {
+// The planes of halves that are not all zero. Every thread of the block calls this.
+DEVICE Planes count_planes(const Flags& flags) {
+    u32 has_low = 0;
+#pragma unroll 8
+    for (Index strip = threadIdx.x; strip < flags.strips; strip += THREADS)
+        has_low |= flags.has_low[strip];
+    return {__syncthreads_or(has_low & 1) ? 2 : 1, __syncthreads_or(has_low & 2) ? 2 : 1};
+}
+
+// Sets the bits of the scaled sums that the guard does not trust. Past the last column it reads other parts of the
+// scratch.
+DEVICE void judge(const Sums& sums, u32 (&failed)[CELLS], const Target& to, const Line (&rows)[2],
+                  const Line* columns) {
 #pragma unroll
     for (int j = 0; j < TILE_N / 4; ++j) {
         const Line column = (columns + PARTS * to.column + WarpPatch::column(to.lane, 0))[j / 2 * 8 + j % 2];
         const int own = j / (2 * PARTS) * 2 + j % 2;
 #pragma unroll
-        for (int i = 0; i < 2; ++i) {
-            f32& sum = sums[i][j];
-            if (!trusted(sum, rows[i], column))
+        for (int i = 0; i < 2; ++i)
+            if (!trusted(sums[i][j], rows[i], column))
                 failed[own / 8] |= 1 << (i / PARTS * 8 + own % 8);
-            const f32 root = rows[i].root * column.root;
-            sum = sum * root * root;
-        }
     }
     if (!to.has(HEIGHT - 1, WIDTH - 1) || !to.may_write(0, WIDTH - 1) || !to.may_write(HEIGHT - 1, 0)) {
 #pragma unroll 1
@@ -45,6 +51,33 @@ DEVICE void unscale(Sums& sums, u32 (&failed)[CELLS], const Target& to, const Li
                 if (!to.has(down, across) || !to.may_write(down, across))
                     failed[cell] &= ~(1 << bit);
             }
+        }
+    }
+}
+
+// Undoes the scaling, after judging the sums unless all their lines are beyond doubt, as they nearly always are.
+DEVICE void unscale(Sums& sums, u32 (&failed)[CELLS], const Target& to, const Line (&rows)[2], const Line* columns) {
+    // The sums of rows that come FROM_REGISTERS were unscaled step by step, and may have overflowed.
+    f32 nan_if_any[2] = {};
+#pragma unroll
+    for (int e = 0; FROM_REGISTERS && e < TILE_N / 2; ++e)
+        nan_if_any[e % 2] = fmaf(sums[e % 2][e / 2], 0, nan_if_any[e % 2]);
+    bool certain = rows[0].is_certain() & rows[1].is_certain() & (nan_if_any[0] == nan_if_any[1]);
+    f32 roots[TILE_N / 32];
+#pragma unroll
+    for (int i = 0; i < TILE_N / 32; ++i) {
+        const Line column = columns[min(PARTS * to.column + 32 * i + to.lane, count_lines(to.n.count) - 1)];
+        roots[i] = column.root, certain &= column.is_certain();
+    }
+    if (!__all_sync(~0u, certain))
+        judge(sums, failed, to, rows, columns);
+#pragma unroll
+    for (int j = 0; j < TILE_N / 4; ++j) {
+        const f32 column = __shfl_sync(~0u, roots[j / 8], WarpPatch::column(to.lane, j % 8));
+#pragma unroll
+        for (int i = 0; i < 2; ++i) {
+            const f32 root = rows[i].root * column;
+            sums[i][j] = sums[i][j] * root * root;
         }
     }
 }
@@ -62,17 +95,17 @@ DEVICE T element_of(const Sums& sums, int i, int j) {
 }
 
 // Writes or marks a warp's scaled sums, whose thread has these two rows. Returns whether this thread marked any.
-DEVICE bool write_trusted(Sums& sums, const Target& to, const Line (&rows)[2], const Guard& guard, Index batch,
+DEVICE bool write_trusted(Sums& sums, const Target& to, const Line (&rows)[2], const Guard& guard, Index member,
                           Out* stages) {
     u32 failed[CELLS] = {}, any = 0;
-    unscale(sums, failed, to, rows, guard.columns + guard.firsts.offsets(batch).b);
+    unscale(sums, failed, to, rows, guard.columns + guard.firsts.offsets(member).b);
     const Marks marks(guard.marks, to.m.count, to.n.count);
 #pragma unroll
     for (int cell = 0; cell < CELLS; ++cell) {
         any |= failed[cell];
         // Two warps share a cell of complex sums.
         auto* const own =
-            reinterpret_cast<Choose<PARTS == 1, u16, u8>*>(marks.cell(batch, to.row, to.column + 32 * cell));
+            reinterpret_cast<Choose<PARTS == 1, u16, u8>*>(marks.cell(member, to.row, to.column + 32 * cell));
         if (marks.covers(to.row, to.column + 32 * cell))
             own[threadIdx.x % 32 * PARTS + to.row / 8 % PARTS] = failed[cell];
     }
@@ -84,7 +117,7 @@ DEVICE bool write_trusted(Sums& sums, const Target& to, const Line (&rows)[2], c
             element_of<Sum>(sums, e / WarpPatch::COLUMNS, e % WarpPatch::COLUMNS);
     patch.apply_formula(to);
     if (__any_sync(~0u, any)) {
-        guard.flags->any_marked = 1;
+        *guard.flags.any_marked = 1;
         patch.store_where<1>(to, [&](int i, int j) { return !(failed[j / 8] >> (8 * i + j % 8) & 1); });
     } else {
         patch.store(to, stages);

@@ -55,15 +55,15 @@ DEVICE void multiply_halves(Sums& total, Ring& ring, const Tile& tile) {
 
 KERNEL(guarded, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
-    const auto planes = [&] { return Planes{1 + int(guard.flags->has_low[0]), 1 + int(guard.flags->has_low[1])}; };
+    Planes planes = {};
     const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
         const auto aim = [&] {
-            return Target{operands + feed.batch.offsets(tile.batch), m, n, row / PARTS, tile.column / PARTS};
+            return Target{feed.schedule.locate(operands, tile, feed.batch), m, n, row / PARTS, tile.column / PARTS};
         };
         Sums sums = {};
         WarpPatch::prefetch_addend(aim());
         // The shuffle shows the compiler that lanes agree.
-        switch (__shfl_sync(~0u, 2 * guard.flags->has_low[0] + guard.flags->has_low[1], 0)) {
+        switch (__shfl_sync(~0u, 2 * (planes.a - 1) + planes.b - 1, 0)) {
         case 0:
             multiply_halves<false, false>(sums, ring, tile);
             break;
@@ -78,12 +78,15 @@ KERNEL(guarded, THREADS, RESIDENT) {
         }
 
         const Target target = aim();
-        const Line* const rows = guard.rows + guard.firsts.offsets(tile.batch).a;
+        const Index member = feed.schedule.member(tile);
+        const Line* const rows = guard.rows + guard.firsts.offsets(member).a;
         const auto line = [&](int i) {
             return rows[min(row + WarpPatch::row(target.lane, i), count_lines(m.count) - 1)];
         };
-        write_trusted(sums, target, {line(0), line(1)}, guard, tile.batch, stages);
+        write_trusted(sums, target, {line(0), line(1)}, guard, member, stages);
     };
     begin_turns();
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
+    run_pipeline(
+        stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed,
+        [&] { return planes = count_planes(guard.flags); }, consume);
 }

@@ -1,7 +1,8 @@
-// The second pass: scales each line, writes its high and low f16 halves with k adjacent, and bounds its loss.
+// Scales each line, writes its high and low f16 halves with k adjacent, and bounds its loss.
 //
-// Strips are taken in the reverse of `survey.cu`'s order, so that the first are still in L2. `strips.cuh` says how
-// work maps to threads.
+// If the lines are SURVEYED, strips are taken in the reverse of `survey.cu`'s order, so that the first are still in L2.
+// Otherwise each block surveys its strip as it holds it, and a line's chunks are the blocks of a cluster if CLUSTERED.
+// `strips.cuh` says how work maps to threads.
 #include "halves/strips.cuh"
 
 // In units of LOSS_UNIT, rounded up. A tiny element loses at most 2⁻³⁶ to the rounding of its low half, and as much
@@ -23,31 +24,33 @@ DEVICE u32 joined(const void* words) {
 
 KERNEL(halve, THREADS) {
     await_predecessor();
-    const Index number = gridDim.x - 1 - blockIdx.x;
-    with_strip(number, parameter, [&](const auto& strip, Element* tile) {
-        const auto surveyed = [&](i64 line) {
-            Survey all = {0, NO_NONZERO};
-            for (Index chunk = threadIdx.x % 4; chunk < strip.side.chunks; chunk += 4)
-                all.join(strip.side.surveys[line * strip.side.chunks + chunk]);
-            all.join_across_line();
-            return all;
-        };
-        Survey whole = surveyed(strip.flat_line());
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        *flags.any_marked = 0;
+    const Index number = SURVEYED ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+    with_strip(number, parameter, [&](const auto& strip) {
+        if constexpr (!SURVEYED) {
+            strip.survey(k);
+            if constexpr (CLUSTERED)
+                sync_cluster();
+            else
+                __syncthreads();
+        }
+        Survey whole = strip.surveyed(strip.flat_line());
         if constexpr (PARTS == 2)
-            whole.join_other_part(surveyed(strip.flat_line() ^ 8));
+            whole.join_other_part(strip.surveyed(strip.flat_line() ^ 8));
 
         f32 inverse_root;
         const Line found = whole.line(inverse_root);
         Line& line = strip.side.lines[strip.flat_line()];
         // Other blocks add to its loss meanwhile.
-        if (strip.inside() && strip.chunk == 0 && threadIdx.x % 4 == 0)
+        if (strip.leads())
             line.root = found.root, line.weight = found.weight, line.only = found.only;
 
         f16* const high = strip.side.halves + (i64(strip.batch) * 2 * strip.lines + strip.line) * pitch;
         f16* const low = high + i64(strip.lines) * pitch;
         u32 lost = 0, any_low = 0;
         bool dropped = false;
-        strip.for_each_run(tile, k, [&](Index first, const f32(&values)[RUN]) {
+        strip.for_each_run(k, SURVEYED, [&](Index first, const f32(&values)[RUN]) {
             Vector<u32, RUN / 2> highs, lows;
             f32 scaled[RUN];
             bool any_tiny = false;
@@ -79,9 +82,7 @@ KERNEL(halve, THREADS) {
         });
         if (strip.inside() && lost)
             atomicAdd(&line.lost, lost);
-        // With only one input to halve, its flag serves for both.
-        const bool sets = gridDim.x == strips_of_a ? threadIdx.x < 2 : threadIdx.x == (number >= strips_of_a);
-        if (__syncthreads_or(any_low & SIGNS_APART) && sets)
-            flags->has_low[threadIdx.x] = 1;
+        if (const bool any = __syncthreads_or(any_low & SIGNS_APART); threadIdx.x == 0)
+            flags.has_low[number] = !any ? 0 : flags.strips == strips_of_a ? 3 : number < strips_of_a ? 1 : 2;
     });
 }

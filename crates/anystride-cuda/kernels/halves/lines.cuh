@@ -1,4 +1,4 @@
-// What the halves plan knows of each line: a row of a, or a column of b.
+// What the halves plan knows of each line: a row of a, or a column of b, within one part of split-K.
 //
 // Constants: PARTS, which is 2 for complex inputs. Their real and imaginary parts are then lines of their own, so that
 // each has its own scale. These come in turns of eight, which brings a result's four sums to one thread.
@@ -26,6 +26,9 @@ struct alignas(16) Line {
     f32 weight; // its largest scaled magnitude, times LOSS_UNIT / TOLERANCE; NaN if no sum with it may be kept
     u32 lost;   // a bound on what its tiny elements lose, in all
     i32 only;   // the position of its one non-zero
+
+    // Whether every sum of two such lines may be kept.
+    DEVICE bool is_certain() const { return (lost == 0) & (weight >= 0); }
 };
 
 DEVICE f32 power_of_two(int exponent) { return __uint_as_float(u32(exponent + 127) << 23); }
@@ -67,8 +70,10 @@ DEVICE void halve_pair(f32 x, f32 y, u32& highs, u32& lows) {
     lows = pack_halves<f16>((x - widen(f16{u16(highs)})) * LOW_SCALE, (y - widen(f16{u16(highs >> 16)})) * LOW_SCALE);
 }
 
+// A sum that has overflowed is not.
 DEVICE bool trusted(f32 scaled_sum, const Line& row, const Line& column) {
-    return fmaf(f32(row.lost), column.weight, row.weight * f32(column.lost)) <= fabsf(scaled_sum);
+    const f32 least = fmaf(f32(row.lost), column.weight, row.weight * f32(column.lost));
+    return least <= fabsf(fmaf(scaled_sum, 0, scaled_sum));
 }
 
 // Which sums were left unwritten. A cell is 16 rows by 32 columns, and holds 16 bits for each lane of the warp that
@@ -79,8 +84,8 @@ struct Marks {
 
     DEVICE Marks(u16* lanes, Index m, Index n) : lanes(lanes), down((m + 15) / 16), across((n + 31) / 32) {}
 
-    DEVICE u16* cell(Index batch, Index row, Index column) const {
-        return lanes + ((i64(batch) * down + row / 16) * across + column / 32) * 32;
+    DEVICE u16* cell(Index member, Index row, Index column) const {
+        return lanes + ((i64(member) * down + row / 16) * across + column / 32) * 32;
     }
     DEVICE bool covers(Index row, Index column) const { return row / 16 < down && column / 32 < across; }
     static DEVICE int lane(int row, int column) { return row % 8 * 4 + column % 8 / 2; }
@@ -89,16 +94,17 @@ struct Marks {
     static DEVICE int column(int lane, int bit) { return bit % 8 / 2 * 8 + lane % 4 * 2 + bit % 2; }
 };
 
-// What the passes tell the launches after them.
+// What a launch tells those after it.
 struct Flags {
-    u32 any_marked; // whether any sum was left unwritten
-    u32 has_low[2]; // for a and b, whether any low half is not zero
+    u32* any_marked; // whether any sum was left unwritten
+    u8* has_low;     // for each strip, if any of its low halves is not zero, 1 if it serves a and 2 if it serves b
+    Index strips;
 };
 
 // The guard's places in the scratch.
 struct Guard {
     Line *rows, *columns;
     u16* marks;
-    Flags* flags;
-    Modes<BATCH_RANK> firsts; // their strides in a and b count lines
+    Flags flags;
+    Modes<BATCH_RANK + 1> firsts; // the batch and then the parts, with strides in a and b that count lines
 };

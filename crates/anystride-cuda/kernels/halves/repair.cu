@@ -1,4 +1,4 @@
-// The last pass: computes in plain f32 the sums that the guard left unwritten.
+// Computes in plain f32 the sums that the guard left unwritten.
 //
 // Blocks take tiles in turn, and each thread reads the marks of a few lanes. A sum with a line that has one non-zero
 // is one product, which that thread does. The block does the others together: one by one if the tile has at most
@@ -21,14 +21,16 @@ KERNEL(repair, THREADS, RESIDENT) {
     __shared__ u32 hard_count;
     __shared__ Sum warp_sums[THREADS / 32];
     await_predecessor();
-    if (!guard.flags->any_marked)
+    if (!*guard.flags.any_marked)
         return;
 
     const Marks marks(guard.marks, m.count, n.count);
     for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
         const Tile tile = schedule.tile(index);
-        const Offsets matrix = batch.offsets(tile.batch), lines = guard.firsts.offsets(tile.batch);
-        const Index top = tile.row, left = tile.column;
+        const Index member = schedule.member(tile), top = tile.row, left = tile.column;
+        const Offsets matrix = batch.offsets(tile.batch) + Offsets{0, 0, 0, tile.part * schedule.part_stride};
+        const Offsets lines = guard.firsts.offsets(member);
+        const Index first = tile.first_term(tile.first_step), end = min(k.count, tile.first_term(tile.end_step));
         const auto offsets = [&](int row, int column) {
             return matrix + m.offsets(top + row) + n.offsets(left + column);
         };
@@ -49,7 +51,7 @@ KERNEL(repair, THREADS, RESIDENT) {
                       cell_column = slot / 32 % CELLS_ACROSS * 32;
             const bool covered = marks.covers(top + cell_row, left + cell_column);
             u32 hard_bits = 0;
-            for (u32 bits = covered ? marks.cell(tile.batch, top + cell_row, left + cell_column)[lane] : 0; bits;
+            for (u32 bits = covered ? marks.cell(member, top + cell_row, left + cell_column)[lane] : 0; bits;
                  bits &= bits - 1) {
                 const int bit = __ffs(bits) - 1;
                 const int row = cell_row + Marks::row(lane, bit), column = cell_column + Marks::column(lane, bit);
@@ -88,7 +90,7 @@ KERNEL(repair, THREADS, RESIDENT) {
             const Offsets at = offsets(listed[item] / TILE_N, listed[item] % TILE_N);
             Sum sum = {};
 #pragma unroll 8
-            for (Index position = threadIdx.x; position < k.count; position += THREADS)
+            for (Index position = first + threadIdx.x; position < end; position += THREADS)
                 sum = product(at, position, sum);
             for (int distance = 16; distance; distance /= 2)
                 sum = add(sum, exchange(sum, distance));

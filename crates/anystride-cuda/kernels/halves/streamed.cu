@@ -175,14 +175,16 @@ DEVICE void multiply_halves(WarpPatch& total, Row (&rows)[2], Ring& ring, const 
 
 KERNEL(streamed, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
-    const auto planes = [&] { return Planes{A_PLANES, 1 + int(guard.flags->has_low[1])}; };
+    Planes planes = {};
     const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
-        const auto aim = [&] { return Target{operands + feed.batch.offsets(tile.batch), m, n, row, tile.column}; };
+        const auto aim = [&] {
+            return Target{feed.schedule.locate(operands, tile, feed.batch), m, n, row, tile.column};
+        };
         WarpPatch patch;
         Row rows[2];
         patch.prefetch_addend(aim());
         // The shuffle shows the compiler that lanes agree.
-        if (__shfl_sync(~0u, guard.flags->has_low[1], 0))
+        if (__shfl_sync(~0u, planes.b == 2, 0))
             multiply_halves<true>(patch, rows, ring, tile);
         else
             multiply_halves<false>(patch, rows, ring, tile);
@@ -192,19 +194,21 @@ KERNEL(streamed, THREADS, RESIDENT) {
         for (int i = 0; i < 2; ++i) {
             f32 inverse_root;
             lines[i] = rows[i].finish(inverse_root);
-            // A sum that has overflowed becomes NaN, which is never trusted.
 #pragma unroll
             for (f32& sum : patch.sums[i])
-                sum = fmaf(sum, 0, sum * inverse_root * inverse_root);
+                sum = sum * inverse_root * inverse_root;
         }
         const Target target = aim();
-        if (write_trusted(patch.sums, target, lines, guard, tile.batch, stages)) {
+        const Index member = feed.schedule.member(tile);
+        if (write_trusted(patch.sums, target, lines, guard, member, stages)) {
             // Every tile of a row finds the same line.
             for (int i = 0; i < 2; ++i)
                 if (const Index own = row + WarpPatch::row(target.lane, i); own < m.count)
-                    guard.rows[guard.firsts.offsets(tile.batch).a + own] = lines[i];
+                    guard.rows[guard.firsts.offsets(member).a + own] = lines[i];
         }
     };
     begin_turns();
-    run_pipeline(stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed, planes, consume);
+    run_pipeline(
+        stages + CONSUMER_WARPS * WarpPatch::STAGE_ELEMENTS, parameter.feed,
+        [&] { return planes = {A_PLANES, count_planes(guard.flags).b}; }, consume);
 }

@@ -4,6 +4,10 @@
 
 constexpr int HIGH = 0, MIDDLE = 1, LOW = 2;
 
+// The pairs of thirds, from the smallest product to the largest. The three that are left out are under 2⁻²⁴ of it.
+constexpr int PAIRS = 6, OF_A[PAIRS] = {LOW, HIGH, MIDDLE, MIDDLE, HIGH, HIGH},
+              OF_B[PAIRS] = {HIGH, LOW, MIDDLE, HIGH, MIDDLE, HIGH};
+
 // One thread's cuts, and what the guard must know of them.
 //
 // The thirds are exact unless a value has bits under 2⁻¹³³, the least bf16. An infinity, a NaN, or a value that rounds

@@ -4,7 +4,8 @@
 // STAGES steps are in flight. With TENSOR_CORES a warp multiplies by mma, else each thread by plain multiply-adds,
 // which also take a half type beside f32, and complex numbers.
 //
-// Further constants: K_RANK; and for a and b, A_ALONG_K, A_VECTOR and A_PADDING as `Gather` takes them.
+// Further constants: K_RANK; SHORT, whether the steps are so few that branches around needless work pay; and for a and
+// b, A_ALONG_K, A_VECTOR and A_PADDING as `Gather` takes them.
 #pragma once
 #include "mma.cuh"
 #include "tiled/contraction.cuh"
@@ -89,13 +90,15 @@ DEVICE void load_fours(Sum (&values)[COUNT][4], const T* tile, int depth, RowOf 
 }
 
 template <class T, class U>
-DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const U* b, int first) {
+DEVICE void half_step_on_plain_cores(WarpPatch& patch, const T* a, const U* b, int first, int terms) {
     constexpr int ROWS = WarpPatch::ROWS, COLUMNS = WarpPatch::COLUMNS;
     // Wide integers take several instructions each, and unrolling them only slows the compiler.
     constexpr int UNROLL = sizeof(T) == 8 ? 1 : 2;
 #pragma unroll UNROLL
     for (int done = 0; done < DEPTH / 2; done += 4) {
         const int depth = first + done;
+        if (SHORT && depth >= terms)
+            break;
         Sum rows[ROWS][4], columns[COLUMNS][4];
         load_fours<GatherA, CONJUGATED_a>(rows, a, depth,
                                           [](int i) { return warp_row() + WarpPatch::row(threadIdx.x % 32, i); });
@@ -123,15 +126,16 @@ DEVICE void multiply_tile(WarpPatch& patch, u8* shared, const GatherA& a, const 
     // Past the last step a load reads nothing, so the loop below has no branch.
     const auto load = [&](int stage, Index step) {
         const Index first = step < tile.end_step ? tile.first_term(step) : k.count;
-        a.load(tile_a(stage), k, first);
-        b.load(tile_b(stage), k, first);
+        if (!SHORT || step < tile.end_step)
+            a.load(tile_a(stage), k, first), b.load(tile_b(stage), k, first);
         commit_copies();
     };
-    const auto half_step = [&](int stage, int first) {
+    const auto half_step = [&](int stage, Index step, int first) {
         if constexpr (TENSOR_CORES)
             half_step_on_tensor_cores(patch, tile_a(stage), tile_b(stage), first);
         else
-            half_step_on_plain_cores(patch, tile_a(stage), tile_b(stage), first);
+            half_step_on_plain_cores(patch, tile_a(stage), tile_b(stage), first,
+                                     min(k.count - tile.first_term(step), Index(DEPTH)));
     };
 #pragma unroll 1
     for (int stage = 0; stage < STAGES - 1; ++stage)
@@ -142,9 +146,9 @@ DEVICE void multiply_tile(WarpPatch& patch, u8* shared, const GatherA& a, const 
         await_copies<STAGES - 2>();
         __syncthreads();
         // Loading in mid-step lets the arithmetic on addresses hide among the multiplies.
-        half_step(oldest, 0);
+        half_step(oldest, step, 0);
         load(free, step + STAGES - 1);
-        half_step(oldest, DEPTH / 2);
+        half_step(oldest, step, DEPTH / 2);
         free = oldest;
         oldest = oldest == STAGES - 1 ? 0 : oldest + 1;
     }

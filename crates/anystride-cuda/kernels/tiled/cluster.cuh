@@ -1,13 +1,10 @@
 // Split-K in one launch, from compute capability 9.0 on: the blocks of a cluster each take one part of one tile, and
 // add up their sums through each other's shared memory.
 #pragma once
+#include "async.cuh"
 #include "tiled/schedule.cuh"
 
 #if CLUSTERED
-DEVICE void sync_cluster() {
-    asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
-}
-
 // Reads 16 bytes of the shared memory of the cluster's block `part`.
 DEVICE uint4 read_from(u32 part, u32 place) {
     uint4 words;

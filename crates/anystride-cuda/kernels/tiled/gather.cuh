@@ -26,7 +26,7 @@ struct Gather {
 
     static DEVICE int position(int row, int depth) { return ALONG_K ? row * PITCH + depth : depth * PITCH + row; }
     static DEVICE int inner() { return threadIdx.x % ACROSS * VECTOR; }
-    static DEVICE int outer(int load) { return threadIdx.x / ACROSS + load * DOWN; }
+    static DEVICE int outer(int load) { return threadIdx.x % THREADS / ACROSS + load * DOWN; }
     static DEVICE int in_vector(Index left) { return max(Index(0), min(left, Index(VECTOR))); }
 
     template <int RANK>

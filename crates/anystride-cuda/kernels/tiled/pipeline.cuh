@@ -128,9 +128,9 @@ DEVICE void produce(const Feed& feed, Ring ring, Planes planes) {
 
 // Runs the pipeline. Consumers call `consume(ring, tile, row)`, with their warp's first row; it must take and
 // release one stage for each of the tile's steps. `shared` holds the ring, after up to 1 KiB for its alignment.
-// `planes()` is asked once the kernel before has finished.
+// Every thread calls `count_planes` once the kernel before has finished.
 template <class CountPlanes, class Consume>
-DEVICE void run_pipeline(void* shared, const Feed& feed, CountPlanes planes, Consume consume) {
+DEVICE void run_pipeline(void* shared, const Feed& feed, CountPlanes count_planes, Consume consume) {
     __shared__ u64 barriers[2 * STAGES];
     Ring ring = {(shared_address(shared) + 1023) & ~1023u, shared_address(barriers)};
     if (threadIdx.x < 2 * STAGES) {
@@ -142,12 +142,13 @@ DEVICE void run_pipeline(void* shared, const Feed& feed, CountPlanes planes, Con
         asm volatile("prefetch.tensormap [%0]; prefetch.tensormap [%1];" ::"l"(&feed.a), "l"(&feed.b) : "memory");
     __syncthreads();
     await_predecessor(false);
+    const Planes planes = count_planes();
 
     if (threadIdx.x >= 32 * CONSUMER_WARPS) {
         if constexpr (TRADES_REGISTERS)
             asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
         if (threadIdx.x == 32 * CONSUMER_WARPS)
-            produce(feed, ring, planes());
+            produce(feed, ring, planes);
     } else {
         if constexpr (TRADES_REGISTERS)
             asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");

@@ -23,11 +23,14 @@ struct Tile {
 };
 
 struct Schedule {
-    const Spans* table;      // for each group if k is cut, and else for each row or column of tiles
-    Index count;             // of tiles, over all parts of k and the whole batch
-    Index down, across;      // tiles along m and along n
-    Index squares;           // on the side of a folded triangle
-    Index batches, band;     // a band of rows of tiles is walked column by column, so that neighbours share L2
+    const Spans* table; // for each group if k is cut, and else for each row or column of tiles
+    Index count;        // of tiles, over all parts of k and the whole batch
+    Index down, across; // tiles along m and along n
+    Index squares;      // on the side of a folded triangle
+    Divisor batches, matrix_tiles;
+    // A band of rows of tiles is walked column by column, so that neighbours share L2. These count its rows, those of
+    // the last band, and its tiles.
+    Divisor band, last_band, band_tiles;
     Index groups;            // that `ends` has
     Index steps, part_steps; // along k: in all, and in one part
     Index part_stride;       // from one part's sums to the next, in the output
@@ -38,10 +41,14 @@ struct Schedule {
         Schedule known = *this;
         if constexpr (CUT == Cut::M || CUT == Cut::N) {
             (CUT == Cut::M ? known.down : known.across) = table->count;
-            known.count = known.down * known.across * cluster;
+            known.matrix_tiles.by = known.down * known.across, known.count = known.matrix_tiles.by * cluster;
+            known.last_band.by = (known.down - 1) % band.by + 1, known.band_tiles.by = band.by * known.across;
         }
         return known;
     }
+
+    // The number of a tile's matrix among those of all parts.
+    DEVICE Index member(const Tile& tile) const { return tile.part * batches.by + tile.batch; }
 
     // The operands of a tile's member, with the output of its part of split-K.
     template <int RANK>
@@ -52,14 +59,18 @@ struct Schedule {
     }
 
     DEVICE Tile tile(Index index) const {
-        using Unsigned = Wrapping<Index>;
+        // Those that `resolved` has changed lack their multipliers.
+        const auto divide = [](Wrapping<Index> number, const Divisor& divisor) -> Index {
+            return CUT == Cut::M || CUT == Cut::N ? number / divisor.by : divisor.quotient(number);
+        };
         if constexpr (CLUSTERED)
-            index = u32(index) % u32(cluster) * (down * across * batches) + u32(index) / u32(cluster);
-        const Unsigned matrix = Unsigned(index) / Unsigned(down * across), within = index - matrix * down * across;
-        const Unsigned part = matrix / Unsigned(batches);
-        const Unsigned top = within / Unsigned(band * across) * band, in_band = within - top * across;
-        const Unsigned height = min(band, down - Index(top)), column = in_band / height;
-        Square place = {Index(top + in_band - column * height), Index(column)};
+            index = u32(index) % u32(cluster) * (matrix_tiles.by * batches.by) + u32(index) / u32(cluster);
+        const Index matrix = divide(index, matrix_tiles), within = index - matrix * matrix_tiles.by;
+        const Index part = batches.quotient(matrix);
+        const Index top = divide(within, band_tiles) * band.by, in_band = within - top * across;
+        const Divisor height = down - top > band.by ? band : last_band;
+        const Index column = divide(in_band, height);
+        Square place = {top + in_band - column * height.by, column};
         if constexpr (FOLDED != 0) {
             constexpr int DOWN = TILE_M < TILE_COLUMNS ? TILE_COLUMNS / TILE_M : 1,
                           ACROSS = TILE_COLUMNS < TILE_M ? TILE_M / TILE_COLUMNS : 1;
@@ -67,7 +78,7 @@ struct Schedule {
             place = {square.down * DOWN + place.down % DOWN, square.across * ACROSS + place.across % ACROSS};
         }
 
-        Tile tile = {Index(part), Index(matrix - part * batches), place.down * TILE_M, place.across * TILE_COLUMNS};
+        Tile tile = {part, matrix - part * batches.by, place.down * TILE_M, place.across * TILE_COLUMNS};
         Index all_steps = steps, own_steps = part_steps;
         if constexpr (CUT != Cut::None) {
             const Span span = table->spans[CUT == Cut::M ? place.down : CUT == Cut::N ? place.across : tile.batch];

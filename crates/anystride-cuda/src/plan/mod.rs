@@ -6,6 +6,7 @@ mod banks;
 mod chunk;
 mod class;
 mod digits;
+mod direct;
 mod groups;
 mod halves;
 mod map;
@@ -57,10 +58,11 @@ planners! {
     tiled::portable: |_| 0.0,
     thirds::hopper: |_| 0.0,
     thirds::portable: |_| 0.0,
+    direct: |_| 0.0,
     vendor: |_| 0.0,
     small: |memory| STEP_TIME + memory.max(WORTH_COMPILING),
-    halves: |memory| 4.0 * STEP_TIME + memory,
-    halves::streamed: |memory| 4.0 * STEP_TIME + memory,
+    halves: |memory| 3.0 * STEP_TIME + memory,
+    halves::streamed: |memory| 3.0 * STEP_TIME + memory,
     digits: |memory| 7.0 * STEP_TIME + memory,
     repack: |memory| 2.0 * STEP_TIME + memory,
     real::blocks: |memory| 2.0 * STEP_TIME + memory,

@@ -19,7 +19,7 @@ pub trait Choice: Send + Sync + 'static {
 pub struct Offer {
     /// One of [`PLANS`](super::PLANS).
     pub plan: &'static str,
-    /// The estimated time in microseconds, by which planners compete.
+    /// The estimated time in microseconds, by which planners compete. Some lean theirs, as their `tuning` says.
     pub cost: f64,
     /// The bytes of scratch that it needs.
     pub scratch: usize,
@@ -99,13 +99,23 @@ impl<'a> Composer<'a> {
         (parts, order): (usize, PartOrder),
         launch: impl FnOnce(&Task) -> Option<Launch>,
     ) -> Option<()> {
+        self.split_k_in_steps(task, (parts, order), |task, to| to.launch(launch(task)))
+    }
+
+    /// The same where `add` adds any steps.
+    pub fn split_k_in_steps(
+        &mut self,
+        task: &Task,
+        (parts, order): (usize, PartOrder),
+        add: impl FnOnce(&Task, &mut Self) -> Option<()>,
+    ) -> Option<()> {
         if parts == 1 {
-            return self.launch(launch(task));
+            return add(task, self);
         }
         self.note(format_args!(", k in {parts} parts"));
         let SplitK { partial, total } = task.problem.split_k(parts, order);
         let sums = self.reserve(partial.part_bytes().checked_mul(parts)?)?;
-        self.launch(launch(&Task { problem: partial, alpha: Scalar::ONE, ..*task }.at(Operand::Out, sums)))?;
+        add(&Task { problem: partial, alpha: Scalar::ONE, ..*task }.at(Operand::Out, sums), self)?;
         let total = Task { problem: total, ..*task }.at(Operand::A, sums);
         self.include_quietly(&reduce::total(&total, self.gpu)?, &total)
     }

@@ -55,7 +55,7 @@ enum Route {
 }
 
 impl Route {
-    fn allows(self, plan: &str) -> bool {
+    fn allows(self, plan: &str, is_complex: bool) -> bool {
         let tiled = [hopper::NAME, portable::NAME].contains(&plan);
         match self {
             Self::Whole => [portable::NAME, small::NAME].contains(&plan),
@@ -65,7 +65,9 @@ impl Route {
                     || [thirds::hopper::NAME, thirds::portable::NAME, halves::NAME, halves::streamed::NAME]
                         .contains(&plan)
             }
-            Self::InPlace | Self::Scratch | Self::Ordinary => true,
+            // It would compute both triangles, and needs no mirror for that.
+            Self::InPlace => is_complex || plan != small::NAME,
+            Self::Scratch | Self::Ordinary => true,
         }
     }
 }
@@ -83,7 +85,8 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Optio
         let own = trial.scratch.next_multiple_of(256);
         // The order in which another launch adds the parts of k may depend on an element's place.
         let room = if matches!(route, Route::Whole | Route::Fused) { 0 } else { room.checked_sub(own)? };
-        let product = choose_among(&product, gpu, room, prefer, |plan| route.allows(plan))?;
+        let is_complex = task.reals() == 2;
+        let product = choose_among(&product, gpu, room, prefer, |plan| route.allows(plan, is_complex))?;
         let mirroring = mirror.map_or(0.0, |Mirror { task, .. }| {
             let writing = if route == Route::InPlace { 0.0 } else { task.traffic(&[Operand::Addend, Operand::Out]) };
             STEP_TIME + gpu.memory_time(task.traffic(&[Operand::A]) + writing) / MIRROR_EFFICIENCY

@@ -10,13 +10,18 @@ use super::{Choice, Composer, Offer, Task, fastest};
 use crate::arguments::rank;
 use crate::gpu::{Gpu, RESERVED_SHARED};
 use crate::tuning::thirds as tuning;
-use crate::tuning::tiled::{LOAD_BYTES_A_CYCLE, LOAD_LATENCY, MOST_BLOCKS, PipelineShape};
+use crate::tuning::tiled::{
+    CROWDING, LOAD_BYTES_A_CYCLE, LOAD_LATENCY, MOST_BLOCKS, PipelineShape, STAGE_PADDING, STAGED_BYTES,
+};
 
 /// The real terms of k in a step.
 const DEPTH: usize = 32;
 
+/// The shared memory for aligning the planes.
+const ALIGNMENT: usize = 1024;
+
 /// The products of thirds that stand for one of f32.
-const PAIRS: f64 = 6.0;
+pub const PAIRS: f64 = 6.0;
 
 /// The form that multiplies by wgmma.
 pub mod hopper {
@@ -52,15 +57,19 @@ struct Thirds {
     parts: Parts,
 }
 
-/// Applies to a product that need not keep to IEEE operations, where the tensor cores promise enough.
-fn offer(name: &'static str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
+/// Whether it is a product that need not keep to IEEE operations, and the tensor cores promise enough.
+pub fn applies(task: &Task, gpu: &Gpu) -> bool {
     let (formula, k) = (task.problem.formula, task.problem.sizes()[3]);
-    let promising = gpu.tensor_rate(DType::BF16)? / PAIRS >= tuning::LEAST_GAIN * gpu.plain_rate(DType::F32);
-    let (allowed, reals) = (task.allows_pieces() && formula.dtype(Operand::B) == Some(formula.input()), task.reals());
-    if formula.value != Value::Product || !allowed || !promising || reals * k < tuning::LEAST_TERMS {
+    let promising = gpu.tensor_rate(DType::BF16) >= Some(PAIRS * tuning::LEAST_GAIN * gpu.plain_rate(DType::F32));
+    let allowed = task.allows_pieces() && formula.dtype(Operand::B) == Some(formula.input());
+    formula.value == Value::Product && allowed && promising && task.reals() * k >= tuning::LEAST_TERMS
+}
+
+fn offer(name: &'static str, task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
+    if !applies(task, gpu) {
         return None;
     }
-    let wgmma = name == hopper::NAME;
+    let (wgmma, reals, k) = (name == hopper::NAME, task.reals(), task.problem.sizes()[3]);
     let (choice, cost) = fastest([false, true].into_iter().filter_map(|swapped| {
         let task = &arranged_as(task, swapped);
         let (gathers, store) = (Gather::both(task), Epilogue::new(task, true).cycles);
@@ -80,6 +89,11 @@ impl Thirds {
         [self.shape.tile[0], self.shape.tile[1] / self.reals]
     }
 
+    /// Whether its two warpgroups must hide each other's cutting, since no other block can.
+    fn takes_turns(&self) -> bool {
+        self.shape.tile[0] > 64 && self.shape.resident == 1
+    }
+
     /// The terms of k in a step.
     fn terms(&self) -> usize {
         DEPTH / self.reals
@@ -88,17 +102,18 @@ impl Thirds {
     /// The bytes of one stage, with the padding of `products.cuh`.
     fn stage_bytes(&self, [a, b]: &[Gather; 2]) -> usize {
         let ([rows, columns], padding) = (self.tile(), if a.along_k { 32 } else { 16 * self.reals });
-        a.tile_bytes(rows, self.terms(), padding) + b.tile_bytes(columns, self.terms(), 16)
+        rows / 64 * a.tile_bytes(64, self.terms(), padding) + b.tile_bytes(columns, self.terms(), 16)
     }
 
-    /// The shared memory before the stages: room to align the planes, and those.
+    /// The shared memory that the planes and then the epilogue use.
     fn before_stages(&self) -> usize {
-        1024 + 3 * 128 * self.shape.tile[1]
+        let [rows, columns] = self.shape.tile;
+        (3 * 128 * columns).max(rows / 2 * ((4 * columns).min(STAGED_BYTES) + STAGE_PADDING))
     }
 
     fn stages(&self, gpu: &Gpu, gathers: &[Gather; 2]) -> Option<usize> {
         let share = (gpu.shared + RESERVED_SHARED) / self.shape.resident - RESERVED_SHARED - 16;
-        let stages = share.checked_sub(self.before_stages())? / self.stage_bytes(gathers);
+        let stages = share.checked_sub(ALIGNMENT + self.before_stages())? / self.stage_bytes(gathers);
         (stages >= 2).then_some(stages.min(tuning::MOST_STAGES))
     }
 
@@ -115,12 +130,25 @@ impl Thirds {
             issuing +=
                 elements * (self.reals as f64 * tuning::CYCLES_A_CUT + tuning::LOAD_SLOWDOWN * gather.issue_cycles());
         }
-        let step = (multiplying.max(issuing) + tuning::EXPOSED * multiplying.min(issuing)).max(loading);
+        let exposed = if self.takes_turns() { tuning::EXPOSED_IN_TURNS } else { tuning::EXPOSED };
+        let step = (multiplying.max(issuing) + exposed * multiplying.min(issuing)).max(loading);
         // A lone block's warps wait for each of their own instructions.
         let alone = multiplying.max(issuing) + tuning::STEP_CYCLES;
         let step_latency = step.max(alone).max(LOAD_LATENCY / (self.stages(gpu, gathers)? - 1) as f64);
-        let (start, unhidden) = (tuning::TILE_CYCLES, tuning::UNHIDDEN);
-        Some(TileCost { tile, depth, resident, step, step_latency, start, store, unhidden })
+        let (start, unhidden) =
+            (if self.takes_turns() { tuning::TILE_CYCLES_IN_TURNS } else { tuning::TILE_CYCLES }, tuning::UNHIDDEN);
+        Some(TileCost {
+            tile,
+            depth,
+            resident,
+            step,
+            step_latency,
+            start,
+            store,
+            unhidden,
+            crowding: CROWDING,
+            hides_stores: false,
+        })
     }
 }
 
@@ -132,9 +160,12 @@ impl Choice for Thirds {
         let schedule = Schedule::whole(task, tile, k.div_ceil(self.terms())).in_parts(self.parts);
         let unit = if self.wgmma { "wgmma" } else { "mma" };
         to.note(format_args!("three bf16 thirds of each input, {rows}×{columns} tiles gathered in place, {unit}"));
+        let stays = self.shape.tile[1] >= tuning::LEAST_STAYING_COLUMNS;
+        let blocks =
+            schedule.resident_blocks(if stays { to.gpu.processors * self.shape.resident } else { MOST_BLOCKS });
         schedule.lower(task, "thirds/thirds.cu", to, |task, kernel| {
             let epilogue = Epilogue::new(task, true);
-            let shared = (self.before_stages() + stages * stage_bytes).max(epilogue.stage_bytes(rows / 16, columns));
+            let shared = ALIGNMENT + self.before_stages() + stages * stage_bytes;
             Gather::specialise(task, self.terms(), epilogue.specialise(kernel, columns))
                 .with("BATCH_RANK", rank(&task.problem.batch))
                 .with("FROM_REGISTERS", self.wgmma)
@@ -143,10 +174,13 @@ impl Choice for Thirds {
                 .with("TILE_N", self.shape.tile[1])
                 .with("BURST", if self.wgmma { tuning::burst(self.reals * k) } else { 1 })
                 .with("STAGES", stages)
+                .with("STAGES_START", self.before_stages())
                 .with("RESIDENT", self.shape.resident)
+                .with("TAKES_TURNS", self.takes_turns())
+                .asserting("sizeof(Out) * THREADS / 32 * WarpPatch::STAGE_ELEMENTS <= STAGES_START")
                 .asserting(format_args!("DEPTH == {DEPTH} && {} * STAGE == {stage_bytes}", task.width(Operand::A)))
                 .launch(
-                    [schedule.blocks(MOST_BLOCKS), 1],
+                    [blocks, 1],
                     2 * rows,
                     shared.max(schedule.shared(task, tile)),
                     schedule.arguments(task, rows, ()),

@@ -30,7 +30,10 @@ pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
     if !gpu.vendor || formula.value != Value::Product || !typed || !plain {
         return None;
     }
-    gemm(task).map(|_| Offer::new(NAME, time(task, gpu), 0, Vendor))
+    let [batch, m, n, _] = task.problem.sizes();
+    let is_wide = 2 * batch * m.div_ceil(tuning::TILE) * n.div_ceil(tuning::TILE) >= gpu.processors;
+    let trust = if input.bytes() == 2 && m.min(n) > tuning::TILE && is_wide { tuning::TRUST } else { 1.0 };
+    gemm(task).map(|_| Offer::new(NAME, time(task, gpu) * trust, 0, Vendor))
 }
 
 impl Choice for Vendor {
@@ -135,9 +138,13 @@ pub fn time(task: &Task, gpu: &Gpu) -> f64 {
         let starting = (k as f64 * tuning::PLAIN_TIME_A_TERM).min(tuning::PLAIN_START_TIME);
         computing += (computing + starting).min(tuning::PLAIN_RAMP_TIME);
     }
+    let storing = if tensor_rate.is_none() { tuning::PLAIN_STORES } else { tuning::TENSOR_STORES };
+    computing += storing * gpu.memory_time(task.traffic(&[Operand::Out]));
     let moving = gpu.memory_time(task.bytes()) / tuning::MEMORY_EFFICIENCY;
     let slowdown = if tiles < tuning::FEW_TILES { tuning::FEW_TILES_SLOWDOWN } else { 1.0 };
-    STEP_TIME + tuning::CALL_TIME + slowdown * computing.max(moving).max(in_turn(tuning::TILE_CYCLES))
+    let working = computing.max(moving).max(in_turn(tuning::TILE_CYCLES)) + tuning::UNHIDDEN * computing.min(moving);
+    let lasting = (k as f64 * tuning::TIME_A_TERM).min(tuning::SPLIT_TIME);
+    STEP_TIME + tuning::CALL_TIME + lasting + slowdown * working
 }
 
 /// Its complex kernels have smaller tiles, and do not depend on alignment.

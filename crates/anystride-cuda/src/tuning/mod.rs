@@ -1,6 +1,10 @@
 //! Every threshold and tile size of the planners, with what each trades: one file for each plan, and here the
 //! constants of the cost model that they share.
+//!
+//! Those of the tiled, thirds, halves and direct plans were fitted together, to an H100's times for each plausible
+//! choice on some 500 random layers. Their estimates are about half a microsecond high, as `STEP_TIME` is.
 
+pub mod direct;
 pub mod groups;
 pub mod halves;
 pub mod map;

@@ -3,6 +3,16 @@
 /// The microseconds from a request to its data, while memory is busy. It decides how much must be in flight.
 pub const LATENCY: f64 = 1.0;
 
+/// The same for a streaming block that reads less than half of each line, as other blocks do of the same lines.
+pub const NARROW_LATENCY: f64 = 3.5;
+
+/// The microseconds of a streaming launch's first wait that any launch takes, and those of arithmetic that use up half.
+pub const HIDDEN_TIME: f64 = 1.8;
+pub const HIDDEN_ARITHMETIC: f64 = 0.8;
+
+/// The cycles for a streaming thread's store, when its neighbours' are in other sectors.
+pub const CYCLES_A_STRIDED_STORE: f64 = 5.0;
+
 /// The microseconds for which a block that starts or finishes has nothing in flight.
 pub const BLOCK_LATENCY: f64 = 0.7;
 
@@ -39,6 +49,9 @@ pub const FETCH_REGISTERS: usize = 36;
 
 /// The most chunks that a streaming thread asks for at once, if they are vectors and if they are single elements.
 pub const MOST_UNROLL: [usize; 2] = [4, 8];
+
+/// How many times their bytes the gaps in a tile's sectors of the output cost, since memory must read what it writes.
+pub const SCATTERED_SLOWDOWN: f64 = 2.0;
 
 /// The cache lines that a multiprocessor looks up in a cycle.
 pub const LOOKUP_RATE: f64 = 2.0;

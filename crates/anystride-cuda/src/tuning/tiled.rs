@@ -49,10 +49,12 @@ pub struct PipelineShape {
 pub const PIPELINE_SHAPES: &[PipelineShape] = &[
     PipelineShape { tile: [128, 256], resident: 1, efficiency: 0.97 },
     PipelineShape { tile: [128, 192], resident: 1, efficiency: 0.97 },
-    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.82 },
+    PipelineShape { tile: [128, 128], resident: 1, efficiency: 0.85 },
     PipelineShape { tile: [128, 64], resident: 2, efficiency: 0.8 },
     PipelineShape { tile: [128, 64], resident: 1, efficiency: 0.8 },
     PipelineShape { tile: [64, 64], resident: 1, efficiency: 0.8 },
+    PipelineShape { tile: [64, 32], resident: 1, efficiency: 0.8 },
+    PipelineShape { tile: [64, 16], resident: 1, efficiency: 0.8 },
     PipelineShape { tile: [64, 128], resident: 2, efficiency: 0.7 },
     PipelineShape { tile: [64, 64], resident: 2, efficiency: 0.8 },
     PipelineShape { tile: [64, 32], resident: 2, efficiency: 0.8 },
@@ -77,6 +79,9 @@ pub const DEPTH: usize = 16;
 /// Up to this k, an f64 step is half as deep where that spares it padding.
 pub const SHORT_K: usize = 56;
 
+/// Up to this many steps, a portable block skips the loads and the multiplies past the end of k.
+pub const SHORT_STEPS: usize = 4;
+
 /// The shared memory that a portable block leaves for static arrays and the driver.
 pub const SHARED_RESERVE: usize = 4 << 10;
 
@@ -98,11 +103,11 @@ pub const CYCLES_AN_INTERLEAVED_LOAD: f64 = 0.25;
 pub const MOST_CLUSTERED: usize = 8;
 
 /// The cycles that a cluster takes to start and to meet, and those that each of its blocks adds.
-pub const CLUSTER_CYCLES: f64 = 2150.0;
-pub const CYCLES_A_CLUSTERED_PART: f64 = 105.0;
+pub const CLUSTER_CYCLES: f64 = 3200.0;
+pub const CYCLES_A_CLUSTERED_PART: f64 = 32.0;
 
 /// The bytes of sums that a block of a cluster takes from the others in a cycle.
-pub const CLUSTER_BYTES_A_CYCLE: f64 = 8.6;
+pub const CLUSTER_BYTES_A_CYCLE: f64 = 6.6;
 
 /// The share of the multiprocessors that clusters of more than two blocks can use, since none spans two of their groups.
 pub const CLUSTERED_SHARE: f64 = 0.9;
@@ -116,8 +121,18 @@ pub const MOST_BLOCKS: usize = 1 << 24;
 /// A part of k shorter than this many steps costs more to store than it saves.
 pub const LEAST_PART_STEPS: usize = 4;
 
-/// The microseconds that adding the parts takes beyond a step and its traffic.
-pub const TOTAL_TIME: f64 = 0.2;
+/// The microseconds that adding the parts takes beyond its traffic, and what each doubling of their number adds.
+pub const TOTAL_TIME: f64 = 1.05;
+pub const TIME_A_DOUBLING: f64 = 0.22;
+
+/// How much slower that traffic is when the parts lie across the output's order.
+pub const TRANSPOSED_TOTAL: f64 = 3.5;
+
+/// How much slower a tile is stored when its columns are not adjacent.
+pub const TRANSPOSED_STORES: f64 = 1.9;
+
+/// Blocks start wherever the last launch leaves room, so some multiprocessors get this many tiles too many.
+pub const CROWDING: f64 = 0.5;
 
 /// The most bytes of a row that a warp stages at a time.
 pub const STAGED_BYTES: usize = 256;
@@ -129,7 +144,7 @@ pub const STAGE_PADDING: usize = 64;
 pub const DIRECT_FROM_WIDTH: usize = 8;
 
 /// The cycles that a step of the pipeline takes a block beyond its products.
-pub const LEAST_STEP_CYCLES: f64 = 130.0;
+pub const LEAST_STEP_CYCLES: f64 = 125.0;
 
 /// How much slower accesses are when most of their sectors are only partly used.
 pub const PART_SECTOR_SLOWDOWN: f64 = 2.0;
@@ -137,17 +152,19 @@ pub const PART_SECTOR_SLOWDOWN: f64 = 2.0;
 /// How much longer a tile takes to store with its mirror image, which leaves a sector at a time.
 pub const MIRRORED_STORES: f64 = 2.3;
 
-/// How much longer the plain cores' tiles take to store, from registers and with few warps to hide it.
-pub const PLAIN_STORES: f64 = 1.5;
+/// How much longer the portable form's tiles take to store: through shared memory, and from the plain cores' registers.
+pub const MMA_STORES: f64 = 1.9;
+pub const PLAIN_STORES: f64 = 2.4;
 
-/// What L2 delivers while all multiprocessors load.
-pub const LOAD_BYTES_A_CYCLE: f64 = 50.0;
+/// What L2 delivers while all multiprocessors load, and what it does to the portable form's short steps.
+pub const LOAD_BYTES_A_CYCLE: f64 = 63.0;
+pub const GATHER_BYTES_A_CYCLE: f64 = 50.0;
 
 /// What L2 accepts while all multiprocessors store.
-pub const STORE_BYTES_A_CYCLE: f64 = 20.0;
+pub const STORE_BYTES_A_CYCLE: f64 = 38.0;
 
 /// The cycles from asking memory for a tile to using it.
-pub const LOAD_LATENCY: f64 = 1650.0;
+pub const LOAD_LATENCY: f64 = 1680.0;
 
 /// The cycles that one thread's load takes from the multiplies.
 pub const CYCLES_A_LOAD: f64 = 0.08;
@@ -156,7 +173,7 @@ pub const CYCLES_A_LOAD: f64 = 0.08;
 pub const CYCLES_A_SCATTERED_LOAD: f64 = 1.0;
 
 /// The cycles that a tile takes to start and to drain.
-pub const TILE_CYCLES: f64 = 600.0;
+pub const TILE_CYCLES: f64 = 520.0;
 
 /// The warps that keep a multiprocessor busy.
 pub const BUSY_WARPS: f64 = 8.0;
@@ -165,7 +182,7 @@ pub const BUSY_WARPS: f64 = 8.0;
 pub const NARROW_MMA_SLOWDOWN: f64 = 2.4;
 
 /// The share of the shorter of computing and moving that the pipeline does not hide behind the longer.
-pub const PIPELINE_UNHIDDEN: f64 = 0.08;
+pub const PIPELINE_UNHIDDEN: f64 = 0.255;
 
 /// The same for the portable form, which starts each tile's loads only when it has stored the last.
 pub const PORTABLE_UNHIDDEN: f64 = 0.3;

@@ -1,13 +1,28 @@
 //! What the planner expects of cuBLASLt, and of repacking for the fastest kernels.
 
 /// What a call costs beyond a launch of ours, in microseconds, mostly on the host.
-pub const CALL_TIME: f64 = 1.5;
+pub const CALL_TIME: f64 = 1.9;
 
 /// The share of the peak rate that its products reach.
-pub const EFFICIENCY: f64 = 0.96;
+pub const EFFICIENCY: f64 = 1.0;
 
 /// The share of a plain copy's bandwidth that they reach.
-pub const MEMORY_EFFICIENCY: f64 = 0.85;
+pub const MEMORY_EFFICIENCY: f64 = 1.0;
+
+/// What its estimate for halves counts for where the output spans several tiles each way, and enough for half of the
+/// GPU. Our plans' estimates err more there, so a near tie goes to it.
+pub const TRUST: f64 = 0.85;
+
+/// The share of the shorter of computing and moving that the longer does not hide.
+pub const UNHIDDEN: f64 = 0.2;
+
+/// The share of the output's traffic during which its plain and its tensor kernels do not multiply.
+pub const PLAIN_STORES: f64 = 0.8;
+pub const TENSOR_STORES: f64 = 0.5;
+
+/// The microseconds that each term of k adds however small the output, until a second launch for split-K costs less.
+pub const TIME_A_TERM: f64 = 0.0011;
+pub const SPLIT_TIME: f64 = 2.1;
 
 /// The rows and columns that it pads a product to, at the least.
 pub const TILE: usize = 64;
@@ -35,7 +50,7 @@ pub const PLAIN_START_TIME: f64 = 4.0;
 pub const FEW_TILES: f64 = 4.0;
 
 /// How much slower it is then.
-pub const FEW_TILES_SLOWDOWN: f64 = 1.4;
+pub const FEW_TILES_SLOWDOWN: f64 = 1.3;
 
 /// What is particular to one kind of its complex kernels. Times are in microseconds.
 pub struct ComplexCosts {
@@ -59,7 +74,7 @@ pub const PLAIN_COMPLEX: ComplexCosts = ComplexCosts {
     tile_cycles: 700.0,
     start_time: 2.7,
     ramp_time: 4.0,
-    memory_efficiency: MEMORY_EFFICIENCY,
+    memory_efficiency: 0.85,
     long_slowdown: 1.0,
 };
 

@@ -47,3 +47,12 @@ fn a_case_runs_without_scratch_unless_its_sums_must_be_cut() {
         );
     }
 }
+
+#[test]
+fn large_products_are_not_direct_on_any_gpu() {
+    for gpu in [hardware::H100, hardware::A100, hardware::RTX_4090, hardware::RTX_5090] {
+        for (name, task) in cases::tasks(CASES).into_iter().filter(|(_, task)| task.multiply_adds() > 5e9) {
+            assert_ne!(plan(&task, &Gpu { vendor: false, ..gpu }, usize::MAX, None).unwrap().name, "direct", "{name}");
+        }
+    }
+}

@@ -18,7 +18,7 @@ fn shape_for(plan: &str) -> (DType, bool, usize, usize) {
         "tiled" | "tiled-portable" | "vendor" => (DType::F16, false, 128, 4096),
         "repack" => (DType::F16, false, 128, 4095),
         "digits" => (DType::I32, false, 128, 4096),
-        "split" | "streamed" | "thirds" | "thirds-portable" => (DType::F32, false, 128, 4096),
+        "split" | "streamed" | "thirds" | "thirds-portable" | "direct" => (DType::F32, false, 128, 4096),
         other => panic!("no product is listed for the plan `{other}`"),
     }
 }

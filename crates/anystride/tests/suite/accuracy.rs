@@ -68,17 +68,24 @@ fn an_f32_product_is_as_accurate_as_a_plain_sum(place: &Place) {
 /// Checks an f32 product with each plan, with and without an addend in place. `element` gives an operand's value from
 /// whether it is the left one, its index along m or n, and its index along k.
 fn check_hard_input(report: &mut Report, element: impl Fn(&mut Rng, bool, usize, usize) -> f64) {
-    [24, 256].into_iter().for_each(|k| check_sums_of(k, report, &element));
+    [24, 256].into_iter().for_each(|k| check_sums_of([k, 1], report, &element));
 }
 
-fn check_sums_of(k: usize, report: &mut Report, element: &impl Fn(&mut Rng, bool, usize, usize) -> f64) {
-    let (m, n) = (136, 144);
-    let mut case = Case::einsum("ik,jk->ij", &[m, k, n], Type::F32);
+/// The inputs hold k's two modes in opposite orders.
+fn check_sums_of(
+    [slow, fast]: [usize; 2],
+    report: &mut Report,
+    element: &impl Fn(&mut Rng, bool, usize, usize) -> f64,
+) {
+    let (m, n, k) = (136, 144, slow * fast);
+    let mut case = Case::einsum("ikl,jlk->ij", &[m, slow, fast, n], Type::F32);
     (case.seed, case.values) = (setting("ANYSTRIDE_TEST_SEED", 0), Values::Random);
     let mut rng = Rng::with_seed(case.seed);
     let inputs = [(true, m), (false, n)].map(|(left, rows)| {
-        let mut values = (0..rows * k).map(|position| element(&mut rng, left, position / k, position % k));
-        Some(Buffer::filled(Type::F32, &Layout::dense(&[rows, k]), &mut || values.next().unwrap().into()))
+        let term = |place: usize| if left { place } else { place % slow * fast + place / slow };
+        let mut values = (0..rows * k).map(|position| element(&mut rng, left, position / k, term(position % k)));
+        let shape = if left { [rows, slow, fast] } else { [rows, fast, slow] };
+        Some(Buffer::filled(Type::F32, &Layout::dense(&shape), &mut || values.next().unwrap().into()))
     });
     for addend in [None, Some(case.in_place())] {
         case.addend = addend;
@@ -138,6 +145,36 @@ fn inputs_that_hold_bf16_values_keep_the_error_bound(place: &Place) {
     }
     report.finish();
 }
+
+/// One mode of k is split into parts. Two are not, so several blocks halve a line: a cluster, or any after a survey.
+fn what_a_long_line_holds_far_along_it_counts(place: &Place) {
+    let mut report = Report::new(place);
+    for modes in [[2500, 1], [50, 50], [83, 100]] {
+        let length = modes[0] * modes[1];
+        check_sums_of(modes, &mut report, &|rng, left, row, k| match (left, row % 50, length - k) {
+            (true, 1, 9) => 2f64.powi(30),
+            (false, 2, 700) => f64::NAN,
+            (_, 3, 1300) => normal(rng),
+            (_, 3, _) | (false, _, 9) => 0.0,
+            (true, _, 2..) => Type::BF16.round(normal(rng)),
+            _ => normal(rng),
+        });
+    }
+    report.finish();
+}
+
+fn picking_rows_is_exact_through_the_parts_of_a_sum(place: &Place) {
+    const K: usize = 2500;
+    let (mut rng, device) = (Rng::with_seed(setting("ANYSTRIDE_TEST_SEED", 0)), place.first());
+    let values: Vec<_> = (0..K * 72).map(|_| Type::F32.round((4.0 * normal(&mut rng)).exp())).collect();
+    let picks: Vec<_> = (0..64 * K).map(|position| i32::from(position % K == position / K * 39)).collect();
+    let picked: Vec<_> = values.chunks(72).step_by(39).take(64).flatten().copied().collect();
+    let (p, x) = (Array::new(device, Type::F32, &[64, K], &picks), Array::new(device, Type::F32, &[K, 72], &values));
+    assert_writes(&matmul(p.view(), x.view()), &Array::guards(device, Type::F32, &[64, 72]), &picked);
+}
+
+test_in!(gpu, gpu_lines_count_to_their_ends, what_a_long_line_holds_far_along_it_counts);
+test_in!(gpu, gpu_picks_rows_exactly, picking_rows_is_exact_through_the_parts_of_a_sum);
 
 fn a_product_with_a_permutation_is_exact(place: &Place) {
     const N: usize = 192;

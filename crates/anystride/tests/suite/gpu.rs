@@ -48,6 +48,11 @@ plan_tests! { gpu, anystride_cuda::PLANS:
     thirds_portable(Some("thirds-portable")) {
         [f32 F32, c64 C64], 4: tiles Tiles, modes Modes, split_k SplitK, few_rows FewRows;
     }
+    direct(Some("direct")) {
+        [f16 F16, bf16 BF16, f32 F32], 6: tiles Tiles, modes Modes, split_k SplitK;
+        [f32 F32], 6: few_rows FewRows, small_product SmallProduct;
+        [f32 F32], 3: many_tiles ManyTiles, tiny_output TinyOutput, many_small ManySmall;
+    }
     vendor(Some("vendor")) {
         ([f16 F16, bf16 BF16, f32 F32, f64 F64], complex), 8: tiles Tiles, split_k SplitK;
     }
@@ -98,9 +103,9 @@ test_in!(gpu, small_takes_complex_gates, |place| {
 
 /// The guards refuse a few sums of a tile or most of them, and those of a row that has a NaN or only one term.
 fn complex_sums_that_a_guard_refuses_are_repaired(place: &Place, plan: &'static str) {
-    let (m, k, n) = (141, 256, 150);
+    let (m, n) = (141, 150);
     let mut report = Report::new(place);
-    for (spacing, conjugated) in [(1, 0), (200, 1)] {
+    for (spacing, conjugated, k) in [(1, 0, 256), (200, 1, 256), (200, 0, 1300)] {
         let mut case = Case { values: Values::Random, ..Case::einsum("ik,jk->ij", &[m, k, n], Type::C64) };
         (case.inputs[conjugated].conjugated, case.addend) = (true, Some(case.in_place()));
         let mut data = Data::draw(&case);

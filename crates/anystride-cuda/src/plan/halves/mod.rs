@@ -1,24 +1,27 @@
 //! The plans `split` and `streamed`: a large f32 product as three products of f16 halves on the tensor cores, under a
 //! guard. `split` also takes complex64, whose parts it scales apart.
 //!
-//! Four launches: survey the lines, halve them into scratch, multiply and guard, and repair what the guard refused.
-//! In `streamed`, one input that TMA can read skips the first two.
+//! Three launches: halve the lines into scratch, multiply and guard, and repair what the guard refused. Long lines are
+//! surveyed by one more before those, and split-K adds its parts by one after. In `streamed`, one input that TMA
+//! can read skips the halving.
 
 mod places;
+mod strips;
 
-use anystride_core::{MOST_TERMS, Operand, Value};
+use anystride_core::{MOST_TERMS, Operand, PartOrder, Value};
 
-use super::tiled::block::Gather;
+use super::square::Rest;
 use super::tiled::contiguity::{arranged, arranged_as};
 use super::tiled::epilogue::Epilogue;
 use super::tiled::hopper::with_readable_rows;
 use super::tiled::pipeline::TmaInput;
-use super::tiled::schedule::TileCost;
+use super::tiled::schedule::{Schedule, TileCost};
 use super::{Choice, Composer, Offer, Task, fastest};
 use crate::gpu::Gpu;
 use crate::tuning::tiled::PipelineShape;
-use crate::tuning::{SPARE_BYTES, STEP_TIME, halves as tuning};
+use crate::tuning::{MOST_PART_BYTES, SPARE_BYTES, STEP_TIME, halves as tuning};
 use places::Places;
+use strips::Strips;
 
 pub const NAME: &str = "split";
 
@@ -37,6 +40,7 @@ pub mod streamed {
 struct Halves {
     streamed: Option<Operand>,
     shape: PipelineShape,
+    parts: usize,
 }
 
 /// Applies on Hopper, to a product that need not keep to IEEE operations.
@@ -52,34 +56,59 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
     }
     let room = room.min(task.footprint().saturating_add(SPARE_BYTES));
     let forms = streamed.iter().filter_map(|&streamed| {
-        let ((task, rows), mut trial) = (prepared(task, streamed)?, Composer::new(gpu));
-        let places = Places::reserve(&task, rows, &mut trial).filter(|_| trial.scratch <= room)?;
-        let epilogue = Epilogue::new(&task, true);
-        let (reals, products) = (task.reals(), if task.width(Operand::A) == 2 { 2 } else { 3 });
-        let fills_cells = |shape: &&PipelineShape| shape.tile[1].is_multiple_of(32 * reals);
+        let (task, rows) = &prepared(task, streamed)?;
+        let fills_cells = |shape: &&PipelineShape| shape.tile[1].is_multiple_of(32 * task.reals());
         let shapes = if streamed.is_some() { tuning::STREAMED_SHAPES } else { tuning::SHAPES };
-        let (shape, multiplying) = fastest(shapes.iter().filter(fills_cells).map(|&shape| {
-            let (pipeline, schedule) = places.pipeline(shape);
-            let cost = pipeline.cost(gpu, products, &epilogue);
-            let step = if streamed.is_some() { cost.step.max(tuning::LEAST_STREAMED_STEP) } else { cost.step };
-            let (step_latency, store) =
-                (cost.step_latency.max(step), cost.store + (reals * reals) as f64 * tuning::GUARD_CYCLES);
-            let unhidden = if streamed.is_some() { tuning::STREAMED_UNHIDDEN } else { cost.unhidden };
-            let tile = cost.tile.map(|lines| lines / reals);
-            (shape, schedule.time(&task, gpu, &TileCost { tile, step, step_latency, store, unhidden, ..cost }))
-        }))?;
-        // Each input is read twice, and its halves are written.
-        let traffic = |&input: &Operand| {
-            let read = Gather::new(&task, input).traffic(tuning::SIDE / reals, tuning::SIDE);
-            task.problem.elements(input) as f64 * (2.0 * read + task.width(input) as f64)
-        };
-        let passes = 3.0 * STEP_TIME + gpu.memory_time(places.halved.iter().map(traffic).sum());
-        Some((
-            (Halves { streamed, shape }, trial.scratch),
-            multiplying + passes + streamed.map_or(0.0, |_| tuning::STREAMED_TIME),
-        ))
+        let choices = shapes
+            .iter()
+            .filter(fills_cells)
+            .flat_map(|&shape| useful_parts(task, gpu, shape).map(move |parts| Halves { streamed, shape, parts }));
+        fastest(choices.filter_map(|choice| {
+            let (scratch, cost) = choice.weigh(task, *rows, gpu).filter(|&(scratch, _)| scratch <= room)?;
+            Some(((choice, scratch), cost))
+        }))
     });
     fastest(forms).map(|((choice, scratch), cost)| Offer::new(name, cost, scratch, choice))
+}
+
+/// One part, and those of split-K that fill whole waves of blocks.
+fn useful_parts(task: &Task, gpu: &Gpu, shape: PipelineShape) -> impl Iterator<Item = usize> {
+    let (k, tiles) =
+        (task.problem.sizes()[3], Schedule::whole(task, shape.tile.map(|lines| lines / task.reals()), 1).count());
+    // Parts start between the tiles of `strips.cuh`, which could then straddle two runs of a mode. And the launch that
+    // adds the parts writes all of the output.
+    let may_split = task.problem.k.len() == 1 && task.needed().is_none_or(|needed| needed.rest != Rest::Untouched);
+    let filling =
+        (1..=tuning::MOST_WAVES).map(move |waves| (waves * gpu.processors / tiles).min(k / tuning::LEAST_PART_TERMS));
+    let filling =
+        filling.filter(move |&parts| may_split && parts > 1 && task.split_k_scratch(parts) <= MOST_PART_BYTES);
+    [1].into_iter().chain(filling)
+}
+
+impl Halves {
+    fn strips(&self, task: &Task) -> Strips {
+        Strips::new(task.problem.sizes()[3], self.parts)
+    }
+
+    /// Its bytes of scratch, and its microseconds.
+    fn weigh(&self, task: &Task, streamed: Option<TmaInput>, gpu: &Gpu) -> Option<(usize, f64)> {
+        let (strips, mut trial) = (self.strips(task), Composer::new(gpu));
+        trial.reserve(task.split_k_scratch(strips.parts))?;
+        let places = Places::reserve(task, streamed, strips, &mut trial)?;
+        let ((pipeline, schedule), reals) = (places.pipeline(self.shape), task.reals());
+        let cost = pipeline.cost(gpu, if task.width(Operand::A) == 2 { 2 } else { 3 }, &Epilogue::new(task, true));
+        let (step, unhidden, starting) = match streamed {
+            Some(_) => (cost.step.max(tuning::LEAST_STREAMED_STEP), tuning::STREAMED_UNHIDDEN, tuning::STREAMED_TIME),
+            None => (cost.step, cost.unhidden, 0.0),
+        };
+        let (step_latency, store) =
+            (cost.step_latency.max(step), cost.store + (reals * reals) as f64 * tuning::GUARD_CYCLES);
+        let cost = TileCost { tile: cost.tile.map(|lines| lines / reals), step, step_latency, store, unhidden, ..cost };
+        Some((
+            trial.scratch,
+            strips.time(task, gpu, places.halved) + starting + schedule.time(task, gpu, &cost) + STEP_TIME,
+        ))
+    }
 }
 
 /// The task in the order that the kernels take it, with any streamed input as `a`, and that input.
@@ -95,15 +124,20 @@ impl Choice for Halves {
     fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
         let ((task, streamed), [rows, columns]) =
             (prepared(task, self.streamed)?, self.shape.tile.map(|lines| lines / task.reals()));
-        let places = Places::reserve(&task, streamed, to)?;
         to.note(format_args!("both inputs as two f16 halves, "));
         if let Some(input) = self.streamed {
             to.note(format_args!("{} read in place, ", input.name()));
         }
         to.note(format_args!("{rows}×{columns} tiles by TMA, wgmma, guarded"));
-        to.launch(places.pass("halves/survey.cu"))?;
-        to.launch(places.pass("halves/halve.cu"))?;
-        to.launch(places.guarded(to.gpu, self.shape))?;
-        to.launch(places.repair(to.gpu))
+        let strips = self.strips(&task);
+        to.split_k_in_steps(&task, (strips.parts, PartOrder::Tiles), |task, to| {
+            let places = Places::reserve(task, streamed, strips, to)?;
+            if strips.surveyed {
+                to.launch(places.pass("halves/survey.cu"))?;
+            }
+            to.launch(places.pass("halves/halve.cu"))?;
+            to.launch(places.guarded(to.gpu, self.shape))?;
+            to.launch(places.repair(to.gpu))
+        })
     }
 }

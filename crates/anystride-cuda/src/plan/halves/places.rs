@@ -1,13 +1,14 @@
 //! Where the halves and the guard lie in the scratch, and the launches that use them.
 
-use anystride_core::{Mode, Modes, Operand, Problem, count};
+use anystride_core::{Mode, Modes, Operand, Problem};
 
+use super::strips::{self, Strips};
 use crate::arguments::{Field, fields, rank};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
-use crate::plan::tiled::block::{Block, Gather};
+use crate::plan::tiled::block::Block;
 use crate::plan::tiled::pipeline::{Pipeline, TmaInput};
-use crate::plan::tiled::schedule::Schedule;
+use crate::plan::tiled::schedule::{Parts, Schedule};
 use crate::plan::{Composer, Task};
 use crate::program::{Address, Launch};
 use crate::tuning::halves as tuning;
@@ -26,8 +27,9 @@ struct Side {
     matrices: usize,
     /// The lines of one matrix.
     count: usize,
-    /// The terms of k in a chunk.
+    /// The terms of k in a chunk, and the blocks that halve the input.
     chunk: usize,
+    blocks: usize,
 }
 
 pub struct Places<'a> {
@@ -39,14 +41,16 @@ pub struct Places<'a> {
     sides: [Side; 2],
     /// The batch's modes, with strides that count each input's matrices.
     matrices: Modes,
+    strips: Strips,
     marks: Address,
-    flags: Address,
+    any_marked: Address,
+    has_low: Address,
     /// The elements from one line of halves to the next.
     pitch: usize,
 }
 
 impl<'a> Places<'a> {
-    pub fn reserve(task: &'a Task, streamed: Option<TmaInput>, from: &mut Composer) -> Option<Self> {
+    pub fn reserve(task: &'a Task, streamed: Option<TmaInput>, strips: Strips, from: &mut Composer) -> Option<Self> {
         let [batch, m, n, k] = task.problem.sizes();
         let shares_lines = streamed.is_none() && task.needed().is_some_and(|needed| needed.gram);
         let halved: &[_] = match streamed {
@@ -62,27 +66,46 @@ impl<'a> Places<'a> {
             counts = [counts[0] * mode.extent, counts[1] * if moves_b { mode.extent } else { 1 }];
         }
 
-        let (pitch, flags) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(256)?);
-        let strips = from.gpu.processors * tuning::STRIPS_A_PROCESSOR;
+        let (pitch, any_marked) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(4)?);
+        let parts = strips.parts;
         let mut sides = [(counts[0], m), (counts[1], n)].map(|(matrices, count)| {
             let count = if task.reals() == 1 { count } else { 2 * count.next_multiple_of(8) };
-            let chunks = strips.div_ceil(matrices * count.div_ceil(tuning::SIDE)).min(tuning::MOST_CHUNKS);
-            let chunk = k.div_ceil(chunks).next_multiple_of(tuning::SIDE);
-            Side { surveys: flags, lines: flags, halves: flags, matrices, count, chunk }
+            let down = parts * matrices * count.div_ceil(strips.lines);
+            let (chunk, unset) = (strips.chunk(from.gpu, down), Address::SCRATCH);
+            Side {
+                surveys: unset,
+                lines: unset,
+                halves: unset,
+                matrices,
+                count,
+                chunk,
+                blocks: down * strips.length.div_ceil(chunk),
+            }
         });
         for side in &mut sides[..if shares_lines { 1 } else { 2 }] {
             // The guard reads the lines of whole tiles.
-            side.lines = from.reserve((side.matrices * side.count + LARGE_BLOCK.tile[1]) * LINE_BYTES)?;
+            side.lines = from.reserve((parts * side.matrices * side.count + LARGE_BLOCK.tile[1]) * LINE_BYTES)?;
         }
         for &input in halved {
             let side = &mut sides[input as usize];
-            side.surveys = from.reserve(side.matrices * side.count * k.div_ceil(side.chunk) * SURVEY_BYTES)?;
+            side.surveys = from.reserve(side.blocks * strips.lines * strips.warps_a_line() * SURVEY_BYTES)?;
             side.halves = from.reserve(side.matrices * side.count * pitch * 4)?;
         }
         sides[1] = sides[usize::from(!shares_lines)];
         // A bit for each sum, in the cells of `Marks`.
-        let marks = from.reserve(batch * m.next_multiple_of(16) * n.next_multiple_of(32) / 8)?;
-        Some(Self { task, halved, streamed, sides, matrices, marks, flags, pitch })
+        let marks = from.reserve(parts * batch * m.next_multiple_of(16) * n.next_multiple_of(32) / 8)?;
+        let has_low = from.reserve(halved.iter().map(|&input| sides[input as usize].blocks).sum())?;
+        Some(Self { task, halved, streamed, sides, matrices, strips, marks, any_marked, has_low, pitch })
+    }
+
+    /// The blocks that halve the inputs.
+    fn blocks(&self) -> usize {
+        self.halved.iter().map(|&input| self.sides[input as usize].blocks).sum()
+    }
+
+    /// The `Flags` of `lines.cuh`.
+    fn flags(&self) -> impl Field + use<> {
+        fields! { any_marked: self.any_marked, has_low: self.has_low, strips: self.blocks() }
     }
 
     pub fn pipeline(&self, shape: PipelineShape) -> (Pipeline, Schedule) {
@@ -99,42 +122,49 @@ impl<'a> Places<'a> {
         let pipeline = Pipeline { shape, inputs: [self.streamed.unwrap_or(a), b], planes: [a_planes, 2] };
         let reals = self.task.reals();
         let schedule = Schedule::whole(self.task, shape.tile.map(|lines| lines / reals), k.div_ceil(pipeline.depth()));
-        (pipeline, schedule.in_lines(reals))
+        (pipeline, schedule.in_lines(reals).in_parts(Parts::in_scratch(self.strips.parts)))
     }
 
     /// The `Guard` of `lines.cuh`, with the modes that it borrows.
     fn guard(&self, firsts: &mut Modes) -> impl Field {
         let [m, n] = self.sides.map(|side| side.count as isize);
         firsts.extend(self.matrices.iter().map(|mode| Mode::new(mode.extent, [mode.a * m, mode.b * n])));
+        firsts.extend(firsts.is_empty().then_some(Mode::UNIT));
+        firsts.push(Mode::new(self.strips.parts, self.sides.map(|side| (side.matrices * side.count) as isize)));
         let [rows, columns] = self.sides.map(|side| side.lines);
-        fields! { guard: fields! { rows, columns, marks: self.marks, flags: self.flags, firsts: &firsts[..] } }
+        fields! { guard: fields! { rows, columns, marks: self.marks, flags: self.flags(), firsts: &firsts[..] } }
     }
 
-    /// One of the two passes over the inputs.
+    /// A pass over the inputs.
     pub fn pass(&self, file: &'static str) -> Option<Launch> {
         let (task, sides) = match self.streamed {
             Some(_) => (&only_b(self.task), [self.sides[1]; 2]),
             None => (self.task, self.sides),
         };
-        let (problem, k) = (&task.problem, count(&task.problem.k));
-        let strips = sides.map(|side| side.matrices * side.count.div_ceil(tuning::SIDE) * k.div_ceil(side.chunk));
+        let (problem, length) = (&task.problem, self.strips.length);
         let [a, b] = [Operand::A, Operand::B].map(|input| {
             let Side { surveys, lines, halves, chunk, .. } = sides[input as usize];
-            fields! { input: task.address(input), surveys, lines, halves, chunks: k.div_ceil(chunk), chunk_length: chunk }
+            let chunks = length.div_ceil(chunk);
+            fields! { input: task.address(input), surveys, lines, halves, chunks, chunk_length: chunk }
         });
         let arguments = fields! {
-            a, b, flags: self.flags, strips_of_a: strips[0], pitch: self.pitch,
+            a, b, flags: self.flags(), strips_of_a: sides[0].blocks, pitch: self.pitch, part_length: length,
             batch: &*problem.batch, m: &*problem.m, n: &*problem.n, k: &*problem.k,
         };
-        Gather::specialise(task, tuning::SIDE, Kernel::new(file, self.task.index_type(1)))
+        let cluster = if self.strips.surveyed { 1 } else { length.div_ceil(sides[0].chunk) };
+        let shared = self.strips.shared(task, sides[0].chunk);
+        let launch = self
+            .strips
+            .specialise(task, Kernel::new(file, self.task.index_type(1)))
+            .with("CLUSTERED", cluster > 1)
             .with("PARTS", task.reals())
             .with("BATCH_RANK", rank(&problem.batch))
             .with("M_RANK", rank(&problem.m))
             .with("N_RANK", rank(&problem.n))
             .with("SHUFFLED", self.streamed.is_some_and(|a| a.width == 4 && a.along_k()))
-            .asserting(format_args!("SIDE == {} && sizeof(Survey) == {SURVEY_BYTES}", tuning::SIDE))
-            .asserting(format_args!("sizeof(Line) == {LINE_BYTES}"))
-            .launch([strips[..self.halved.len()].iter().sum(), 1], 4 * tuning::SIDE, 0, arguments)
+            .asserting(format_args!("sizeof(Survey) == {SURVEY_BYTES} && sizeof(Line) == {LINE_BYTES}"))
+            .launch([self.blocks(), 1], strips::THREADS, shared, arguments)?;
+        Some(Launch { cluster: cluster as u32, ..launch })
     }
 
     pub fn guarded(&self, gpu: &Gpu, shape: PipelineShape) -> Option<Launch> {
@@ -153,10 +183,13 @@ impl<'a> Places<'a> {
     }
 
     pub fn repair(&self, gpu: &Gpu) -> Option<Launch> {
-        let (task, [batch, m, n, k]) = (self.task, self.task.problem.sizes());
-        let large = task.reals() == 1 && batch * m * n >= gpu.processors * LARGE_BLOCK.tile[0] * LARGE_BLOCK.tile[1];
+        let (task, [batch, m, n, _], Strips { parts, length, .. }) =
+            (self.task, self.task.problem.sizes(), self.strips);
+        let large =
+            task.reals() == 1 && parts * batch * m * n >= gpu.processors * LARGE_BLOCK.tile[0] * LARGE_BLOCK.tile[1];
         let block = Block::new(task, if large { LARGE_BLOCK } else { MEDIUM_BLOCK }, false);
-        let schedule = Schedule::whole(task, block.shape.tile, k.div_ceil(block.depth));
+        let schedule =
+            Schedule::whole(task, block.shape.tile, parts * length / block.depth).in_parts(Parts::in_scratch(parts));
         let kernel =
             schedule.kernel(task, "halves/repair.cu").with("SINGLY", tuning::SINGLY).with("PARTS", task.reals());
         block.launch(task, gpu, &schedule, kernel, gpu.processors * block.resident(), self.guard(&mut Modes::new()))

@@ -22,6 +22,8 @@ pub struct Rounds {
     pub setup_cycles: f64,
     /// The microseconds that memory needs for all of it.
     pub memory: f64,
+    /// The microseconds of its first wait that pass during the launch, if it has little else to do.
+    pub hidden: f64,
 }
 
 impl Rounds {
@@ -50,7 +52,8 @@ impl Rounds {
 
         // Of two layouts that both fill memory's queues, the one with more to spare is the safer.
         let waiting = (blocks / capacity).ceil() * latency;
-        let first = STEP_TIME + memory.max(arithmetic) + tuning::EXPOSED * memory.min(arithmetic).max(waiting);
+        let hidden = self.hidden / (1.0 + arithmetic / tuning::HIDDEN_ARITHMETIC);
+        let first = STEP_TIME - hidden + memory.max(arithmetic) + tuning::EXPOSED * memory.min(arithmetic).max(waiting);
         let second = STEP_TIME + gpu.memory_time(2.0 * parts as f64 * part_bytes as f64);
         if parts > 1 { first + second } else { first }
     }

@@ -7,7 +7,7 @@ use super::warps::Warps;
 use super::{Rounds, memory_time};
 use crate::arguments::{Divisor, fields, rank};
 use crate::gpu::{Gpu, RESERVED_SHARED, VECTOR};
-use crate::plan::task::{Task, sort_for};
+use crate::plan::task::{Task, finest, sort_for};
 use crate::program::Launch;
 use crate::tuning::reduce::{self as tuning, STAGES};
 
@@ -147,12 +147,17 @@ impl<'a> Staged<'a> {
     }
 
     pub fn rounds(&self, gpu: &Gpu) -> Rounds {
-        let (blocks, rounds) = self.counts(&Arrangement::of(self.task));
+        let (task, modes) = (self.task, Arrangement::of(self.task));
+        let (blocks, rounds) = self.counts(&modes);
+        let gaps = task.spread(Operand::Out, finest(&modes.sides, Operand::Out)) - task.width(Operand::Out);
+        let scattering =
+            gpu.memory_time(task.problem.elements(Operand::Out) as f64 * gaps as f64 * tuning::SCATTERED_SLOWDOWN);
         let bytes = ((self.panels[0].pieces + self.panels[1].pieces) * VECTOR) as f64;
         let fetched = blocks as f64 * rounds as f64 * bytes;
         let reading = bytes / (self.warps.count() as f64 * tuning::WARP_SPEED);
         let shared = blocks == 1 || !self.lines[0].along_k && self.lines[0].alignment == VECTOR;
         Rounds {
+            hidden: 0.0,
             blocks,
             resident: (tuning::STAGED_WARPS / self.warps.count()).min(gpu.blocks_sharing(self.shared())),
             rounds,
@@ -160,7 +165,7 @@ impl<'a> Staged<'a> {
             terms: self.staging.depth / self.warps.deep,
             round_cycles: self.round_cycles(gpu),
             setup_cycles: (32 * self.warps.count()) as f64 * tuning::STAGED_SETUP[0] / tuning::ISSUE_RATE,
-            memory: tuning::LATENCY + memory_time(self.task, gpu, fetched, self.panels[0].range, shared),
+            memory: tuning::LATENCY + scattering + memory_time(task, gpu, fetched, self.panels[0].range, shared),
         }
     }
 

@@ -169,14 +169,20 @@ impl<'a> Streaming<'a> {
         let whole = at_once >= self.chunks && next.is_none_or(|mode| mode.a.unsigned_abs() <= along.extent);
         let range = if whole { usize::MAX } else { (at_once * length).min(along.extent) * width };
         let fetched = INPUTS.into_iter().map(|operand| self.fetched(operand)).sum();
+        // Across k, few neighbours use little of the lines that they read, and a strided output takes a sector a store.
+        let rereads = !self.task.problem.m.is_empty() && !self.task.problem.n.is_empty();
+        let is_narrow = rereads && !self.along_k() && self.neighbours() * length * width < LINE / 2;
+        let stores = if self.along_k() || along.out.abs() == 1 { 0 } else { self.sharing.slots * length };
         Rounds {
+            hidden: tuning::HIDDEN_TIME,
             blocks: slots.div_ceil(self.sharing.slots),
             resident: tuning::STREAM_BLOCKS,
             rounds: items.div_ceil(lanes * self.unroll),
-            round_latency: tuning::LATENCY,
+            round_latency: if is_narrow { tuning::NARROW_LATENCY } else { tuning::LATENCY },
             terms: self.unroll * if self.along_k() { *length } else { 1 },
             round_cycles: warps * self.unroll as f64 * self.chunk_cycles(gpu, next),
-            setup_cycles: STREAM_THREADS as f64 * tuning::STREAM_SETUP / tuning::ISSUE_RATE,
+            setup_cycles: STREAM_THREADS as f64 * tuning::STREAM_SETUP / tuning::ISSUE_RATE
+                + stores as f64 * tuning::CYCLES_A_STRIDED_STORE,
             memory: memory_time(self.task, gpu, fetched, range, !self.along_k() && self.accesses[0] != Access::Shifted),
         }
     }

@@ -90,6 +90,9 @@ pub struct Block {
     pub tensor_cores: bool,
     /// The terms of k in a step.
     pub depth: usize,
+    /// Whether it skips the work past the end of k, and the share of its multiplies that is left.
+    short: bool,
+    used: f64,
     gathers: [Gather; 2],
     dtype: DType,
     width: usize,
@@ -105,7 +108,10 @@ impl Block {
             (true, _) => (tuning::STEP_BYTES / width).max(tuning::DEPTH),
             (false, _) => tuning::DEPTH,
         };
-        Self { shape, tensor_cores, depth, gathers, dtype, width }
+        let short = k <= tuning::SHORT_STEPS * depth;
+        let used =
+            if short && !tensor_cores { k.next_multiple_of(4) as f64 / k.next_multiple_of(depth) as f64 } else { 1.0 };
+        Self { shape, tensor_cores, depth, short, used, gathers, dtype, width }
     }
 
     fn threads(&self) -> usize {
@@ -143,12 +149,12 @@ impl Block {
         let tensor_rate = gpu.tensor_rate(self.dtype).filter(|_| self.tensor_cores);
         let slowdown = if tensor_rate.is_some() && self.width < 8 { tuning::NARROW_MMA_SLOWDOWN } else { 1.0 };
         let peak = (rows * columns * self.depth) as f64 / tensor_rate.unwrap_or_else(|| gpu.plain_rate(self.dtype));
-        let multiplying = peak * slowdown / self.shape.efficiency;
+        let multiplying = peak * slowdown * self.used / self.shape.efficiency;
 
         let (mut loading, mut issuing, mut in_flight) = (0.0, 0.0, self.stages(gpu) - 1);
         for (gather, rows) in self.gathers.iter().zip(self.shape.tile) {
             let elements = (rows * self.depth) as f64;
-            loading += elements * gather.traffic(rows, self.depth) / tuning::LOAD_BYTES_A_CYCLE;
+            loading += elements * gather.traffic(rows, self.depth) / tuning::GATHER_BYTES_A_CYCLE;
             issuing += elements * gather.issue_cycles();
             in_flight = if gather.vector * gather.width < 4 { 1 } else { in_flight };
         }
@@ -156,7 +162,7 @@ impl Block {
         let warps = (self.threads() / 32) as f64;
         let step_latency = (step * (tuning::BUSY_WARPS / warps).max(1.0)).max(tuning::LOAD_LATENCY / in_flight as f64);
         let resident = self.resident().min(gpu.shared / self.shared(gpu)).max(1);
-        let store = if self.tensor_cores { store } else { store * tuning::PLAIN_STORES };
+        let store = store * if self.tensor_cores { tuning::MMA_STORES } else { tuning::PLAIN_STORES };
         let (tile, depth) = (self.shape.tile, self.depth);
         TileCost {
             tile,
@@ -167,6 +173,8 @@ impl Block {
             start: tuning::TILE_CYCLES,
             store,
             unhidden: tuning::PORTABLE_UNHIDDEN,
+            crowding: 0.0,
+            hides_stores: true,
         }
     }
 
@@ -199,6 +207,7 @@ impl Block {
             .with("STEP_TERMS", self.depth)
             .with("STAGES", self.stages(gpu))
             .with("RESIDENT", self.resident())
+            .with("SHORT", self.short)
             .with("TENSOR_CORES", self.tensor_cores)
             .launch([schedule.blocks(most_blocks), 1], self.threads(), shared, arguments)
     }

@@ -61,6 +61,7 @@ impl Epilogue {
             traffic * if traffic > 2.0 * width as f64 { tuning::PART_SECTOR_SLOWDOWN } else { 1.0 }
         };
         let mut traffic = match route {
+            Route::Direct if out.run == 1 => direct(Operand::Out, out) * tuning::TRANSPOSED_STORES,
             Route::Direct => direct(Operand::Out, out),
             Route::Staged if vectors[0] > 1 => out.traffic(width, 32 * vectors[0]),
             Route::Staged => out.traffic(width, 32) * tuning::PART_SECTOR_SLOWDOWN,

@@ -141,6 +141,8 @@ impl Pipeline {
             start: tuning::TILE_CYCLES,
             store,
             unhidden,
+            crowding: tuning::CROWDING,
+            hides_stores: false,
         }
     }
 

@@ -2,11 +2,12 @@
 
 use anystride_core::{Cut, Operand, PartOrder, Storage, Triangle};
 
-use crate::arguments::{Field, fields};
+use crate::arguments::{Divisor, Field, fields};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
 use crate::plan::groups::{find_spans, most_spans};
 use crate::plan::square::{Needed, Rest};
+use crate::plan::task::finest;
 use crate::plan::{Composer, Task, fastest};
 use crate::program::Launch;
 use crate::tuning::{MOST_PART_BYTES, STEP_TIME, tiled as tuning};
@@ -29,6 +30,10 @@ pub struct TileCost {
     pub store: f64,
     /// The share of the shorter of computing and moving that the longer does not hide.
     pub unhidden: f64,
+    /// The tiles that the busiest multiprocessor gets beyond its share, where it has room for more.
+    pub crowding: f64,
+    /// Whether blocks that share a multiprocessor store while the others multiply.
+    pub hides_stores: bool,
 }
 
 /// How a tile's sums are cut along k.
@@ -41,6 +46,10 @@ pub struct Parts {
 
 impl Parts {
     pub const ONE: Self = Self { count: 1, clustered: false };
+
+    pub fn in_scratch(count: usize) -> Self {
+        Self { count, clustered: false }
+    }
 
     /// How many go through scratch, where 1 is none.
     fn stored(self) -> usize {
@@ -123,7 +132,7 @@ impl Schedule {
             .map(|blocks| (blocks / whole.count()).min(steps / tuning::LEAST_PART_STEPS));
         // The launch that adds stored parts writes all of the output.
         let room = if task.needed().is_some_and(|needed| needed.rest == Rest::Untouched) { 0 } else { room };
-        let stored = |count| whole.in_parts(Parts { count, clustered: false });
+        let stored = |count| whole.in_parts(Parts::in_scratch(count));
         let fits = |room: usize| move |schedule: &Self| schedule.parts.scratch(task) <= room;
         let optional = filling.into_iter().filter(|&parts| parts > needed).map(stored).filter(fits(MOST_PART_BYTES));
         // Groups have no room for stored parts, so clusters also cut the sums that must be cut.
@@ -161,6 +170,11 @@ impl Schedule {
         if self.parts.clustered { self.count() } else { self.count().min(enough) }
     }
 
+    /// The same for blocks that each take every so many tiles, which would be unfair to those of uneven groups.
+    pub fn resident_blocks(&self, resident: usize) -> usize {
+        self.blocks(if self.ragged { tuning::MOST_BLOCKS } else { resident })
+    }
+
     /// The shared memory through which a block passes its sums to the others of its cluster.
     pub fn shared(&self, task: &Task, [rows, columns]: [usize; 2]) -> usize {
         usize::from(self.parts.clustered) * rows * columns * task.problem.formula.accumulator().bytes()
@@ -182,14 +196,20 @@ impl Schedule {
         let meeting = tuning::CLUSTER_CYCLES + self.cluster() as f64 * tuning::CYCLES_A_CLUSTERED_PART;
         let joining = meeting + self.shared(task, cost.tile) as f64 / tuning::CLUSTER_BYTES_A_CYCLE;
         let stepping = self.part_steps as f64 * cost.step;
-        // Blocks that share a multiprocessor store while the others multiply.
-        let busy = tiles as f64 * (stepping.max(storing) + stepping.min(storing) / (together * together) as f64);
+        let crowding = if together < cost.resident { cost.crowding } else { 0.0 };
+        let turns = tiles as f64 + crowding * (self.count() as f64 / gpu.processors as f64).min(1.0);
+        let overlap = if cost.hides_stores { (together * together) as f64 } else { 1.0 };
+        let busy = turns * (stepping.max(storing) + stepping.min(storing) / overlap);
         let alone = tiles.div_ceil(together) as f64 * (self.part_steps as f64 * cost.step_latency + storing);
         let computing = gpu.time(busy.max(alone));
         // Nothing hides the stores of the last tile.
         let moving = gpu.memory_time(task.bytes_by_matrix()) + gpu.time(storing - cost.start);
         let last_stores = gpu.time((task.problem.elements(Operand::Out) / gpu.processors) as f64 * cost.store);
-        let adding = STEP_TIME + tuning::TOTAL_TIME + gpu.memory_time(self.parts.scratch(task) as f64);
+        let transposes = finest(&task.problem.m, Operand::Out) < finest(&task.problem.n, Operand::Out);
+        let slowdown = if transposes { tuning::TRANSPOSED_TOTAL } else { 1.0 };
+        let adding = tuning::TOTAL_TIME
+            + f64::from(self.parts.count.ilog2()) * tuning::TIME_A_DOUBLING
+            + slowdown * gpu.memory_time(self.parts.scratch(task) as f64);
         let adding = match self.parts {
             Parts { count: 1, .. } => 0.0,
             Parts { clustered: true, .. } => gpu.time(joining) * tiles.div_ceil(together) as f64,
@@ -203,7 +223,13 @@ impl Schedule {
         let Self { down, across, squares, batches, steps, part_steps, .. } = *self;
         let band = (tuning::BAND_ROWS / rows).clamp(1, down);
         let part_stride = if self.parts.clustered { 0 } else { task.problem.elements(Operand::Out) };
-        fields! { table: task.table(), count: self.count(), down, across, squares, batches, band, groups: task.problem.sizes()[0], steps, part_steps, part_stride, cluster: self.cluster() }
+        let [batches, matrix_tiles, band, last_band, band_tiles] =
+            [batches, down * across, band, (down - 1) % band + 1, band * across].map(Divisor);
+        fields! {
+            table: task.table(), count: self.count(), down, across, squares,
+            batches, matrix_tiles, band, last_band, band_tiles,
+            groups: task.problem.sizes()[0], steps, part_steps, part_stride, cluster: self.cluster(),
+        }
     }
 
     /// The `Arguments` of a kernel that gathers tiles of this many rows, with `more` after them.

@@ -76,7 +76,7 @@ pub fn each_plan(device: &Device) -> Result<Vec<Work>> {
             "repack" => (DType::BF16, [1, 511, 511, 511]),
             "digits" => (DType::I32, [1, 256, 256, 256]),
             "split" | "streamed" => (DType::F32, [1, 512, 512, 512]),
-            "thirds" | "thirds-portable" => (DType::F32, [1, 64, 64, 1 << 17]),
+            "thirds" | "thirds-portable" | "direct" => (DType::F32, [1, 64, 64, 1 << 17]),
             "vendor" => (DType::BF16, [1, 256, 256, 1 << 14]),
             other => panic!("no product is listed for the plan `{other}`"),
         };
