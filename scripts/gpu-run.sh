@@ -69,12 +69,12 @@ run_memcheck() {
 }
 
 # Racecheck is slow, and loses track of launches from several threads. So it gets small cases, with their kernels
-# compiled beforehand, and a process for each family, but for the one that is always large and the one whose smallest
-# cases are empty. It also finds fault with cuBLASLt's kernels, which are not ours.
+# compiled beforehand, and a process for each family, but for the one that is always large and those whose smallest
+# cases their plan refuses. It also finds fault with cuBLASLt's kernels, which are not ours.
 run_racecheck() (
     export ANYSTRIDE_TEST_SCALE=0 ANYSTRIDE_TEST_SMALLEST_OF=30
     families=$(for plan in $plans; do tests/suite --list "gpu::plan::$plan::"; done |
-        sed -n 's/^gpu::plan::\([a-z_]*::[a-z_]*::\).*/\1/p' | grep -Ev '^(vendor|repack|usual)|many_tiles|small_product' | uniq)
+        sed -n 's/^gpu::plan::\([a-z_]*::[a-z_]*::\).*/\1/p' | grep -Ev '^(vendor|repack|usual|thirds::tall_tiny)|many_tiles|small_product' | uniq)
     # shellcheck disable=SC2046,SC2086
     logged racecheck-compile tests/suite --ignored $(printf 'gpu::plan::%s ' $families) || failed=1
     for family in $families; do
