@@ -30,9 +30,10 @@ pub fn offer(task: &Task, gpu: &Gpu, _room: usize) -> Option<Offer> {
     if !gpu.vendor || formula.value != Value::Product || !typed || !plain {
         return None;
     }
-    let [batch, m, n, _] = task.problem.sizes();
-    let is_wide = 2 * batch * m.div_ceil(tuning::TILE) * n.div_ceil(tuning::TILE) >= gpu.processors;
-    let trust = if input.bytes() == 2 && m.min(n) > tuning::TILE && is_wide { tuning::TRUST } else { 1.0 };
+    let [batch, m, n, k] = task.problem.sizes();
+    let tiles = batch * m.div_ceil(tuning::TILE) * n.div_ceil(tuning::TILE);
+    let is_bulky = m.min(n) > tuning::TILE && 2 * tiles >= gpu.processors && k >= tuning::TRUSTED_TERMS;
+    let trust = if input.bytes() == 2 && is_bulky { tuning::TRUST } else { 1.0 };
     gemm(task).map(|_| Offer::new(NAME, time(task, gpu) * trust, 0, Vendor))
 }
 

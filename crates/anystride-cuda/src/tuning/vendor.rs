@@ -13,6 +13,9 @@ pub const MEMORY_EFFICIENCY: f64 = 1.0;
 /// GPU. Our plans' estimates err more there, so a near tie goes to it.
 pub const TRUST: f64 = 0.85;
 
+/// Under this many terms the stores set the pace, and ours are the faster.
+pub const TRUSTED_TERMS: usize = 512;
+
 /// The share of the shorter of computing and moving that the longer does not hide.
 pub const UNHIDDEN: f64 = 0.2;
 
