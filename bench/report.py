@@ -44,7 +44,8 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Result]], str], str]] = {
     "layers": (
         "Linear layers",
         tables.products,
-        "Forward passes and both gradients, at random sizes that models have. A case is `number-layouts-m x n x k`.",
+        "Forward passes and both gradients, at random sizes that models have. A case is `number-layouts-m x n x k`. "
+        "No tuning has used their seed, 2028. The mix of sizes moves a family's mean by about 5% from seed to seed.",
     ),
     "tccg": (
         "Tensor contractions",
