@@ -42,6 +42,8 @@ pub struct Places<'a> {
     /// The batch's modes, with strides that count each input's matrices.
     matrices: Modes,
     strips: Strips,
+    /// The blocks that halve the inputs.
+    blocks: usize,
     marks: Address,
     any_marked: Address,
     has_low: Address,
@@ -94,18 +96,14 @@ impl<'a> Places<'a> {
         sides[1] = sides[usize::from(!shares_lines)];
         // A bit for each sum, in the cells of `Marks`.
         let marks = from.reserve(parts * batch * m.next_multiple_of(16) * n.next_multiple_of(32) / 8)?;
-        let has_low = from.reserve(halved.iter().map(|&input| sides[input as usize].blocks).sum())?;
-        Some(Self { task, halved, streamed, sides, matrices, strips, marks, any_marked, has_low, pitch })
-    }
-
-    /// The blocks that halve the inputs.
-    fn blocks(&self) -> usize {
-        self.halved.iter().map(|&input| self.sides[input as usize].blocks).sum()
+        let blocks = halved.iter().map(|&input| sides[input as usize].blocks).sum();
+        let has_low = from.reserve(blocks)?;
+        Some(Self { task, halved, streamed, sides, matrices, strips, blocks, marks, any_marked, has_low, pitch })
     }
 
     /// The `Flags` of `lines.cuh`.
     fn flags(&self) -> impl Field + use<> {
-        fields! { any_marked: self.any_marked, has_low: self.has_low, strips: self.blocks() }
+        fields! { any_marked: self.any_marked, has_low: self.has_low, strips: self.blocks }
     }
 
     pub fn pipeline(&self, shape: PipelineShape) -> (Pipeline, Schedule) {
@@ -163,7 +161,7 @@ impl<'a> Places<'a> {
             .with("N_RANK", rank(&problem.n))
             .with("SHUFFLED", self.streamed.is_some_and(|a| a.width == 4 && a.along_k()))
             .asserting(format_args!("sizeof(Survey) == {SURVEY_BYTES} && sizeof(Line) == {LINE_BYTES}"))
-            .launch([self.blocks(), 1], strips::THREADS, shared, arguments)?;
+            .launch([self.blocks, 1], strips::THREADS, shared, arguments)?;
         Some(Launch { cluster: cluster as u32, ..launch })
     }
 
