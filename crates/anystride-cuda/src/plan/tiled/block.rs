@@ -59,7 +59,8 @@ impl Gather {
     /// The cycles that loading one element takes from the multiplies.
     pub fn issue_cycles(&self) -> f64 {
         match self.access.run {
-            1 if self.interleaved => tuning::CYCLES_AN_INTERLEAVED_LOAD,
+            // Narrower elements have no asynchronous copy, so their threads wait for every sector.
+            1 if self.interleaved && self.width >= 4 => tuning::CYCLES_AN_INTERLEAVED_LOAD,
             1 => tuning::CYCLES_A_SCATTERED_LOAD,
             _ => tuning::CYCLES_A_LOAD / self.vector as f64,
         }
