@@ -59,6 +59,16 @@ DEVICE T scale_add(T scalar, T value, T sum) {
         return multiply_add(scalar, value, sum);
 }
 
+// Whether an array of f32, of any shape, has no infinity and no NaN.
+template <class Floats>
+DEVICE bool all_finite(const Floats& floats) {
+    f32 nan_if_any[2] = {};
+#pragma unroll
+    for (int e = 0; e < sizeof(floats) / sizeof(f32); ++e)
+        nan_if_any[e % 2] = fmaf(reinterpret_cast<const f32*>(floats)[e], 0, nan_if_any[e % 2]);
+    return nan_if_any[0] == nan_if_any[1];
+}
+
 template <bool CONJUGATED, class T>
 DEVICE T conjugate_if(T x) {
     if constexpr (CONJUGATED)

@@ -132,11 +132,7 @@ DEVICE void multiply(Sums& sums, const Inputs& inputs) {
         }
     }
     if constexpr (!is_half<Input>) {
-        f32 nan_if_any = 0;
-#pragma unroll
-        for (int e = 0; e < TILE_M * TILE_N / 32; ++e)
-            nan_if_any = fmaf(sums[e / (TILE_N / 2)][e / 4 % (TILE_N / 8)][e % 4], 0, nan_if_any);
-        if (!__any_sync(~0u, nan_if_any != 0 || cutter.lost_bits()))
+        if (!__any_sync(~0u, !all_finite(sums) || cutter.lost_bits()))
             return;
         memset(sums, 0, sizeof(sums));
 #pragma unroll 1

@@ -2,6 +2,7 @@
 // unwritten and marked, for `repair.cu`.
 #pragma once
 #include "halves/lines.cuh"
+#include "halves/marks.cuh"
 #include "tiled/patch.cuh"
 #include "tiled/pipeline.cuh"
 
@@ -56,20 +57,17 @@ DEVICE void judge(const Sums& sums, u32 (&failed)[CELLS], const Target& to, cons
 }
 
 // Undoes the scaling, after judging the sums unless all their lines are beyond doubt, as they nearly always are.
-DEVICE void unscale(Sums& sums, u32 (&failed)[CELLS], const Target& to, const Line (&rows)[2], const Line* columns) {
+DEVICE void unscale(Sums& sums, u32 (&failed)[CELLS], const Target& to, const Line (&rows)[2], const Line* columns,
+                    const Tile& tile) {
     // The sums of rows that come FROM_REGISTERS were unscaled step by step, and may have overflowed.
-    f32 nan_if_any[2] = {};
-#pragma unroll
-    for (int e = 0; FROM_REGISTERS && e < TILE_N / 2; ++e)
-        nan_if_any[e % 2] = fmaf(sums[e % 2][e / 2], 0, nan_if_any[e % 2]);
-    bool certain = rows[0].is_certain() & rows[1].is_certain() & (nan_if_any[0] == nan_if_any[1]);
+    bool certain = rows[0].is_certain() & rows[1].is_certain() & (!FROM_REGISTERS || all_finite(sums));
     f32 roots[TILE_N / 32];
 #pragma unroll
     for (int i = 0; i < TILE_N / 32; ++i) {
         const Line column = columns[min(PARTS * to.column + 32 * i + to.lane, count_lines(to.n.count) - 1)];
         roots[i] = column.root, certain &= column.is_certain();
     }
-    if (!__all_sync(~0u, certain))
+    if (!__all_sync(~0u, certain) && !tile.is_void())
         judge(sums, failed, to, rows, columns);
 #pragma unroll
     for (int j = 0; j < TILE_N / 4; ++j) {
@@ -95,17 +93,17 @@ DEVICE T element_of(const Sums& sums, int i, int j) {
 }
 
 // Writes or marks a warp's scaled sums, whose thread has these two rows. Returns whether this thread marked any.
-DEVICE bool write_trusted(Sums& sums, const Target& to, const Line (&rows)[2], const Guard& guard, Index member,
+DEVICE bool write_trusted(Sums& sums, const Target& to, const Line (&rows)[2], const Arguments& all, const Tile& tile,
                           Out* stages) {
+    const Guard& guard = all.guard;
     u32 failed[CELLS] = {}, any = 0;
-    unscale(sums, failed, to, rows, guard.columns + guard.firsts.offsets(member).b);
-    const Marks marks(guard.marks, to.m.count, to.n.count);
+    unscale(sums, failed, to, rows, guard.columns + guard.firsts.offsets(all.feed.schedule.member(tile)).b, tile);
+    const Marks marks(guard.marks, all.feed.schedule, tile, to.m.count, to.n.count);
 #pragma unroll
     for (int cell = 0; cell < CELLS; ++cell) {
         any |= failed[cell];
         // Two warps share a cell of complex sums.
-        auto* const own =
-            reinterpret_cast<Choose<PARTS == 1, u16, u8>*>(marks.cell(member, to.row, to.column + 32 * cell));
+        auto* const own = reinterpret_cast<Choose<PARTS == 1, u16, u8>*>(marks.cell(to.row, to.column + 32 * cell));
         if (marks.covers(to.row, to.column + 32 * cell))
             own[threadIdx.x % 32 * PARTS + to.row / 8 % PARTS] = failed[cell];
     }

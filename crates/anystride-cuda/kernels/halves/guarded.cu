@@ -57,8 +57,11 @@ KERNEL(guarded, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     Planes planes = {};
     const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
+        const auto own_rows = tile.within<Cut::M>(m);
+        const auto own_columns = tile.within<Cut::N>(n);
         const auto aim = [&] {
-            return Target{feed.schedule.locate(operands, tile, feed.batch), m, n, row / PARTS, tile.column / PARTS};
+            return Target{feed.schedule.locate(operands, tile, feed.batch), own_rows, own_columns, row / PARTS,
+                          tile.column / PARTS};
         };
         Sums sums = {};
         WarpPatch::prefetch_addend(aim());
@@ -78,12 +81,11 @@ KERNEL(guarded, THREADS, RESIDENT) {
         }
 
         const Target target = aim();
-        const Index member = feed.schedule.member(tile);
-        const Line* const rows = guard.rows + guard.firsts.offsets(member).a;
+        const Line* const rows = guard.rows + guard.firsts.offsets(feed.schedule.member(tile)).a;
         const auto line = [&](int i) {
             return rows[min(row + WarpPatch::row(target.lane, i), count_lines(m.count) - 1)];
         };
-        write_trusted(sums, target, {line(0), line(1)}, guard, member, stages);
+        write_trusted(sums, target, {line(0), line(1)}, parameter, tile, stages);
     };
     begin_turns();
     run_pipeline(

@@ -76,24 +76,6 @@ DEVICE bool trusted(f32 scaled_sum, const Line& row, const Line& column) {
     return least <= fabsf(fmaf(scaled_sum, 0, scaled_sum));
 }
 
-// Which sums were left unwritten. A cell is 16 rows by 32 columns, and holds 16 bits for each lane of the warp that
-// computed it, in the order of the lane's `Patch`.
-struct Marks {
-    u16* lanes;
-    Index down, across; // cells in one matrix of the batch
-
-    DEVICE Marks(u16* lanes, Index m, Index n) : lanes(lanes), down((m + 15) / 16), across((n + 31) / 32) {}
-
-    DEVICE u16* cell(Index member, Index row, Index column) const {
-        return lanes + ((i64(member) * down + row / 16) * across + column / 32) * 32;
-    }
-    DEVICE bool covers(Index row, Index column) const { return row / 16 < down && column / 32 < across; }
-    static DEVICE int lane(int row, int column) { return row % 8 * 4 + column % 8 / 2; }
-    static DEVICE int bit(int row, int column) { return row % 16 / 8 * 8 + column % 32 / 8 * 2 + column % 2; }
-    static DEVICE int row(int lane, int bit) { return bit / 8 * 8 + lane / 4; }
-    static DEVICE int column(int lane, int bit) { return bit % 8 / 2 * 8 + lane % 4 * 2 + bit % 2; }
-};
-
 // What a launch tells those after it.
 struct Flags {
     u32* any_marked; // whether any sum was left unwritten

@@ -6,6 +6,7 @@
 //
 // Constants: those of the headers, BATCH_RANK, RESIDENT and SINGLY.
 #include "halves/lines.cuh"
+#include "halves/marks.cuh"
 #include "tiled/block.cuh"
 
 constexpr int CELLS_ACROSS = TILE_N / 32, TILE_LANES = TILE_M / 16 * CELLS_ACROSS * 32;
@@ -24,22 +25,21 @@ KERNEL(repair, THREADS, RESIDENT) {
     if (!*guard.flags.any_marked)
         return;
 
-    const Marks marks(guard.marks, m.count, n.count);
-    for (Index index = blockIdx.x; index < schedule.count; index += gridDim.x) {
-        const Tile tile = schedule.tile(index);
-        const Index member = schedule.member(tile), top = tile.row, left = tile.column;
-        const Offsets matrix = batch.offsets(tile.batch) + Offsets{0, 0, 0, tile.part * schedule.part_stride};
-        const Offsets lines = guard.firsts.offsets(member);
+    const Schedule tiles = schedule.resolved();
+    for (Index index = blockIdx.x; index < tiles.count; index += gridDim.x) {
+        const Tile tile = tiles.tile(index);
+        const Marks marks(guard.marks, tiles, tile, m.count, n.count);
+        const Operands own = tiles.locate(operands, tile, batch);
+        const Offsets lines = guard.firsts.offsets(tiles.member(tile));
+        const Index top = tile.row, left = tile.column;
         const Index first = tile.first_term(tile.first_step), end = min(k.count, tile.first_term(tile.end_step));
-        const auto offsets = [&](int row, int column) {
-            return matrix + m.offsets(top + row) + n.offsets(left + column);
-        };
+        const auto offsets = [&](int row, int column) { return m.offsets(top + row) + n.offsets(left + column); };
         const auto product = [&](const Offsets& at, Index position, Sum sum) {
             const Offsets along = k.offsets(position);
-            return multiply_add(factor_a(operands.a[at.a + along.a]), factor_b(operands.b[at.b + along.b]), sum);
+            return multiply_add(factor_a(own.a[at.a + along.a]), factor_b(own.b[at.b + along.b]), sum);
         };
         const auto write = [&](const Offsets& at, Sum sum) {
-            operands.out[at.out] = operands.finish(sum, HAS_ADDEND ? operands.addend[at.addend] : Addend{});
+            own.out[at.out] = own.finish(sum, HAS_ADDEND ? own.addend[at.addend] : Addend{});
         };
 
         __syncthreads();
@@ -51,7 +51,7 @@ KERNEL(repair, THREADS, RESIDENT) {
                       cell_column = slot / 32 % CELLS_ACROSS * 32;
             const bool covered = marks.covers(top + cell_row, left + cell_column);
             u32 hard_bits = 0;
-            for (u32 bits = covered ? marks.cell(member, top + cell_row, left + cell_column)[lane] : 0; bits;
+            for (u32 bits = covered ? marks.cell(top + cell_row, left + cell_column)[lane] : 0; bits;
                  bits &= bits - 1) {
                 const int bit = __ffs(bits) - 1;
                 const int row = cell_row + Marks::row(lane, bit), column = cell_column + Marks::column(lane, bit);
@@ -73,9 +73,8 @@ KERNEL(repair, THREADS, RESIDENT) {
 
         if (hard_count > SINGLY) {
             WarpPatch patch;
-            multiply_tile(patch, shared, GatherA(operands.a + matrix.a, m, top),
-                          GatherB(operands.b + matrix.b, n, left), k, tile);
-            const Target target = {operands + matrix, m, n, top + warp_row(), left + warp_column()};
+            multiply_tile(patch, shared, GatherA(own.a, m, top), GatherB(own.b, n, left), k, tile);
+            const Target target = {own, m, n, top + warp_row(), left + warp_column()};
             patch.apply_formula(target);
             patch.store_where<1>(target, [&](int i, int j) -> bool {
                 const int row = warp_row() + WarpPatch::row(target.lane, i),

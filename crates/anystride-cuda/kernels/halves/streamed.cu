@@ -122,6 +122,8 @@ DEVICE void multiply_halves(WarpPatch& total, Row (&rows)[2], Ring& ring, const 
         for (int i = 0; i < 2; ++i)
             exponents[i] = rows[i].take(terms[i], step * DEPTH);
     };
+    if (tile.is_void())
+        return;
     take(tile.first_step);
 #pragma unroll 1
     for (Index step = tile.first_step; step < tile.end_step; ++step) {
@@ -177,8 +179,10 @@ KERNEL(streamed, THREADS, RESIDENT) {
     extern __shared__ __align__(16) Out stages[];
     Planes planes = {};
     const auto consume = [&](Ring& ring, const Tile& tile, Index row) {
+        const auto own_rows = tile.within<Cut::M>(m);
+        const auto own_columns = tile.within<Cut::N>(n);
         const auto aim = [&] {
-            return Target{feed.schedule.locate(operands, tile, feed.batch), m, n, row, tile.column};
+            return Target{feed.schedule.locate(operands, tile, feed.batch), own_rows, own_columns, row, tile.column};
         };
         WarpPatch patch;
         Row rows[2];
@@ -199,12 +203,11 @@ KERNEL(streamed, THREADS, RESIDENT) {
                 sum = sum * inverse_root * inverse_root;
         }
         const Target target = aim();
-        const Index member = feed.schedule.member(tile);
-        if (write_trusted(patch.sums, target, lines, guard, member, stages)) {
+        if (write_trusted(patch.sums, target, lines, parameter, tile, stages)) {
             // Every tile of a row finds the same line.
             for (int i = 0; i < 2; ++i)
-                if (const Index own = row + WarpPatch::row(target.lane, i); own < m.count)
-                    guard.rows[guard.firsts.offsets(member).a + own] = lines[i];
+                if (const Index own = row + WarpPatch::row(target.lane, i); own < own_rows.count)
+                    guard.rows[guard.firsts.offsets(feed.schedule.member(tile)).a + own] = lines[i];
         }
     };
     begin_turns();

@@ -109,11 +109,8 @@ DEVICE void multiply_plainly(WarpPatch& patch, const Inputs& inputs, Input* stag
 
 // Whether the block may keep its sums of this many terms. On return all threads are done with the stages.
 DEVICE bool guard(const Sums& sums, const Cutter& cutter, const Target& to, f32 terms) {
-    f32 nan_if_any = 0;
-#pragma unroll
-    for (int e = 0; e < TILE_N / 2; ++e)
-        nan_if_any = fmaf(sums[e % 2][e / 2], 0, nan_if_any);
-    if (!__syncthreads_or(nan_if_any != 0 || cutter.lost_bits()))
+    bool fails = !all_finite(sums);
+    if (!__syncthreads_or(fails || cutter.lost_bits()))
         return true;
 
     // The bits of magnitudes are in their order.
@@ -124,7 +121,6 @@ DEVICE bool guard(const Sums& sums, const Cutter& cutter, const Target& to, f32 
     atomicMax(&largest, __float_as_uint(cutter.largest));
     __syncthreads();
     const f32 least = least_trusted(__uint_as_float(largest), terms);
-    bool fails = nan_if_any != 0;
 #pragma unroll
     for (int e = 0; e < TILE_N / 2; ++e)
         fails |= fabsf(sums[e % 2][e / 2]) < least &&

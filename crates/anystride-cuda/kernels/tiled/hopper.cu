@@ -46,7 +46,7 @@ DEVICE void multiply_tile(WarpPatch& patch, Ring& ring, const Tile& tile) {
     }
     await_products<0>();
     pin(patch.sums);
-    if (CUT == Cut::None || tile.first_step < tile.end_step)
+    if (!tile.is_void())
         previous.release();
 }
 

@@ -10,7 +10,10 @@
 // A tile of one member of the batch, and the steps along k that are summed into it.
 struct Tile {
     Index part, batch, row, column, first_step, end_step;
-    Index start, end; // of its group, along the role that is cut
+    Index span, start, end; // its entry in the table of groups, and that entry's bounds
+
+    // Whether its value is 0: its group is empty, or it lies past the last.
+    DEVICE bool is_void() const { return CUT != Cut::None && first_step >= end_step; }
 
     DEVICE Index first_term(Index step) const { return (CUT == Cut::K ? start : 0) + step * STEP_TERMS; }
 
@@ -81,7 +84,8 @@ struct Schedule {
         Tile tile = {part, matrix - part * batches.by, place.down * TILE_M, place.across * TILE_COLUMNS};
         Index all_steps = steps, own_steps = part_steps;
         if constexpr (CUT != Cut::None) {
-            const Span span = table->spans[CUT == Cut::M ? place.down : CUT == Cut::N ? place.across : tile.batch];
+            tile.span = CUT == Cut::M ? place.down : CUT == Cut::N ? place.across : tile.batch;
+            const Span span = table->spans[tile.span];
             tile.start = span.start, tile.end = span.end;
             if constexpr (CUT == Cut::K) {
                 all_steps = (span.end - span.start + STEP_TERMS - 1) / STEP_TERMS;

@@ -5,7 +5,7 @@ use anystride_core::{Cut, Extra, Groups, Mode, Operand, Problem};
 
 use super::task::finest;
 use super::tiled::{hopper, portable};
-use super::{Choice, Composer, Offer, Task, choose_among, thirds};
+use super::{Choice, Composer, Offer, Task, choose_among, halves, thirds};
 use crate::arguments::fields;
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
@@ -14,6 +14,17 @@ use crate::tuning::{STEP_TIME, groups as tuning};
 
 /// The bytes of a `Span` of `span.cuh`, at most.
 const SPAN_BYTES: usize = 24;
+
+/// The plans whose kernels can find members.
+const PLANS: &[&str] = &[
+    hopper::NAME,
+    portable::NAME,
+    thirds::hopper::NAME,
+    thirds::portable::NAME,
+    halves::NAME,
+    halves::streamed::NAME,
+    singly::NAME,
+];
 
 /// How the members of a task's batch are found, where strides alone do not say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,11 +86,9 @@ struct Grouped(Offer);
 pub fn offer(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
     let mut trial = Composer::new(gpu);
     let members = members(task, &mut trial).filter(|_| trial.scratch <= room)?;
-    let plans = [hopper::NAME, portable::NAME, thirds::hopper::NAME, thirds::portable::NAME, singly::NAME];
-    // Parts of k in scratch would need a second launch that knows the members too.
-    let product = choose_among(&members, gpu, 0, prefer, |plan| plans.contains(&plan))?;
+    let product = choose_among(&members, gpu, room - trial.scratch, prefer, |plan| PLANS.contains(&plan))?;
     let cost = product.cost + members.cut().map_or(0.0, |_| STEP_TIME);
-    Some(Offer::new(product.plan, cost, trial.scratch, Grouped(product)))
+    Some(Offer::new(product.plan, cost, trial.scratch + product.scratch, Grouped(product)))
 }
 
 impl Choice for Grouped {
@@ -95,7 +104,7 @@ fn members(task: &Task, from: &mut Composer) -> Option<Task> {
         Extra::Groups(groups) => {
             let (length, count) = (task.problem.sizes()[1 + groups.cut as usize], groups.each.extent);
             let spans = if groups.cut == Cut::K { 0 } else { most_spans(length, count, tuning::LEAST_PIECE) };
-            let table = from.reserve((spans.max(count) + 1).checked_mul(SPAN_BYTES)?)?;
+            let table = from.reserve((spans.max(count) + 1).checked_mul(SPAN_BYTES)?.checked_next_multiple_of(256)?)?;
             (groups.each, Members::Groups { groups, ends: task.extra[0], table })
         }
         Extra::Pointers(count) => (Mode::new(count, [1; 4]), Members::Pointers),

@@ -3,7 +3,7 @@
 use anystride_core::{DType, Mode, Operand, PerOperand, Precision, Problem, Storage};
 
 use super::groups::Members;
-use super::square::Needed;
+use super::square::{Needed, Rest};
 use crate::arguments::{Arguments, Field, fields};
 use crate::gpu::{Gpu, SECTOR};
 use crate::kernel::Kernel;
@@ -98,6 +98,12 @@ impl Task {
     /// The bytes that memory moves for each element of an operand that is read in steps of this size.
     pub fn spread(&self, operand: Operand, step: usize) -> usize {
         step.max(1).saturating_mul(self.width(operand)).min(SECTOR)
+    }
+
+    /// Whether parts of k may go through scratch. The launch that adds them writes all of the output, and knows no
+    /// members.
+    pub fn may_store_parts(&self) -> bool {
+        self.members.is_none() && self.needed().is_none_or(|needed| needed.rest != Rest::Untouched)
     }
 
     /// The scratch for split-K into this many parts.

@@ -21,13 +21,14 @@ struct Grouped {
 }
 
 impl Grouped {
-    fn draw([a, b, out]: [Type; 3], cut: usize, seed: u64) -> Self {
+    fn draw([a, b, out]: [Type; 3], cut: usize, least_terms: usize, seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
         let spacing = Spacing::ALL[seed as usize / 3 % Spacing::ALL.len()];
         let (count, most) = (rng.usize(1..7), [9, 200, 300][rng.usize(..3)]);
         let multiple = if spacing == Spacing::Dense { 16 } else { 1 };
         let mut extents = [(); 3].map(|()| rng.usize(1..most).next_multiple_of(multiple));
         extents[cut] *= 2;
+        extents[2] += least_terms;
         let mut ends: Vec<_> = (0..count)
             .map(|_| [rng.usize(..=extents[cut]), extents[cut] / 2, extents[cut]][rng.usize(..5).saturating_sub(2)])
             .collect();
@@ -90,8 +91,32 @@ impl Grouped {
         }
     }
 
-    fn check(&self, device: &Device, plan: Option<&'static str>) {
-        let (whole, data) = (&self.whole, Data::draw(&self.whole));
+    /// Data for every way in which a guard refuses a sum and has it repaired: lines with one non-zero, NaNs, and
+    /// spikes that meet zeros, in a few lines or in all.
+    fn hard_data(&self) -> Data {
+        let (mut data, rng) = (Data::draw(&self.whole), &mut Rng::with_seed(self.whole.seed));
+        let (spiked, one_in) = (rng.usize(..2), [1, 150][rng.usize(..2)]);
+        for (side, input) in self.whole.inputs.iter().enumerate() {
+            let (layout, buffer) = (input.layout.as_ref().unwrap(), data.inputs[side].as_mut().unwrap());
+            for (position, offset) in layout.offsets().enumerate() {
+                let index = layout.index(position);
+                let [line, term] = [side, 1 - side].map(|axis| index[index.len() - 2 + axis]);
+                let value = match (line % 61, term) {
+                    (_, 0) if side != spiked => 0.0,
+                    (7, _) if term != line % 100 + 1 => 0.0,
+                    (20, 5) if one_in == 1 || line == 20 => NAN,
+                    (_, 0) if line % one_in == 0 => 2f64.powi(70),
+                    _ => continue,
+                };
+                buffer.set(offset, value.into());
+            }
+        }
+        data
+    }
+
+    /// Returns whether the plan took it.
+    fn check(&self, device: &Device, plan: Option<&'static str>, data: &Data) -> bool {
+        let whole = &self.whole;
         let upload = |input: &Input, buffer: &Option<Buffer>| {
             Some(Array::upload(device, buffer.as_ref()?, input.layout.as_ref()?).unwrap().conj_if(input.conjugated))
         };
@@ -106,9 +131,9 @@ impl Grouped {
         if whole.addend.is_some() {
             op = op.plus(addend.as_ref().map_or(InPlace.into(), |addend| anystride::Input::from(addend.view())));
         }
-        let mut out = Array::output(device, whole, &data).unwrap();
+        let mut out = Array::output(device, whole, data).unwrap();
         if plan.is_some_and(|plan| internal::plan_name(&op, &out.view()).unwrap() != plan) {
-            return;
+            return false;
         }
         let text = format!("{whole}\n  ends {:?}\n{}", self.ends, op.explain(out.view()).unwrap());
         op.write_to(out.view_mut().unwrap()).unwrap_or_else(|error| panic!("{error}\n{text}"));
@@ -121,9 +146,10 @@ impl Grouped {
             for at in member.out.offsets().map(|offset| offset * width) {
                 alone.bytes[at..][..width].swap_with_slice(&mut rest.bytes[at..][..width]);
             }
-            judge(&member, &data, &[alone]).remove(0).unwrap_or_else(|fault| panic!("group {group}: {fault}\n{text}"));
+            judge(&member, data, &[alone]).remove(0).unwrap_or_else(|fault| panic!("group {group}: {fault}\n{text}"));
         }
         assert!(rest == data.out, "a guard was overwritten\n{text}");
+        true
     }
 }
 
@@ -135,9 +161,14 @@ fn sweep(place: &Place, dtypes: &[[Type; 3]]) {
     thread::scope(|scope| {
         for ((row, &dtypes), cut) in dtypes.iter().enumerate().flat_map(|row| (0..3).map(move |cut| (row, cut))) {
             let seeds = (cut..cases).step_by(3).map(move |case| first + 300 * row as u64 + case);
-            let cases = seeds.map(move |seed| Grouped::draw(dtypes, cut as usize, seed));
+            let cases = seeds.map(move |seed| Grouped::draw(dtypes, cut as usize, 0, seed));
             let plans = plans.clone();
-            scope.spawn(move || cases.for_each(|case| plans.clone().for_each(|plan| case.check(device, plan))));
+            scope.spawn(move || {
+                for case in cases {
+                    let data = Data::draw(&case.whole);
+                    plans.clone().for_each(|plan| _ = case.check(device, plan, &data));
+                }
+            });
         }
     });
 }
@@ -162,6 +193,25 @@ fn groups_of_mixed_dtypes_are_right(place: &Place) {
     sweep(place, &[[F16, F32, F32], [I32, F32, F32], [F32, F32, C64]]);
 }
 
+/// For the plans of halves, which take only long sums.
+fn hard_groups_are_repaired(place: &Place) {
+    let (device, first) = (place.first(), setting("ANYSTRIDE_TEST_SEED", 0u64) << 16);
+    let cases = (24.0 * setting("ANYSTRIDE_TEST_SCALE", 1f64)).max(9.0) as u64;
+    let plans = ["split", "streamed"].map(|plan| internal::plans(device).contains(&plan).then_some(plan));
+    let takes = |plan, seed: u64| {
+        let dtypes = if plan == Some("streamed") && seed % 3 == 2 { [BF16, F32, F32] } else { [F32; 3] };
+        let case = Grouped::draw(dtypes, seed as usize % 2, 128, seed);
+        case.check(device, plan, &case.hard_data())
+    };
+    for plan in plans {
+        let taken = thread::scope(|scope| {
+            let threads: Vec<_> = (first..first + cases).map(|seed| scope.spawn(move || takes(plan, seed))).collect();
+            threads.into_iter().map(|thread| usize::from(thread.join().unwrap())).sum::<usize>()
+        });
+        assert!(taken > 0, "{plan:?} took no case");
+    }
+}
+
 mod placed {
     use super::*;
 
@@ -171,6 +221,7 @@ mod placed {
         groups_of_complex_numbers_are_right,
         groups_of_integers_are_right,
         groups_of_mixed_dtypes_are_right,
+        hard_groups_are_repaired,
     );
 }
 

@@ -8,9 +8,9 @@
 mod places;
 mod strips;
 
-use anystride_core::{MOST_TERMS, Operand, PartOrder, Value};
+use anystride_core::{Cut, MOST_TERMS, Operand, PartOrder, Value};
 
-use super::square::Rest;
+use super::groups::find_spans;
 use super::tiled::contiguity::{arranged, arranged_as};
 use super::tiled::epilogue::Epilogue;
 use super::tiled::hopper::with_readable_rows;
@@ -20,7 +20,7 @@ use super::{Choice, Composer, Offer, Task, fastest};
 use crate::gpu::Gpu;
 use crate::tuning::tiled::PipelineShape;
 use crate::tuning::{MOST_PART_BYTES, SPARE_BYTES, STEP_TIME, halves as tuning};
-use places::Places;
+use places::{Places, SPAN};
 use strips::Strips;
 
 pub const NAME: &str = "split";
@@ -50,7 +50,9 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
 
 fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
     let [batch, m, n, k] = task.problem.sizes();
-    let allowed = task.problem.formula.value == Value::Product && task.allows_pieces();
+    // A group may start anywhere, but the halves' terms start on 16 bytes, and complex lines come in turns of eight.
+    let finds_members = task.members.is_none() || (task.cut().is_some_and(|cut| cut != Cut::K) && task.reals() == 1);
+    let allowed = task.problem.formula.value == Value::Product && task.allows_pieces() && finds_members;
     if !gpu.is_hopper() || !allowed || !(tuning::LEAST_TERMS..=MOST_TERMS).contains(&k) || batch * m.max(n) >= 1 << 28 {
         return None;
     }
@@ -58,10 +60,12 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
     let forms = streamed.iter().filter_map(|&streamed| {
         let (task, rows) = &prepared(task, streamed)?;
         let fills_cells = |shape: &&PipelineShape| shape.tile[1].is_multiple_of(32 * task.reals());
+        let fills_spans = |shape: &&PipelineShape| task.cut().is_none_or(|cut| shape.tile[cut as usize] == SPAN);
         let shapes = if streamed.is_some() { tuning::STREAMED_SHAPES } else { tuning::SHAPES };
         let choices = shapes
             .iter()
             .filter(fills_cells)
+            .filter(fills_spans)
             .flat_map(|&shape| useful_parts(task, gpu, shape).map(move |parts| Halves { streamed, shape, parts }));
         fastest(choices.filter_map(|choice| {
             let (scratch, cost) = choice.weigh(task, *rows, gpu).filter(|&(scratch, _)| scratch <= room)?;
@@ -75,9 +79,8 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
 fn useful_parts(task: &Task, gpu: &Gpu, shape: PipelineShape) -> impl Iterator<Item = usize> {
     let (k, tiles) =
         (task.problem.sizes()[3], Schedule::whole(task, shape.tile.map(|lines| lines / task.reals()), 1).count());
-    // Parts start between the tiles of `strips.cuh`, which could then straddle two runs of a mode. And the launch that
-    // adds the parts writes all of the output.
-    let may_split = task.problem.k.len() == 1 && task.needed().is_none_or(|needed| needed.rest != Rest::Untouched);
+    // Parts start between the tiles of `strips.cuh`, which could then straddle two runs of a mode.
+    let may_split = task.problem.k.len() == 1 && task.may_store_parts();
     let filling =
         (1..=tuning::MOST_WAVES).map(move |waves| (waves * gpu.processors / tiles).min(k / tuning::LEAST_PART_TERMS));
     let filling =
@@ -130,6 +133,7 @@ impl Choice for Halves {
         }
         to.note(format_args!("{rows}×{columns} tiles by TMA, wgmma, guarded"));
         let strips = self.strips(&task);
+        find_spans(&task, SPAN, to)?;
         to.split_k_in_steps(&task, (strips.parts, PartOrder::Tiles), |task, to| {
             let places = Places::reserve(task, streamed, strips, to)?;
             if strips.surveyed {

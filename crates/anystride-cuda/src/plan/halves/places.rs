@@ -1,11 +1,12 @@
 //! Where the halves and the guard lie in the scratch, and the launches that use them.
 
-use anystride_core::{Mode, Modes, Operand, Problem};
+use anystride_core::{Cut, Mode, Modes, Operand, Problem};
 
 use super::strips::{self, Strips};
 use crate::arguments::{Field, fields, rank};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
+use crate::plan::groups::most_spans;
 use crate::plan::tiled::block::Block;
 use crate::plan::tiled::pipeline::{Pipeline, TmaInput};
 use crate::plan::tiled::schedule::{Parts, Schedule};
@@ -17,6 +18,10 @@ use crate::tuning::tiled::{LARGE_BLOCK, MEDIUM_BLOCK, PipelineShape};
 /// The bytes of a `Survey` and of a `Line` of `lines.cuh`.
 const SURVEY_BYTES: usize = 8;
 const LINE_BYTES: usize = 16;
+
+/// The length of a group's spans. The product and the repair share their table, and so this side of their tiles.
+pub const SPAN: usize = LARGE_BLOCK.tile[0];
+const _: () = assert!(LARGE_BLOCK.tile[1] == SPAN);
 
 /// One input's places in the scratch: the `Side` of `strips.cuh`.
 #[derive(Clone, Copy)]
@@ -60,12 +65,15 @@ impl<'a> Places<'a> {
             None if shares_lines => &[Operand::A],
             None => &[Operand::A, Operand::B],
         };
-        // Some of a streamed input's rows may have joined the batch, and they all meet the same `b`.
+        // Groups share the input that is cut. And some of a streamed input's rows may have joined the batch, which all
+        // meet the same `b`.
+        let may_share = task.cut().is_some() || streamed.is_some();
         let (mut matrices, mut counts) = (Modes::new(), [1, 1]);
         for mode in &task.problem.batch {
-            let moves_b = mode.b != 0 || streamed.is_none();
-            matrices.push(Mode { a: counts[0] as isize, b: isize::from(moves_b) * counts[1] as isize, ..*mode });
-            counts = [counts[0] * mode.extent, counts[1] * if moves_b { mode.extent } else { 1 }];
+            let moves = [mode.a, mode.b].map(|stride| stride != 0 || !may_share);
+            let [a, b] = [0, 1].map(|side| if moves[side] { counts[side] as isize } else { 0 });
+            matrices.push(Mode { a, b, ..*mode });
+            counts = [0, 1].map(|side| counts[side] * if moves[side] { mode.extent } else { 1 });
         }
 
         let (pitch, any_marked) = (k.next_multiple_of(tuning::pitch_multiple(k)), from.reserve(4)?);
@@ -95,7 +103,12 @@ impl<'a> Places<'a> {
         }
         sides[1] = sides[usize::from(!shares_lines)];
         // A bit for each sum, in the cells of `Marks`.
-        let marks = from.reserve(parts * batch * m.next_multiple_of(16) * n.next_multiple_of(32) / 8)?;
+        let [marked, rows, columns] = match task.cut() {
+            Some(Cut::M) => [most_spans(m, batch, SPAN), SPAN, n],
+            Some(Cut::N) => [most_spans(n, batch, SPAN), m, SPAN],
+            Some(Cut::K) | None => [parts * batch, m, n],
+        };
+        let marks = from.reserve(marked * rows.next_multiple_of(16) * columns.next_multiple_of(32) / 8)?;
         let blocks = halved.iter().map(|&input| sides[input as usize].blocks).sum();
         let has_low = from.reserve(blocks)?;
         Some(Self { task, halved, streamed, sides, matrices, strips, blocks, marks, any_marked, has_low, pitch })
@@ -135,9 +148,11 @@ impl<'a> Places<'a> {
 
     /// A pass over the inputs.
     pub fn pass(&self, file: &'static str) -> Option<Launch> {
+        // It takes whole matrices, wherever the groups start.
+        let whole = &Task { members: None, ..self.task.clone() };
         let (task, sides) = match self.streamed {
-            Some(_) => (&only_b(self.task), [self.sides[1]; 2]),
-            None => (self.task, self.sides),
+            Some(_) => (&only_b(whole), [self.sides[1]; 2]),
+            None => (whole, self.sides),
         };
         let (problem, length) = (&task.problem, self.strips.length);
         let [a, b] = [Operand::A, Operand::B].map(|input| {
@@ -185,7 +200,7 @@ impl<'a> Places<'a> {
             (self.task, self.task.problem.sizes(), self.strips);
         let large =
             task.reals() == 1 && parts * batch * m * n >= gpu.processors * LARGE_BLOCK.tile[0] * LARGE_BLOCK.tile[1];
-        let block = Block::new(task, if large { LARGE_BLOCK } else { MEDIUM_BLOCK }, false);
+        let block = Block::new(task, if large || task.cut().is_some() { LARGE_BLOCK } else { MEDIUM_BLOCK }, false);
         let schedule =
             Schedule::whole(task, block.shape.tile, parts * length / block.depth).in_parts(Parts::in_scratch(parts));
         let kernel =

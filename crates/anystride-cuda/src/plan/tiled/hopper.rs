@@ -73,14 +73,18 @@ fn readable(mut task: Task) -> Option<(Task, [TmaInput; 2])> {
     merge(&mut problem.batch);
 
     let inputs = [tma_input(&task, Operand::A)?, tma_input(&task, Operand::B)?];
-    // A box must start on 16 bytes, and a group may start anywhere.
+    (reads(&task, Operand::A, &inputs[0]) && reads(&task, Operand::B, &inputs[1])).then_some((task, inputs))
+}
+
+/// Whether TMA can read an input. A box must start on 16 bytes, and a group may start anywhere.
+fn reads(task: &Task, operand: Operand, input: &TmaInput) -> bool {
     let starts_aligned = match task.members {
         None => true,
         Some(Members::Pointers) => false,
-        Some(Members::Groups { groups, .. }) if groups.cut == Cut::K => !inputs.iter().any(TmaInput::along_k),
-        Some(Members::Groups { groups, .. }) => inputs[groups.cut as usize].along_k(),
+        Some(Members::Groups { groups, .. }) if groups.cut == Cut::K => !input.along_k(),
+        Some(Members::Groups { groups, .. }) => groups.cut as usize != operand as usize || input.along_k(),
     };
-    (starts_aligned && inputs.iter().all(TmaInput::is_readable)).then_some((task, inputs))
+    starts_aligned && input.is_readable()
 }
 
 /// The same for a kernel that reads only `a` by TMA, along one mode of k.
@@ -89,7 +93,7 @@ pub fn with_readable_rows(mut task: Task) -> Option<(Task, TmaInput)> {
     let [depth] = problem.k[..] else { return None };
     problem.batch.insert_many(0, keep_one_axis(&mut problem.m, Operand::A, depth.a == 1));
     merge(&mut problem.batch);
-    tma_input(&task, Operand::A).filter(TmaInput::is_readable).map(|input| (task, input))
+    tma_input(&task, Operand::A).filter(|input| reads(&task, Operand::A, input)).map(|input| (task, input))
 }
 
 /// Leaves in `role` one run of modes that are a single axis of the input, and returns the others. It is the longest

@@ -130,8 +130,7 @@ impl Schedule {
         let wave = gpu.processors * cost.resident;
         let filling = [gpu.processors / 2, gpu.processors, wave, 2 * wave]
             .map(|blocks| (blocks / whole.count()).min(steps / tuning::LEAST_PART_STEPS));
-        // The launch that adds stored parts writes all of the output.
-        let room = if task.needed().is_some_and(|needed| needed.rest == Rest::Untouched) { 0 } else { room };
+        let room = if task.may_store_parts() { room } else { 0 };
         let stored = |count| whole.in_parts(Parts::in_scratch(count));
         let fits = |room: usize| move |schedule: &Self| schedule.parts.scratch(task) <= room;
         let optional = filling.into_iter().filter(|&parts| parts > needed).map(stored).filter(fits(MOST_PART_BYTES));
