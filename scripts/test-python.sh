@@ -6,12 +6,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/venv.sh
 
-install() { python -m pip install --quiet --disable-pip-version-check "$@"; }
-
-install 'pip>=25.1' # for --group
-install --group test
+install_test_packages
 wheels=$(mktemp -d)
 trap 'rm -r "$wheels"' EXIT
 maturin build --profile dev --locked --quiet --out "$wheels"
-install --force-reinstall --no-deps "$wheels"/*.whl
+pip_install --force-reinstall --no-deps "$wheels"/*.whl
 pytest --quiet "$@"

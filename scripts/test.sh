@@ -7,13 +7,16 @@ source scripts/venv.sh
 
 cargo test --workspace --locked --no-fail-fast
 # PyTorch's builds for CUDA 12 bring an older NVRTC.
-python -m pip install --quiet --disable-pip-version-check --upgrade --target .venv/cuda12 'nvidia-cuda-nvrtc-cu12==12.8.*'
+pip_install --upgrade --target .venv/cuda12 'nvidia-cuda-nvrtc-cu12==12.8.*'
 ANYSTRIDE_NVRTC=$PWD/.venv/cuda12/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 cargo test --workspace --locked --test kernels wgmma
 if [ -n "$driver" ]; then
     # One test fills the GPU's memory, so it runs alone.
     cargo test --workspace --locked --no-fail-fast --tests -- --ignored gpu --skip memory_runs_out
     cargo test --workspace --locked --tests -- --ignored memory_runs_out
 fi
-scripts/test-python.sh
+# The array libraries take minutes to install, and these two leave a core free.
+install_test_packages &
 scripts/test-c.sh
 scripts/test-examples.sh
+wait $!
+scripts/test-python.sh

@@ -12,9 +12,12 @@ else
     packages+=(nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12)
 fi
 
+pip_install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
+install_test_packages() { pip_install 'pip>=25.1' && pip_install --group test; }
+
 if [ "$(cat .venv/installed 2>/dev/null)" != "${packages[*]}" ]; then
     python3 -m venv .venv
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check "${packages[@]}"
+    pip_install "${packages[@]}"
     echo "${packages[*]}" >.venv/installed
 fi
 export VIRTUAL_ENV=$PWD/.venv PATH=$PWD/.venv/bin:$PATH
