@@ -66,13 +66,7 @@ macro_rules! floats {
             /// The nearest one, with ties to even.
             #[inline]
             pub fn from_f32(x: f32) -> Self {
-                Self::from_f64(x.into())
-            }
-
-            /// The nearest one, with ties to even.
-            #[inline]
-            pub fn from_f64(x: f64) -> Self {
-                Self($format.encode(x))
+                Self($format.encode(x.into()))
             }
 
             /// Its exact value.

@@ -124,8 +124,8 @@ drawn! {
     i16: |[x, _]| (1000.0 * x).round() as i16, |x| (x.into(), 0.0);
     i32: |[x, _]| (1000.0 * x).round() as i32, |x| (x.into(), 0.0);
     i64: |[x, _]| (1000.0 * x).round() as i64, |x| (x as f64, 0.0);
-    f8e4m3: |[x, _]| Self::from_f64(x), |x| (x.to_f32().into(), 0.0);
-    f8e5m2: |[x, _]| Self::from_f64(x), |x| (x.to_f32().into(), 0.0);
+    f8e4m3: |[x, _]| Self::from_f32(x as f32), |x| (x.to_f32().into(), 0.0);
+    f8e5m2: |[x, _]| Self::from_f32(x as f32), |x| (x.to_f32().into(), 0.0);
     f16: |[x, _]| Self::from_f64_const(x), |x| (x.to_f64_const(), 0.0);
     bf16: |[x, _]| Self::from_f64_const(x), |x| (x.to_f64_const(), 0.0);
     f32: |[x, _]| x as f32, |x| (x.into(), 0.0);
