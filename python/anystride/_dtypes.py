@@ -59,7 +59,7 @@ def numpy_dtype(name: str) -> Any:
     try:
         import ml_dtypes
     except ImportError:
-        raise TypeError(f"NumPy has no {THEIRS[name]} of its own; install ml_dtypes") from None
+        raise TypeError(f"NumPy has no {THEIRS[name]} of its own; install ml_dtypes, or give another dtype") from None
     return numpy.dtype(getattr(ml_dtypes, THEIRS[name]))
 
 

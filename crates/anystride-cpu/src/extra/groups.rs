@@ -50,7 +50,8 @@ unsafe fn checked_ends(groups: &Groups, first: *const u8, total: usize) -> Resul
         let least = ends.last().copied().unwrap_or(0);
         match usize::try_from(end) {
             Ok(end) if (least..=total).contains(&end) => ends.push(end),
-            _ => fail!(Argument, "ends[{group}] is {end}; as a running total of {total} it must be {least} to {total}"),
+            Ok(end) if end > total => fail!(Argument, "ends[{group}] is {end}, beyond the axis's length of {total}"),
+            _ => fail!(Argument, "ends[{group}] is {end}, under {least}; ends are running totals of the groups' sizes"),
         }
     }
     Ok(ends)
