@@ -53,7 +53,12 @@ fn cheapest(name: &'static str, streamed: &[Option<Operand>], task: &Task, gpu: 
     // A group may start anywhere, but the halves' terms start on 16 bytes, and complex lines come in turns of eight.
     let finds_members = task.members.is_none() || (task.cut().is_some_and(|cut| cut != Cut::K) && task.reals() == 1);
     let allowed = task.problem.formula.value == Value::Product && task.allows_pieces() && finds_members;
-    if !gpu.is_hopper() || !allowed || !(tuning::LEAST_TERMS..=MOST_TERMS).contains(&k) || batch * m.max(n) >= 1 << 28 {
+    let lines = match task.cut() {
+        Some(Cut::M) => m.max(batch * n),
+        Some(Cut::N) => n.max(batch * m),
+        Some(Cut::K) | None => batch * m.max(n),
+    };
+    if !gpu.is_hopper() || !allowed || !(tuning::LEAST_TERMS..=MOST_TERMS).contains(&k) || lines >= 1 << 28 {
         return None;
     }
     let room = room.min(task.footprint().saturating_add(SPARE_BYTES));
