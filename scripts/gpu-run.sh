@@ -9,6 +9,8 @@ results=$(realpath -m "${RESULTS:-$(dirname "$0")/results}")
 cd "$(dirname "$0")" && mkdir -p "$results" || exit
 export ANYSTRIDE_REQUIRE_GPU=1 RUST_TEST_NOCAPTURE=1 PYTHONUNBUFFERED=1 PYTHONPATH=$PWD/python${PYTHONPATH:+:$PYTHONPATH}
 plans=${PLANS:-$(tests/suite --list gpu::plan:: | sed -n 's/^gpu::plan::\([a-z_]*\)::.*/\1/p' | uniq)}
+# The products that have tests of their own, each of which tries every plan.
+kinds=$([ -n "${PLANS:-}" ] || echo gram groups scales)
 failed=0
 
 # logged NAME COMMAND...: runs a command into NAME.log, and prints how it ended.
@@ -39,7 +41,7 @@ run_tests() {
         started+=($!)
     done
     if [ -z "${PLANS:-}" ]; then
-        tested tests-rules tests/suite --ignored gpu:: --skip gpu::plan:: &
+        tested tests-rules tests/suite --ignored gpu --skip gpu::plan:: &
         started+=($!)
     fi
     wait_for_jobs
@@ -65,6 +67,11 @@ run_memcheck() {
             tests/suite --ignored "gpu::plan::$plan::" &
         started+=($!)
     done
+    for kind in $kinds; do
+        ANYSTRIDE_TEST_SCALE=0 logged "memcheck-$kind" compute-sanitizer --tool memcheck --error-exitcode 9 \
+            tests/suite --ignored "$kind::" &
+        started+=($!)
+    done
     wait_for_jobs
 }
 
@@ -82,6 +89,11 @@ run_racecheck() (
             tests/suite --ignored "gpu::plan::$family" --test-threads=1 &
         started+=($!)
     done
+    if [ -n "$kinds" ]; then
+        logged racecheck-groups compute-sanitizer --tool racecheck --error-exitcode 9 \
+            tests/suite --ignored gpu_plans_all_clamp_bad_ends &
+        started+=($!)
+    fi
     wait_for_jobs
     exit "$failed"
 )

@@ -280,6 +280,26 @@ fn bad_ends_are_refused_on_a_cpu_and_clamped_on_a_gpu(device: &Device) {
     }
 }
 
+/// Sums long enough for every plan, over several tiles. Rows with one non-zero make the plans of halves repair them.
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_plans_all_clamp_bad_ends() {
+    let (device, rows, terms) = (Place::gpu().first(), 300, 128);
+    let is_lone = |row: usize| row % 50 == 3;
+    let x = Tensor::from_fn(device, &[rows, terms], |at| f32::from(!is_lone(at[0]) || at[1] == 9)).unwrap();
+    let weights = Tensor::from_fn(device, &[3, terms, 40], |at| at[0] as f32 + 1.0).unwrap();
+    let all =
+        [([200, 100, 250], [200, 200, 250]), ([-5, 131, 301], [0, 131, 300]), ([7, 1i64 << 32, 9], [7, 300, 300])];
+    for (plan, (ends, clamped)) in internal::plans(device).iter().flat_map(|&plan| all.map(|ends| (plan, ends))) {
+        let ends = Tensor::from_slice(device, &[3], &ends).unwrap();
+        let weight = |row| clamped.iter().position(|&end| row < end).map_or(0, |group| group + 1);
+        let want = |at: usize| (weight(at / 40) * if is_lone(at / 40) { 1 } else { terms }) as f32;
+        let mut out = Tensor::full(device, &[rows, 40], f32::NAN).unwrap();
+        internal::prefer(grouped_matmul(&x, &weights, &ends), plan).write_to(&mut out).unwrap();
+        assert!(out.to_vec::<f32>().unwrap().into_iter().eq((0..rows * 40).map(want)), "{plan} with {clamped:?}");
+    }
+}
+
 fn shapes_and_ends_that_do_not_suit_are_named(device: &Device) {
     let zeros = |shape: &[usize], dtype| Tensor::zeros(device, shape, dtype).unwrap();
     let [x, stack, floats] = [&[5, 4][..], &[3, 4, 4], &[3]].map(|shape| zeros(shape, DType::F32));
