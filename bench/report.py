@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import logs
 import tables
 from chart import chart
 from suites import BENCH, Result, Suite, mean, read_rows, read_standin, worst
@@ -45,7 +46,7 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Result]], str], str]] = {
         "Linear layers",
         tables.products,
         "Forward passes and both gradients, at random sizes that models have. A case is `number-layouts-m x n x k`. "
-        "No tuning has used their seed, 2028. The mix of sizes moves a family's mean by about 5% from seed to seed.",
+        "No tuning has used their seed, 2029. The mix of sizes moves a family's mean by about 5% from seed to seed.",
     ),
     "tccg": (
         "Tensor contractions",
@@ -117,7 +118,8 @@ def headline(gpu: list[Suite], cpus: dict[str, list[Suite]]) -> str:
         anchor = heading.lower().replace(",", "").replace(" ", "-")
         lines.append(line("H100", suite, f"[{heading}](docs/performance.md#{anchor})"))
     for name, suites in cpus.items():
-        lines += [line(name, one, "[Products and maps](docs/cpu.md#speed)") for one in suites if one.name == "cpu"]
+        label = f"[Products and maps](docs/performance.md#{name.lower().replace(' ', '-')})"
+        lines += [line(name, suite, label) for suite in suites if suite.name == "cpu"]
     table = tables.table(["on", "suite", "beside the fastest of", "cases", "speed", "worst"], "lllrrr", lines)
     ends = [f"- on the {name}, {worst_of(suites)}\n" for name, suites in ({"H100": gpu} | cpus).items() if suites]
     return f"{table}\nThe worst case of all suites:\n\n{''.join(ends)}"
@@ -164,9 +166,15 @@ def main() -> None:
         "summary": tables.summary(gpu),
         "losses": tables.losses(chosen(gpu)),
         "suites": "\n".join(section(suite, empty_calls) for suite in gpu),
-        "host": part("host.txt", tables.host),
+        "host": part("host.txt", logs.host),
         "sweep": part("sweep.jsonl", tables.sweep),
-        "routing": part("routing.jsonl", lambda path: tables.losses(read_rows(path).results)),
+        "routing": part("routing.txt", logs.routing),
+        "split": part("split.jsonl", tables.split),
+        "jax": part("jax.txt", logs.jax),
+        "cpus": "\n".join(tables.processor(name, suites) for name, suites in cpus.items() if suites),
+        "blas": part("zen5/blas.txt", logs.blas),
+        "rust": part("zen5/rust.txt", lambda path: path.read_text(encoding="utf-8")),
+        "scaling": part("zen5/cpu-extra.jsonl", tables.alone),
     }
     title = "Whole PyTorch programs after anystride.enable()"
     note = "Speed over PyTorch alone, on an H100 SXM. Programs are f32, without TF32, unless their names say otherwise."

@@ -1,10 +1,9 @@
-"""The Markdown tables of docs/performance.md."""
+"""The Markdown tables of docs/performance.md that come from timing rows."""
 
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from compare import OURS
+from compare import OURS, medians, rows
 from suites import Result, Suite, mean, read_rows, worst
 
 NAMES = {OURS: OURS, "torch": "PyTorch", "cupy": "CuPy", "jax": "JAX", "numpy": "NumPy", "cublas": "cuBLAS"}
@@ -107,26 +106,6 @@ def empty_calls(results: list[Result]) -> str:
     return cases(results, CASE, {"passed on, µs": fact("our_host", ".2f"), "cuBLAS alone, µs": fact("host", ".2f")})
 
 
-def host(path: Path) -> str:
-    """From the output of `cargo bench --bench runtime` and of host_cost.py."""
-    text = path.read_text(encoding="utf-8")
-
-    def found(pattern: str) -> list[list[str]]:
-        return [list(match.groups()) for match in re.finditer(f"^{pattern}$", text, re.M)]
-
-    sized = found(r" *(\d+) torch\.(\w+) +([\d.]+) +([\d.]+) +([\d.]+)")
-    python = [[f"{size}×{size} addmm, {dtype}", *figures] for size, dtype, *figures in sized]
-    if new := {library: us for library, us in found(r"(\w+)\.matmul of a new shape: ([\d.]+)")}:
-        python.append(["matmul of a new shape", new.get(OURS, ""), new.get("torch", ""), ""])
-    transfers = found(r" *(\d+) MiB: to the GPU +([\d.]+) GB/s, to the host +([\d.]+) GB/s")
-    tables = [
-        (["from Rust", "µs"], "lr", found(r"(\S.*?) +([\d.]+) µs")),
-        (["from Python", "anystride, µs", "PyTorch, µs", "PyTorch after `enable()`, µs"], "lrrr", python),
-        (["transfer, MiB", "to the GPU, GB/s", "to the host, GB/s"], "rrr", transfers),
-    ]
-    return "\n".join(table(header, alignment, lines) for header, alignment, lines in tables if lines)
-
-
 def sweep(path: Path) -> str:
     """As `sweep.py judge` holds them."""
     families = read_rows(path).families
@@ -139,3 +118,19 @@ def sweep(path: Path) -> str:
         peer = "the bandwidth of a plain copy" if is_copied else "`torch.einsum`"
         lines.append([family, peer, str(len(ratios)), f"{ratios[len(ratios) // 10]:.2f}×", f"{ratios[0]:.2f}×"])
     return table(["family", "held against", "cases", "nine in ten reach", "worst"], "llrrr", lines)
+
+
+def split(path: Path) -> str:
+    """The rows of `split.py measure` that time one size on different values."""
+    timed = [(row["name"], row["us"]) for row in rows(path) if row["test"] == "speed"]
+    results = [Result("split", "split", name, us[OURS], {"cublas": us["cublas"]}, {}) for name, us in timed]
+    return cases(results, {"input": lambda result: result.name}, times("µs"))
+
+
+def alone(path: Path) -> str:
+    """Cases that no peer runs."""
+    return table(["case", "ms"], "lr", ([f"`{name}`", f"{us[OURS] / 1e3:.2f}"] for name, us in medians([path]).items()))
+
+
+def processor(name: str, suites: list[Suite]) -> str:
+    return f"### {name}\n\n{summary(suites)}\n{losses([result for suite in suites for result in suite.results])}"
