@@ -123,8 +123,7 @@ impl Choice for Direct {
     fn lower(&self, task: &Task, to: &mut Composer) -> Option<()> {
         let (task, tile @ [rows, columns]) = (&arranged(task), self.tile);
         let (readers @ [a, b], (resident, ahead)) = (Reader::both(task)?, self.occupancy(task)?);
-        let parts =
-            Some(self.parts).filter(|parts| parts.count >= task.problem.least_parts(steps(task), depth(task)))?;
+        let parts = self.parts.if_enough(task, steps(task), depth(task))?;
         let schedule = Schedule::whole(task, tile, steps(task)).in_parts(parts);
         if task.width(Operand::A) == 4 {
             to.note(format_args!("three bf16 thirds of each input, "));

@@ -85,10 +85,10 @@ struct Grouped(Offer);
 /// The cheapest offer for a task with groups or pointers.
 pub fn offer(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Option<Offer> {
     let mut trial = Composer::new(gpu);
-    let members = members(task, &mut trial).filter(|_| trial.scratch <= room)?;
-    let product = choose_among(&members, gpu, room - trial.scratch, prefer, |plan| PLANS.contains(&plan))?;
+    let members = members(task, &mut trial)?;
+    let product = choose_among(&members, gpu, room.checked_sub(trial.taken())?, prefer, |plan| PLANS.contains(&plan))?;
     let cost = product.cost + members.cut().map_or(0.0, |_| STEP_TIME);
-    Some(Offer::new(product.plan, cost, trial.scratch + product.scratch, Grouped(product)))
+    Some(Offer::new(product.plan, cost, trial.taken() + product.scratch, Grouped(product)))
 }
 
 impl Choice for Grouped {
@@ -104,7 +104,7 @@ fn members(task: &Task, from: &mut Composer) -> Option<Task> {
         Extra::Groups(groups) => {
             let (length, count) = (task.problem.sizes()[1 + groups.cut as usize], groups.each.extent);
             let spans = if groups.cut == Cut::K { 0 } else { most_spans(length, count, tuning::LEAST_PIECE) };
-            let table = from.reserve((spans.max(count) + 1).checked_mul(SPAN_BYTES)?.checked_next_multiple_of(256)?)?;
+            let table = from.reserve((spans.max(count) + 1).checked_mul(SPAN_BYTES)?)?;
             (groups.each, Members::Groups { groups, ends: task.extra[0], table })
         }
         Extra::Pointers(count) => (Mode::new(count, [1; 4]), Members::Pointers),

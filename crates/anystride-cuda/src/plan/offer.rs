@@ -59,9 +59,14 @@ impl<'a> Composer<'a> {
         Self { gpu, scratch: 0, steps: Vec::new(), summary: String::with_capacity(96) }
     }
 
-    /// Reserves scratch that starts on a 256-byte boundary.
+    /// The bytes of scratch before the next reservation, which starts on a 256-byte boundary.
+    pub fn taken(&self) -> usize {
+        self.scratch.next_multiple_of(256)
+    }
+
+    /// Reserves scratch after all that is taken.
     pub fn reserve(&mut self, bytes: usize) -> Option<Address> {
-        let start = self.scratch.next_multiple_of(256);
+        let start = self.taken();
         self.scratch = start.checked_add(bytes).filter(|&end| end < isize::MAX as usize)?;
         Some(Address::SCRATCH.plus(start as isize))
     }

@@ -26,7 +26,7 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
     let ((choice, scratch), cost) = fastest(SETS.into_iter().filter_map(|packed| {
         let mut trial = Composer::new(gpu);
         let Packing { before, product, after } = Packing::new(task, packed, &mut trial)?;
-        let copies = trial.scratch.next_multiple_of(256);
+        let copies = trial.taken();
         let room = room.checked_sub(copies)?;
         let offers = [vendor::offer, hopper::offer, portable::offer, thirds::hopper::offer, halves::offer]
             .map(|planner| planner(&product, gpu, room));

@@ -82,7 +82,7 @@ pub fn offer(task: &Task, gpu: &Gpu, room: usize, prefer: Option<&str>) -> Optio
     let by_route = |route| {
         let mut trial = Composer::new(gpu);
         let (product, mirror) = steps(task, route, &mut trial)?;
-        let own = trial.scratch.next_multiple_of(256);
+        let own = trial.taken();
         // The order in which another launch adds the parts of k may depend on an element's place.
         let room = if matches!(route, Route::Whole | Route::Fused) { 0 } else { room.checked_sub(own)? };
         let is_complex = task.reals() == 2;

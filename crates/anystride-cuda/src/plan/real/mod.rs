@@ -59,7 +59,7 @@ fn cheapest(
         let mut trial = Composer::new(gpu);
         let RealTasks { before, product, after } = RealTasks::new(task, form, &mut trial)?;
         let passes: f64 = before.iter().chain(&after).map(|pass| pass.time(gpu)).sum();
-        Some((form, product, trial.scratch.next_multiple_of(256), passes))
+        Some((form, product, trial.taken(), passes))
     };
     let mut candidates: Vec<_> = forms.iter().filter_map(weigh).collect();
     candidates.sort_by(|(.., one), (.., other)| one.total_cmp(other));

@@ -112,7 +112,7 @@ pub mod dequantized {
     pub fn offer(task: &Task, gpu: &Gpu, room: usize) -> Option<Offer> {
         let mut trial = Composer::new(gpu);
         let (copies, product) = steps(task, &mut trial)?;
-        let own = trial.scratch.next_multiple_of(256);
+        let own = trial.taken();
         let product = choose(&product, gpu, room.checked_sub(own)?, None)?;
         let cost = product.cost + copies.iter().map(|copy| copy.time(gpu)).sum::<f64>();
         Some(Offer::new(NAME, cost, own + product.scratch, Dequantized(product)))

@@ -46,8 +46,7 @@ impl Choice for Hopper {
             (readable(task.oriented(self.swapped))?, to.gpu, self.shape.tile);
         let pipeline = Some(Pipeline { shape: self.shape, inputs, planes: [1; 2] }).filter(Pipeline::is_possible)?;
         let steps = pipeline.steps(&task.problem.k[1..]);
-        let parts = Some(self.parts)
-            .filter(|parts| parts.count >= task.problem.least_parts(count(&steps), pipeline.depth()))?;
+        let parts = self.parts.if_enough(&task, count(&steps), pipeline.depth())?;
         let schedule = Schedule::whole(&task, tile, count(&steps)).in_parts(parts);
         to.note(format_args!("{rows}×{columns} tiles by TMA, wgmma"));
         schedule.lower(&task, "tiled/hopper.cu", to, |task, kernel| {

@@ -56,6 +56,11 @@ impl Parts {
         if self.clustered { 1 } else { self.count }
     }
 
+    /// The same parts, unless they were chosen for another task of the class and are too few for this one's steps.
+    pub fn if_enough(self, task: &Task, steps: usize, depth: usize) -> Option<Self> {
+        (self.count >= task.problem.least_parts(steps, depth)).then_some(self)
+    }
+
     pub fn scratch(self, task: &Task) -> usize {
         task.split_k_scratch(self.stored())
     }
