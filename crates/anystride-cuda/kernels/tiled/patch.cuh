@@ -5,6 +5,7 @@
 // adjacent, which turns their offsets into constants; ADDEND_BY_ROW, which is false for a bias; WRITTEN, which is 1 or
 // -1 if only the lower or the upper triangle may be written.
 #pragma once
+#include "async.cuh"
 #include "tiled/store.cuh"
 
 enum class Route {
@@ -72,7 +73,7 @@ struct Patch {
         for (int i = 0; HAS_ADDEND && ADDEND_CONTIGUOUS && i < ROWS; ++i) {
             for (int across = to.lane % 4 * LINE; across < WIDTH; across += 4 * LINE)
                 if (to.has(row(to.lane, i), across))
-                    asm volatile("prefetch.global.L2 [%0];" ::"l"(to.addend_at(row(to.lane, i), across)));
+                    prefetch_line(to.addend_at(row(to.lane, i), across));
         }
     }
 
