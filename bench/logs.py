@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from compare import OURS
-from suites import Result, mean
+from suites import Result, lost_cases, mean
 from tables import CASE, cases, table, times
 
 
@@ -35,7 +35,7 @@ def host(path: Path) -> str:
 def routing(path: Path) -> str:
     lines = matches(path, r"(.*?) +- +([\d.]+) µs +([\d.]+) µs.*")
     results = [Result("routing", "routing", name, float(ours), {"torch": float(us)}, {}) for name, us, ours in lines]
-    lost = sorted((result for result in results if result.is_lost), key=lambda result: result.speed)
+    lost = lost_cases(results)
     heading = f"Its {len(results)} cases have a speed of {mean(results):.2f}×, and {len(lost)} are lost.\n"
     return f"{heading}\n{cases(lost, CASE, times('µs'))}" if lost else heading
 

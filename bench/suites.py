@@ -66,6 +66,11 @@ def worst(results: list[Result]) -> Result:
     return min(results, key=lambda result: result.speed)
 
 
+def lost_cases(results: list[Result]) -> list[Result]:
+    """The worst first."""
+    return sorted((result for result in results if result.is_lost), key=lambda result: result.speed)
+
+
 def read_rows(path: Path) -> Suite:
     """Our rows and the peers' may be separate lines with one name."""
     suite, times, found = Suite(path.stem), medians([path]), rows(path)

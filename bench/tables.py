@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from compare import OURS, medians, rows
-from suites import Result, Suite, mean, read_rows, worst
+from suites import Result, Suite, lost_cases, mean, read_rows, worst
 
 NAMES = {OURS: OURS, "torch": "PyTorch", "cupy": "CuPy", "jax": "JAX", "numpy": "NumPy", "cublas": "cuBLAS"}
 
@@ -65,7 +65,7 @@ def summary(suites: list[Suite]) -> str:
 
 
 def losses(results: list[Result]) -> str:
-    lost = sorted((result for result in results if result.is_lost), key=lambda result: result.speed)
+    lost = lost_cases(results)
     words: Columns = {
         "suite": lambda result: result.suite,
         **CASE,

@@ -61,17 +61,15 @@ run_python() {
     logged python python3 -m pytest --quiet -m gpu "${files[@]}"
 }
 
+# start_sanitizer TOOL NAME ARGUMENT...: starts some of the suite's tests under that tool, as a job.
+start_sanitizer() {
+    ANYSTRIDE_TEST_SCALE=0 logged "$1-$2" compute-sanitizer --tool "$1" --error-exitcode 9 tests/suite --ignored "${@:3}" &
+    started+=($!)
+}
+
 run_memcheck() {
-    for plan in $plans; do
-        ANYSTRIDE_TEST_SCALE=0 logged "memcheck-$plan" compute-sanitizer --tool memcheck --error-exitcode 9 \
-            tests/suite --ignored "gpu::plan::$plan::" &
-        started+=($!)
-    done
-    for kind in $kinds; do
-        ANYSTRIDE_TEST_SCALE=0 logged "memcheck-$kind" compute-sanitizer --tool memcheck --error-exitcode 9 \
-            tests/suite --ignored "$kind::" &
-        started+=($!)
-    done
+    for plan in $plans; do start_sanitizer memcheck "$plan" "gpu::plan::$plan::"; done
+    for kind in $kinds; do start_sanitizer memcheck "$kind" "$kind::"; done
     wait_for_jobs
 }
 
@@ -85,15 +83,9 @@ run_racecheck() (
     # shellcheck disable=SC2046,SC2086
     logged racecheck-compile tests/suite --ignored $(printf 'gpu::plan::%s ' $families) || failed=1
     for family in $families; do
-        logged "racecheck-$(sed 's/::$//; s/::/-/' <<<"$family")" compute-sanitizer --tool racecheck --error-exitcode 9 \
-            tests/suite --ignored "gpu::plan::$family" --test-threads=1 &
-        started+=($!)
+        start_sanitizer racecheck "$(sed 's/::$//; s/::/-/' <<<"$family")" "gpu::plan::$family" --test-threads=1
     done
-    if [ -n "$kinds" ]; then
-        logged racecheck-groups compute-sanitizer --tool racecheck --error-exitcode 9 \
-            tests/suite --ignored gpu_plans_all_clamp_bad_ends &
-        started+=($!)
-    fi
+    if [ -n "$kinds" ]; then start_sanitizer racecheck groups gpu_plans_all_clamp_bad_ends; fi
     wait_for_jobs
     exit "$failed"
 )
