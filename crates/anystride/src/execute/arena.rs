@@ -14,14 +14,18 @@ impl Job<'_> {
     #[inline(never)]
     #[track_caller]
     pub(super) fn run_in_arena(&self, out: &View) -> Result<()> {
+        match allocate(self.device, self.prepared.schedule.arena) {
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => self.run_in_less_memory(out, cause),
+            arena => self.run_steps(&arena?.view(), out),
+        }
+    }
+
+    /// Runs every step, with the temporaries in an arena that is at least as large as the schedule's.
+    pub(super) fn run_steps(&self, arena: &View, out: &View) -> Result<()> {
         let schedule = &self.prepared.schedule;
-        let arena = match allocate(self.device, schedule.arena) {
-            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => return self.run_in_less_memory(out, cause),
-            arena => arena?,
-        };
-        let arena = arena.view();
+        assert!(schedule.arena <= arena.form.bytes(), "the arena holds every temporary");
         if !self.prepared.has_run.replace(true) {
-            let operands = |index| self.with_views(index, &arena, out, |views| self.operands(index, views.pointers()));
+            let operands = |index| self.with_views(index, arena, out, |views| self.operands(index, views.pointers()));
             let steps = schedule.steps.iter().zip(&self.prepared.plans).enumerate();
             self.device
                 .queue()
@@ -29,7 +33,7 @@ impl Job<'_> {
         }
         for index in 0..schedule.steps.len() {
             self.check_interrupt()?;
-            self.with_views(index, &arena, out, |views| self.run_step(index, views))?;
+            self.with_views(index, arena, out, |views| self.run_step(index, views))?;
         }
         Ok(())
     }
@@ -59,7 +63,7 @@ impl Job<'_> {
     /// Runs the call in slices that fit the memory that there is.
     #[cold]
     #[track_caller]
-    fn run_in_less_memory(&self, out: &View, cause: Error) -> Result<()> {
+    pub(super) fn run_in_less_memory(&self, out: &View, cause: Error) -> Result<()> {
         let mut halves = (1..).map(|times| self.prepared.schedule.arena >> times).take_while(|&bytes| bytes > 0);
         let room = halves.find(|&bytes| allocate(self.device, bytes).is_ok()).ok_or(cause)?;
         // The other half is left for the plans' scratch.
@@ -68,7 +72,7 @@ impl Job<'_> {
 }
 
 #[track_caller]
-fn allocate(device: &Device, bytes: usize) -> Result<Tensor> {
+pub(super) fn allocate(device: &Device, bytes: usize) -> Result<Tensor> {
     // Linux grants an allocation that it cannot back, and kills the process once the pages are touched.
     if device.place() == Place::Cpu
         && bytes >= LEAST_CHECKED

@@ -1,12 +1,15 @@
 //! Runs a call in slices. Each is an ordinary einsum of narrowed views, which the memo prepares once for each shape.
+//!
+//! All share one arena, which is taken before the first of them writes its part of the output.
 
 use anystride_core::{Layout, Storage};
 
-use super::{Job, write};
-use crate::describe::{Options, Strides};
+use super::Job;
+use super::arena::allocate;
+use crate::describe::{Options, Strides, Target};
 use crate::form::Form;
 use crate::schedule::Slices;
-use crate::{InPlace, Op, Result, Tensor, View, ViewMut, einsum_labels};
+use crate::{ErrorKind, InPlace, Op, Result, Tensor, View, einsum_labels};
 
 /// One combination of slices.
 pub struct Slice<'s> {
@@ -21,14 +24,42 @@ impl Job<'_> {
     #[inline(never)]
     #[track_caller]
     pub(super) fn run_in_slices(&self, slices: &Slices, out: &View) -> Result<()> {
-        let mut slice = Slice::first(self, slices, out);
-        let sums = slice.partial_sums()?.map(|form| Tensor::unwritten(self.device, form)).transpose()?;
-        let sums = sums.as_ref().map(Tensor::view);
+        let (sums, arena) = match self.memory_for(slices, out) {
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => return self.run_in_less_memory(out, cause),
+            memory => memory?,
+        };
+        let arena = arena.view();
+        // The target is a part of the output, which the caller holds as a `ViewMut`, or of the partial sums.
+        self.each_slice(slices, out, sums.as_ref(), |job, target| job.run_steps(&arena, target))
+    }
+
+    /// The partial sums, if there are any, and an arena that serves every slice.
+    ///
+    /// Each slice is asked for its need: a shorter one, or the first or last of a sum, may take other steps.
+    #[track_caller]
+    fn memory_for(&self, slices: &Slices, out: &View) -> Result<(Option<Tensor>, Tensor)> {
+        let form = Slice::first(self, slices, out).partial_sums()?;
+        let sums = form.map(|form| Tensor::unwritten(self.device, form)).transpose()?;
+        let mut bytes = 0;
+        self.each_slice(slices, out, sums.as_ref(), |job, _| {
+            bytes = bytes.max(job.prepared.schedule.arena);
+            self.check_interrupt()
+        })?;
+        Ok((sums, allocate(self.device, bytes)?))
+    }
+
+    /// Gives `visit` each slice's job in turn, and what that writes.
+    fn each_slice(
+        &self,
+        slices: &Slices,
+        out: &View,
+        sums: Option<&Tensor>,
+        mut visit: impl FnMut(&Job, &View) -> Result<()>,
+    ) -> Result<()> {
+        let (mut slice, sums) = (Slice::first(self, slices, out), sums.map(Tensor::view));
         loop {
-            self.check_interrupt()?;
             let (op, target) = slice.call(sums.as_ref())?;
-            // The target is a part of the output, which the caller holds as a `ViewMut`, or of the partial sums.
-            write(&op, &mut ViewMut(target))?;
+            visit(&Job::new(&op, Target::Given(&target))?, &target)?;
             if !slice.advance() {
                 return Ok(());
             }

@@ -1,10 +1,16 @@
 //! A long einsum's memory, and the compiling of its kernels.
 
-use anystride::{DType, Device, Op, Result, Tensor, einsum};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::harness::{Job, Scene, is_mock};
+use anystride::{DType, Device, ErrorKind, Op, Result, Tensor, einsum, internal};
 
-on_mock_and_gpu![the_peak_stays_within_max_bytes, a_network_is_sliced_when_memory_is_short];
+use crate::harness::{Cuda, Job, Scene, assert_all, is_mock};
+
+on_mock_and_gpu![
+    the_peak_stays_within_max_bytes,
+    a_network_is_sliced_when_memory_is_short,
+    a_graph_of_slices_holds_one_block,
+];
 
 #[test]
 fn on_the_cpu_too() {
@@ -38,6 +44,51 @@ fn a_network_is_sliced_when_memory_is_short(device: &Device) -> Result<()> {
     assert!(!clique(&x).explain(&Tensor::zeros(device, &[], DType::F64)?)?.contains("slices"));
     device.set_memory_limit(Some(10_000_000));
     assert_counts_every_index(&clique(&x), device)
+}
+
+fn a_graph_of_slices_holds_one_block(gpu: &Device) -> Result<()> {
+    const MAX_BYTES: usize = 3000;
+    let (x, mut out) = (Tensor::full(gpu, &[64, 64], 1f32)?, Tensor::zeros(gpu, &[64, 64], DType::F32)?);
+    let cube = einsum("ij,jk,kl->il", [&x; 3]).max_bytes(MAX_BYTES);
+    assert!(cube.explain(&out)?.contains("slices"));
+    let (cuda, before) = (Cuda::enter(), gpu.memory().in_use());
+    let (graph, ()) = cuda.capture(gpu, || cube.write_to(&mut out))?;
+    assert!(gpu.memory().in_use() - before <= MAX_BYTES, "{before} bytes, then {:?}", gpu.memory());
+    graph.replay(gpu)?;
+    assert_all(&out, 64.0 * 64.0)
+}
+
+/// Another thread may take all free memory at any moment. The last slices are shorter than the others.
+#[test]
+fn memory_that_runs_out_during_slices_leaves_the_output_whole_or_untouched() {
+    let job = Job::new(|| {
+        let cpu = Device::cpu();
+        let x = Tensor::full(&cpu, &[11, 11], 1f32)?;
+        let (mut finished, mut refused) = (0, 0);
+        for moment in 0.. {
+            cpu.set_memory_limit(None);
+            let (mut out, now) = (Tensor::full(&cpu, &[11, 11], -7f32)?, AtomicUsize::new(0));
+            let take_all = || {
+                if now.fetch_add(1, Relaxed) == moment {
+                    Device::cpu().set_memory_limit(Some(0));
+                }
+                false
+            };
+            let cube = internal::interruptible(einsum("ij,jk,kl->il", [&x; 3]).max_bytes(200), &take_all);
+            let (count, want) = match cube.write_to(&mut out) {
+                Err(cause) if cause.kind() == ErrorKind::OutOfMemory => (&mut refused, -7.0),
+                outcome => outcome.map(|()| (&mut finished, 121.0))?,
+            };
+            assert_eq!(out.as_slice::<f32>()?, [want; 121], "at moment {moment}");
+            if now.load(Relaxed) <= moment {
+                break;
+            }
+            *count += 1;
+        }
+        assert!(finished > 4, "{finished} finished, and {refused} were refused");
+        Ok(())
+    });
+    job.run(&Scene::default());
 }
 
 #[test]
