@@ -42,6 +42,7 @@ pub struct Blocks {
     pub widest: usize,
 }
 
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "the rows beside the usual one are x86-64's"))]
 impl Processor {
     /// Measured on a Zen 2, and taken for any processor that has no row of its own.
     pub const USUAL: Self = Self {
