@@ -1,7 +1,8 @@
 // anystride: dense linear algebra on tensors with any strides, on NVIDIA GPUs and on CPUs.
 //
 // Every operation writes out = activation(alpha * value + beta * addend), where the addend is `t` or
-// `options->addend`, and `out` has exactly the result's shape. A call that is refused leaves `out` as it was.
+// `options->addend`, and `out` has exactly the result's shape. A call that is refused leaves `out` as it was,
+// except an einsum in slices whose later slice finds no memory for a plan's scratch.
 //
 // - Each DLTensor must describe valid memory, and all must be on one device. Null strides mean row-major order. The
 //   structs and the options are not used after the call has returned.

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use anystride_core::{Storage, fail};
+use anystride_core::{Activation, Formula, Operand, Storage, fail};
 
 use super::arena::Arena;
 use super::network::{Network, Pairs, size};
@@ -15,7 +15,7 @@ use super::tree::Tree;
 use super::tuning::MOST_GROWTH;
 use super::{greedy, search};
 use crate::Result;
-use crate::describe::{Description, Expression};
+use crate::describe::{Description, Expression, Strides};
 
 /// A way to run a call in slices.
 pub struct Cut {
@@ -26,36 +26,32 @@ pub struct Cut {
     pub bytes: f64,
     /// The cost of all slices together.
     pub cost: f64,
+    /// The steps of the slice that needs the most memory.
+    tree: Tree,
 }
 
 struct Slicer<'a> {
-    expression: &'a Expression,
-    /// The bytes of one partial sum.
-    sum_bytes: f64,
+    whole: &'a Description,
+    /// What the first, a middle and the last slice of a sum compute. They read or write partial sums, so they may need
+    /// conversions that the whole call does not.
+    summing: [Description; 3],
 }
 
 /// Cuts a call whose temporaries exceed `limit`. Unless its order is `fixed`, that changes with the slices, or
 /// gives way to a leaner one that fits whole.
 pub fn cut(description: &Description, pairs: Pairs, fixed: bool, limit: usize) -> Result<Cut> {
-    let (expression, sum_bytes) = (&description.expression, description.partial_sums().bytes() as f64);
-    let (slicer, mut network) = (Slicer { expression, sum_bytes }, Network::new(expression));
-    let mut tree = Tree::new(description, &network, &pairs);
-    let mut cut = slicer.measure(&tree, network.extents.clone(), pairs);
+    let (slicer, mut network) = (Slicer::new(description), Network::new(&description.expression));
+    let mut cut = slicer.measure(&network, pairs);
     let (whole_bytes, whole_cost) = (cut.bytes, cut.cost);
-    let whole =
-        |pairs: Pairs| slicer.measure(&Tree::new(description, &network, &pairs), network.extents.clone(), pairs);
-    let mut lean = (!fixed).then(|| whole(greedy::depth_first(&network))).filter(|lean| lean.bytes <= limit as f64);
+    let lean = (!fixed).then(|| slicer.measure(&network, greedy::depth_first(&network)));
+    let mut lean = lean.filter(|lean| lean.bytes <= limit as f64);
     while cut.bytes > limit as f64 {
         let need = format_args!("the intermediates need {whole_bytes} bytes, and the limit is {limit}");
-        let Some(label) = slicer.best_label(&tree, &cut) else {
+        let Some(label) = slicer.best_label(&cut) else {
             fail!(OutOfMemory, "{need}; the smallest slices would need {}", cut.bytes);
         };
         network.extents[label] = network.extents[label].div_ceil(2);
-        if !fixed {
-            cut.pairs = search::improved(&network, cut.pairs);
-            tree = Tree::new(description, &network, &cut.pairs);
-        }
-        cut = slicer.measure(&tree, network.extents.clone(), cut.pairs);
+        cut = slicer.measure(&network, if fixed { cut.pairs } else { search::improved(&network, cut.pairs) });
         if let Some(lean) = lean.take_if(|lean| lean.cost <= cut.cost) {
             return Ok(lean);
         }
@@ -75,23 +71,41 @@ pub fn count(expression: &Expression, extents: &[usize]) -> f64 {
     expression.extents.iter().zip(extents).map(|(whole, &slice)| whole.div_ceil(slice.max(1)) as f64).product()
 }
 
-impl Slicer<'_> {
-    fn measure(&self, tree: &Tree, extents: Vec<usize>, pairs: Pairs) -> Cut {
-        let bytes = Arena::new(tree, &extents).bytes() + self.partial_sum_bytes(&extents);
-        Cut { cost: self.cost(tree, &extents), extents, pairs, bytes }
+impl<'a> Slicer<'a> {
+    fn new(whole: &'a Description) -> Self {
+        let sums = whole.partial_sums();
+        let formula = Formula { activation: Activation::None, ..whole.formula.with(Operand::Out, sums) };
+        let adding = |formula: Formula| Description {
+            formula: formula.with(Operand::Addend, sums),
+            addend: Strides::of(&whole.out.layout, 0..),
+            ..whole.clone()
+        };
+        Self { whole, summing: [Description { formula, ..whole.clone() }, adding(formula), adding(whole.formula)] }
+    }
+
+    /// The cut to the network's extents, in this order.
+    fn measure(&self, network: &Network, pairs: Pairs) -> Cut {
+        let extents = network.extents.clone();
+        let sums = self.partial_sum_bytes(&extents);
+        let slices = if sums > 0.0 { &self.summing[..] } else { std::slice::from_ref(self.whole) };
+        let trees = slices.iter().map(|slice| Tree::new(slice, network, &pairs));
+        let sized = trees.map(|tree| (Arena::new(&tree, &extents).bytes(), tree));
+        let (arena, tree) = sized.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a slice");
+        Cut { cost: self.cost(&tree, &extents), extents, pairs, bytes: arena + sums, tree }
     }
 
     fn cost(&self, tree: &Tree, extents: &[usize]) -> f64 {
-        count(self.expression, extents) * tree.cost(extents).total
+        count(&self.whole.expression, extents) * tree.cost(extents).total
     }
 
     fn partial_sum_bytes(&self, extents: &[usize]) -> f64 {
-        let Expression { rank, extents: whole, .. } = self.expression;
-        if extents[*rank..] == whole[*rank..] { 0.0 } else { size(extents, 0..*rank) * self.sum_bytes }
+        let Expression { rank, extents: whole, .. } = &self.whole.expression;
+        let each = self.whole.partial_sums().bytes() as f64;
+        if extents[*rank..] == whole[*rank..] { 0.0 } else { size(extents, 0..*rank) * each }
     }
 
     /// The label whose halving adds the least work for the memory that it saves.
-    fn best_label(&self, tree: &Tree, cut: &Cut) -> Option<usize> {
+    fn best_label(&self, cut @ Cut { tree, .. }: &Cut) -> Option<usize> {
         // The peak itself would show no gain from a label that only one of two equal peaks has.
         let bulk = |extents: &[usize]| {
             let sizes = tree.temporaries().map(|node| tree.bytes(node, extents));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anystride::{DType, Device, ErrorKind, Op, Result, Tensor, einsum, internal};
+use anystride::{DType, Device, ErrorKind, InPlace, Op, Result, Tensor, einsum, internal};
 
 use crate::harness::{Cuda, Job, Scene, assert_all, is_mock};
 
@@ -46,6 +46,24 @@ fn a_network_is_sliced_when_memory_is_short(device: &Device) -> Result<()> {
     assert_counts_every_index(&clique(&x), device)
 }
 
+/// A slice that writes partial sums may convert inputs, or an addend, that the whole call reads as they lie.
+#[test]
+fn conversions_for_partial_sums_stay_within_max_bytes() {
+    let job = Job::new(|| {
+        let cpu = Device::cpu();
+        let (a, v) = (Tensor::full(&cpu, &[100, 100], 1u16)?, Tensor::full(&cpu, &[100], 1u16)?);
+        let mut out = Tensor::full(&cpu, &[], 5u16)?;
+        let (before, most) = (cpu.memory().in_use(), AtomicUsize::new(0));
+        let watch = || most.fetch_max(Device::cpu().memory().in_use(), Relaxed) == usize::MAX;
+        let total = einsum("ij,j,i->", [&a, &v, &v]).plus(InPlace).max_bytes(300);
+        internal::interruptible(total, &watch).write_to(&mut out)?;
+        assert_eq!(out.as_slice::<u16>()?, [10_005]);
+        assert!((1..=300).contains(&(most.load(Relaxed) - before)), "{before} bytes, then {most:?}");
+        Ok(())
+    });
+    job.run(&Scene::default());
+}
+
 fn a_graph_of_slices_holds_one_block(gpu: &Device) -> Result<()> {
     const MAX_BYTES: usize = 3000;
     let (x, mut out) = (Tensor::full(gpu, &[64, 64], 1f32)?, Tensor::zeros(gpu, &[64, 64], DType::F32)?);
@@ -85,7 +103,7 @@ fn memory_that_runs_out_during_slices_leaves_the_output_whole_or_untouched() {
             }
             *count += 1;
         }
-        assert!(finished > 4, "{finished} finished, and {refused} were refused");
+        assert!(finished > 0 && refused > 0, "{finished} finished, and {refused} were refused");
         Ok(())
     });
     job.run(&Scene::default());
