@@ -39,8 +39,8 @@
 //! | groups and scales | [`grouped_matmul`], [`scaled_matmul`], [`quantize`] |
 //! | maps | [`add`], [`copy`], [`abs`], [`abs_backward`] |
 //!
-//! Nothing that a caller passes makes the library panic or abort, and a refused call leaves its output as it was.
-//! The exception is an einsum [in slices](Op::max_bytes) whose later slice finds no memory for a plan's scratch.
+//! Nothing that a caller passes makes the library panic or abort. A refused call leaves its output as it was,
+//! except an einsum [in slices](Op::max_bytes) whose later slice finds no memory for a plan's scratch.
 //!
 //! # Features
 //!

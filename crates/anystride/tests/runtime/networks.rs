@@ -54,7 +54,10 @@ fn conversions_for_partial_sums_stay_within_max_bytes() {
         let (a, v) = (Tensor::full(&cpu, &[100, 100], 1u16)?, Tensor::full(&cpu, &[100], 1u16)?);
         let mut out = Tensor::full(&cpu, &[], 5u16)?;
         let (before, most) = (cpu.memory().in_use(), AtomicUsize::new(0));
-        let watch = || most.fetch_max(Device::cpu().memory().in_use(), Relaxed) == usize::MAX;
+        let watch = || {
+            most.fetch_max(Device::cpu().memory().in_use(), Relaxed);
+            false
+        };
         let total = einsum("ij,j,i->", [&a, &v, &v]).plus(InPlace).max_bytes(300);
         internal::interruptible(total, &watch).write_to(&mut out)?;
         assert_eq!(out.as_slice::<u16>()?, [10_005]);
