@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use anystride::{DType, Device, ErrorKind, Result, Tensor, internal, with_scratch};
+use anystride::{Complex, DType, Device, ErrorKind, InPlace, Result, Tensor, internal, matmul, with_scratch};
 
-use crate::harness::{Account, Cuda, Job, Scene, Work, assert_all, each_plan, set_mock};
+use crate::harness::{Account, Cuda, Job, Scene, Work, assert_all, each_plan, is_mock, set_mock};
 
 on_mock_and_gpu![
     freed_memory_is_cached_until_a_trim,
@@ -13,6 +13,7 @@ on_mock_and_gpu![
     running_out_is_an_error_with_sizes_and_the_device_works_afterwards,
     more_than_the_gpu_has_is_refused,
     every_plan_gives_way_to_one_without_scratch,
+    a_gram_product_with_an_addend_runs_without_scratch,
     a_framework_can_supply_results_and_scratch,
     a_caller_can_lend_scratch_alone_or_refuse_it,
     vectors_and_bytes_reach_a_gpu_but_no_slice_does,
@@ -166,6 +167,24 @@ fn every_plan_gives_way_to_one_without_scratch(gpu: &Device) -> Result<()> {
             assert_all(&work.out, want)?;
         }
     }
+    Ok(())
+}
+
+fn a_gram_product_with_an_addend_runs_without_scratch(gpu: &Device) -> Result<()> {
+    const SIDE: usize = 392;
+    const K: usize = 136;
+    let mut rng = testkit::Rng::with_seed(1);
+    // Small integers, whose sums are exact.
+    let mut draw = |count| (0..count).map(|_| Complex::new(rng.i8(-4..5).into(), rng.i8(-4..5).into())).collect();
+    let (values, mut want): (Vec<Complex<f32>>, Vec<_>) = (draw(SIDE * K), draw(SIDE * SIDE));
+    let (x, mut out) = (Tensor::from_slice(gpu, &[SIDE, K], &values)?, Tensor::from_slice(gpu, &[SIDE, SIDE], &want)?);
+    gpu.set_memory_limit(Some(gpu.memory().in_use()));
+    matmul(&x, x.view().t()?.conj()).plus(InPlace).write_to(&mut out)?;
+    let pairs = values.chunks(K).flat_map(|row| values.chunks(K).map(move |column| row.iter().zip(column)));
+    for (sum, terms) in want.iter_mut().zip(pairs) {
+        *sum = terms.fold(*sum, |sum, (a, b)| sum + a * b.conj());
+    }
+    assert!(is_mock() || out.to_vec::<Complex<f32>>()? == want);
     Ok(())
 }
 
