@@ -187,3 +187,10 @@ assert anystride.add(0.5, whole).dtype == jnp.float32 and anystride.dot(whole > 
 def test_a_bad_call_names_its_cause(error, message, call):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize(("count", "order"), [(2, "C"), (2, "F"), (6, "C")])
+def test_integers_take_any_activation_on_their_way_to_floats(count, order):
+    x = np.ones((2, 3), np.int8)
+    got = anystride.einsum(",".join(["ij"] * count) + "->ij", *[x] * count, dtype="f32", activation="silu", order=order)
+    np.testing.assert_allclose(got, np.full((2, 3), 1 / (1 + np.exp(-1)), np.float32), rtol=1e-6, strict=True)

@@ -71,12 +71,12 @@ pub fn run<'py>(
     let in_place_of_own = || {
         // NumPy's `vdot` has its factors' dtype, where `dot` has their accumulator's.
         let own = (&*request.operation == "vdot").then(|| promote(views.iter().map(View::dtype)));
-        let narrowed = home.narrowed(py, || own.map_or_else(|| Ok(internal::result(&op).or_raise()?.1), Ok))?;
+        let narrowed = home.narrowed(py, || own.map_or_else(|| Ok(internal::result(&op, None).or_raise()?.1), Ok))?;
         PyResult::Ok(narrowed.or(own))
     };
     let asked = if request.dtype.is_some() || out.is_some() { request.dtype } else { in_place_of_own()? };
     if request.question == Some(Question::DType) {
-        let dtype = asked.unwrap_or(internal::result(&op).or_raise()?.1);
+        let (_, dtype) = internal::result(&op, asked).or_raise()?;
         return Ok(Some(PyString::new(py, dtype.name()).into_any()));
     }
     // A network's search must not hold the GIL, and a second description is nothing beside it.
@@ -90,8 +90,7 @@ pub fn run<'py>(
             (Some(array), Loan::read(&lent, home.exchange())?, Some(dtype))
         }
         None => {
-            let (mut shape, natural) = internal::result(&op).or_raise()?;
-            let dtype = asked.unwrap_or(natural);
+            let (mut shape, dtype) = internal::result(&op, asked).or_raise()?;
             if request.reversed_axes {
                 shape.reverse();
             }

@@ -198,7 +198,7 @@ impl<'a> Op<'a> {
     /// # Ok::<(), anystride::Error>(())
     /// ```
     pub fn result(&self) -> Result<(Vec<usize>, DType)> {
-        crate::internal::result(self)
+        crate::internal::result(self, None)
     }
 
     /// Says how [`write_to`](Self::write_to) would run into `out`: each step, copies included, with its plan. It makes

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use anystride::{DType, Device, Op, Scalar, Tensor, internal};
-use anystride_core::{Kind, Storage};
+use anystride_core::{Kind, Storage, promote};
 
 use crate::files::{Files, Input, Output, is_float8};
 use crate::options::{Activation, Precision, scalar};
@@ -58,15 +58,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     // Whatever the headers can refuse is refused before any element is read. The addend comes last.
     let (names, mut files) = (arguments.inputs.iter().chain(&arguments.addend), Files::default());
     let mut inputs = names.map(|name| Input::open(name, &mut files)).collect::<Result<Vec<_>>>()?;
-    let (shape, natural) = foresee(arguments, &inputs)?;
-    let dtype = arguments.out_dtype.unwrap_or(natural);
-    let computed = computed_in(natural, dtype)?;
+    let (shape, computed, dtype) = foresee(arguments, &inputs)?;
     let output = arguments.output.as_deref().map(|path| Output::prepare(path, dtype, &inputs)).transpose()?;
     let device: Device = arguments.device.parse()?;
     memory::check(&inputs, arguments.dtype, (&shape, computed, dtype), &device)?;
 
     let arrays = inputs.iter_mut().map(|input| input.load(&device, arguments.dtype)).collect::<Result<Vec<_>>>()?;
-    let op = describe(arguments, &inputs, &arrays)?;
+    let op = activated(describe(arguments, &inputs, &arrays)?, arguments);
     let mut result = Tensor::zeros(&device, &shape, computed)?;
     let plan = arguments.explain.then(|| op.explain(&result)).transpose()?;
     let explained = plan.map_or(Ok(()), |plan| writeln!(io::stdout(), "{}", plan.trim_end()));
@@ -91,17 +89,36 @@ fn computed_in(natural: DType, wanted: DType) -> Result<DType> {
         bail!("the result is {natural}, and --out-dtype {wanted} would drop its imaginary parts");
     }
     // Only a copy rounds to 8 bits, or goes to an earlier kind.
-    let needs_copy = Kind::of(wanted) < Kind::of(natural) || is_float8(wanted);
-    Ok(if needs_copy { natural.accumulator() } else { wanted })
+    Ok(if is_float8(wanted) {
+        promote([natural, DType::F32])
+    } else if Kind::of(wanted) < Kind::of(natural) {
+        natural.accumulator()
+    } else {
+        wanted
+    })
 }
 
-/// The result's shape and dtype, from views that have the inputs' shapes and one element each.
-fn foresee(arguments: &Arguments, inputs: &[Input]) -> Result<(Vec<usize>, DType)> {
+/// The result's shape, the dtype in which it is computed, and the one that it ends in. They are found from views that
+/// have the inputs' shapes and one element each.
+fn foresee(arguments: &Arguments, inputs: &[Input]) -> Result<(Vec<usize>, DType, DType)> {
     let elements = inputs.iter().map(|input| Tensor::zeros(&Device::cpu(), &[], input.operand_dtype(arguments.dtype)));
     let elements = elements.collect::<Result<Vec<_>, _>>()?;
-    Ok(internal::result(&describe(arguments, inputs, &elements)?)?)
+    let op = describe(arguments, inputs, &elements)?;
+    // Whether the activation is allowed depends on the dtype that is yet to be chosen.
+    let (_, natural) = internal::result(&op, None)?;
+    let dtype = arguments.out_dtype.unwrap_or(natural);
+    let (shape, computed) = internal::result(&activated(op, arguments), Some(computed_in(natural, dtype)?))?;
+    Ok((shape, computed, dtype))
 }
 
+fn activated<'a>(op: Op<'a>, arguments: &Arguments) -> Op<'a> {
+    match arguments.activation {
+        Some(activation) => op.activation(activation.into()),
+        None => op,
+    }
+}
+
+/// The operation, without its activation.
 fn describe<'a>(arguments: &'a Arguments, inputs: &[Input], arrays: &'a [Tensor]) -> Result<Op<'a>> {
     let mut views = inputs.iter().zip(arrays).map(|(input, array)| input.view(array)).collect::<Result<Vec<_>>>()?;
     let addend = arguments.addend.as_ref().and_then(|_| views.pop());
@@ -118,9 +135,6 @@ fn describe<'a>(arguments: &'a Arguments, inputs: &[Input], arrays: &'a [Tensor]
     }
     if let Some(beta) = arguments.beta {
         op = op.beta(beta);
-    }
-    if let Some(activation) = arguments.activation {
-        op = op.activation(activation.into());
     }
     if let Some(precision) = arguments.precision {
         op = op.precision(precision.into());

@@ -100,6 +100,16 @@ fn the_activation_applies_last() {
 }
 
 #[test]
+fn integers_take_any_alpha_and_activation_on_their_way_to_floats() {
+    // a.npy holds 1 to 6, whose sum is 21. The SiLU of 2.625 is 2.4477, and the nearest f8e4m3 is 2.5.
+    for (dtype, want) in [("f32", 2.4477), ("f8e4m3", 2.5)] {
+        let line = format!("einsum ij-> a.npy --dtype i8 --alpha 0.125 --activation silu --out-dtype {dtype}");
+        let got: f64 = printed(&mut on_samples(&line)).trim().parse().unwrap();
+        assert!((got - want).abs() < 1e-4, "{line}: {got}");
+    }
+}
+
+#[test]
 fn the_precision_reaches_the_plan() {
     for precision in ["ieee", "tf32"] {
         let text = printed(&mut on_samples(&format!("einsum ik,kj a.npy b.npy --explain --precision {precision}")));

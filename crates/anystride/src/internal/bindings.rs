@@ -34,13 +34,14 @@ pub fn interruptible<'a>(op: Op<'a>, should_stop: &'a Interrupt<'a>) -> Op<'a> {
     Op { interrupt: Some(should_stop), ..op }
 }
 
-/// The shape and dtype that `eval` would give. Nothing is planned, so a network's order is not searched for.
-pub fn result(op: &Op) -> Result<(Vec<usize>, DType)> {
-    let out = Call::new(op, Target::Fresh(None)).and_then(|call| call.describe()).map_err(|cause| op.named(cause))?.out;
+/// The shape and dtype that `eval` or `eval_as` would give. Nothing is planned, so a network's order is not searched for.
+pub fn result(op: &Op, dtype: Option<DType>) -> Result<(Vec<usize>, DType)> {
+    let out =
+        Call::new(op, Target::Fresh(dtype)).and_then(|call| call.describe()).map_err(|cause| op.named(cause))?.out;
     Ok((out.layout.shape().to_vec(), out.dtype))
 }
 
-/// As [`result`] for `eval` or `eval_as`, but the call is scheduled too, so that [`write_fresh`] only has to run it.
+/// As [`result`], but the call is scheduled too, so that [`write_fresh`] only has to run it.
 pub fn prepare_fresh(op: &Op, dtype: Option<DType>) -> Result<(Layout, DType)> {
     let job = Job::new(op, Target::Fresh(dtype)).map_err(|cause| op.named(cause))?;
     Ok((job.prepared.out.layout.clone(), job.prepared.out.dtype))
